@@ -1,0 +1,139 @@
+package model
+
+import (
+	"math"
+	"time"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Source is the world around the engine: who asks, and how providers answer.
+// A fitted [Model] is one; a synthetic world and a scenario are others. It is
+// safe for concurrent use. Prices belong to it, so every policy meets the same ones.
+type Source interface {
+	Traffic() *Traffic
+	// Providers returns one possible history. The same arguments give the same
+	// history, whatever is asked of it and in whatever order.
+	Providers(seed uint64, replication int) Providers
+}
+
+// Providers answers calls. Its randomness is keyed by request, route and Nth,
+// so that all policies meet the same luck.
+type Providers interface {
+	// Answer fills in every field of reply.
+	Answer(call *Call, reply *Reply)
+	// Jitter, in [0, 1), places the wait that follows the failure of a call.
+	Jitter(call *Call) float64
+	// Pick, in [0, 1), chooses the member of a weighted group; see [routing.Luck].
+	// attempts is how many the request has started so far.
+	Pick(request, attempts, try int) float64
+}
+
+// Traffic is the requests to replay. It is not changed once a replay has seen it.
+type Traffic struct {
+	Groups []Group
+	// OutputTokens, by group, is the mean length of an answer, which token quotas are charged.
+	OutputTokens []float64
+	Routes       []RouteFacts
+	Arrivals     []Arrival // in order of time
+	// Deadline, by request, is its own, or 0. Nil when no request has one.
+	Deadline []time.Duration
+	// TTFT, by request, belongs with Arrival.Latency; 0 is unknown. Nil when nothing streams.
+	TTFT []time.Duration
+	// Sampled is the number of logged requests that the arrivals were multiplied from, or 0 for a full log.
+	Sampled int
+}
+
+// RouteFacts is what holds for a route under any policy.
+type RouteFacts struct {
+	Name string
+	// Limits applies unless the policy states a quota of its own.
+	Limits routing.Limits
+	// RefusalLatency is how long a call that finds the quota empty takes to fail.
+	RefusalLatency time.Duration
+}
+
+// Arrival is one request.
+//
+// When Route is a route's index, the source promises that in every history the
+// request's first call, if made there on arrival, is accepted after Latency and
+// costs CostUSD. The replay then need not ask.
+type Arrival struct {
+	At          routing.Time
+	Latency     time.Duration
+	CostUSD     float32
+	InputTokens float32 // never NaN
+	Group       uint16
+	// Instance, modulo the policy's replicas, is the replica that takes it.
+	Instance uint16
+	Route    int16
+	Stream   bool
+}
+
+// Values of Arrival.Route that are not routes.
+const (
+	// NoPromise: every call must be asked for.
+	NoPromise = -1
+	// FromCache: the gateway answers it after Latency, under any policy.
+	FromCache = -2
+)
+
+// Call asks how an attempt would go. Calls that a quota refused never get here and are not counted.
+type Call struct {
+	Request int // index in Traffic.Arrivals
+	Route   int // index in Traffic.Routes
+	Nth     int // how many calls the request has made to this route before
+	At      routing.Time
+	// Patience is how long the caller will wait. Past it, any longer Latency will do.
+	Patience time.Duration
+	// Previous is how the request's last call to this route ended; Skipped when Nth is 0.
+	Previous routing.Class
+	// Cold is set after the first step, where the provider's prompt cache does not help.
+	Cold bool
+}
+
+// Hang is the latency of a call that never ends.
+const Hang time.Duration = math.MaxInt64 / 8
+
+// Reply is how a call goes if nobody cuts it.
+type Reply struct {
+	Latency time.Duration
+	// TTFT is when a stream's content starts. 0: never, or not known before the end.
+	TTFT       time.Duration
+	RetryAfter time.Duration
+	// CostUSD is billed if the call ends by itself, AbandonedUSD if it is cut,
+	// cancelled or ambiguous. Both are NaN when unknown.
+	CostUSD, AbandonedUSD float64
+	OutputTokens          float64
+	// An attempt that lasts up to ReplayedUpTo repeats the log. Past that, up to
+	// InferredUpTo, it rests on like attempts. Past both it is extrapolation.
+	ReplayedUpTo, InferredUpTo time.Duration
+	Class                      routing.Class
+	HasRetryAfter              bool
+}
+
+// Evidence says what a simulated attempt rests on.
+type Evidence uint8
+
+// The grades of evidence, strongest first.
+const (
+	Replayed Evidence = iota
+	Inferred
+	Extrapolated
+
+	// Grades sizes arrays indexed by Evidence.
+	Grades = int(Extrapolated) + 1
+)
+
+func (e Evidence) String() string { return [...]string{"replayed", "inferred", "extrapolated"}[e] }
+
+// Evidence grades the reply for an attempt that lasted so long.
+func (r *Reply) Evidence(lasted time.Duration) Evidence {
+	switch {
+	case lasted <= r.ReplayedUpTo:
+		return Replayed
+	case lasted <= r.InferredUpTo:
+		return Inferred
+	}
+	return Extrapolated
+}

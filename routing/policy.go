@@ -1,0 +1,180 @@
+// Package routing holds the policy, the attempt record, the error classifier
+// and the engine that decides what each request does next.
+//
+// The engine is a state machine: events go in and decisions come out. It has no
+// clock, I/O or randomness of its own, so the simulator and live traffic run the
+// same code. Read a policy with [ParsePolicy], build an [Engine], then call
+// [Engine.Start] for each request and carry out the [Decision].
+package routing
+
+import (
+	"time"
+
+	"github.com/hindcast/hindcast/internal/yamlfile"
+)
+
+// PolicyVersion is the policy format that this release reads and writes.
+const PolicyVersion = 1
+
+// Policy says which routes exist and how each workload uses them.
+//
+// A zero or nil field is absent from the file: off, or at its default. Fields
+// where zero means something else are pointers.
+type Policy struct {
+	Version int `yaml:"version"`
+	// Replicas is the number of gateway instances. Each has its own breakers. Default 1.
+	Replicas  int        `yaml:"replicas"`
+	Routes    []Route    `yaml:"routes"`
+	Workloads []Workload `yaml:"workloads"` // in file order: the first match wins
+
+	// File and Lines place each key in its source, for messages.
+	File  string         `yaml:"-"`
+	Lines yamlfile.Lines `yaml:"-"`
+}
+
+// Route is one model at one provider.
+type Route struct {
+	Name     string `yaml:"-" entry:"key"`
+	Provider string `yaml:"provider"`
+	Model    string `yaml:"model"`
+	Region   string `yaml:"region"`
+	// Class groups models of like quality, for a contract's model_classes.
+	Class         string `yaml:"class"`
+	ContextTokens int    `yaml:"context_tokens"`
+	// Capabilities and Modalities are what the route can do. Every route can do text.
+	Capabilities []string `yaml:"capabilities"`
+	Modalities   []string `yaml:"modalities"`
+	// ContractVersions, when given, are the only contract versions that the route may serve.
+	ContractVersions []string  `yaml:"contract_versions"`
+	Price            Price     `yaml:"price"`
+	Limits           Limits    `yaml:"limits"`
+	Breakers         []Breaker `yaml:"breakers"`
+}
+
+// Limits is the provider's quota, a token bucket. The engine does not enforce it; the simulator does.
+type Limits struct {
+	RequestsPerMinute *float64 `yaml:"requests_per_minute"`
+	// Burst is the bucket's size in requests. Default: one minute's worth.
+	Burst           *float64 `yaml:"burst"`
+	TokensPerMinute *float64 `yaml:"tokens_per_minute"`
+	// RejectsCount makes refused calls use quota too.
+	RejectsCount bool `yaml:"rejects_count"`
+	// Pool names a quota that several routes share.
+	Pool string `yaml:"pool"`
+}
+
+// Breaker stops calls to a failing route. It needs one of its three thresholds.
+type Breaker struct {
+	Classes []Class `yaml:"classes"`
+	// FailureRate opens it when this share of at least MinSamples results in Window failed.
+	FailureRate float64       `yaml:"failure_rate"`
+	MinSamples  *int          `yaml:"min_samples"`
+	Window      time.Duration `yaml:"window"`
+	// ConsecutiveFailures opens it after this many failures in a row.
+	ConsecutiveFailures int `yaml:"consecutive_failures"`
+	// FailureCount opens it on this many failures within Window of the first.
+	// Neither a success nor opening resets the count.
+	FailureCount int           `yaml:"failure_count"`
+	OpenFor      time.Duration `yaml:"open_for"`
+	// Probes is how many attempts a half-open breaker admits. With 0 it closes untested.
+	Probes *int `yaml:"probes"`
+	// UseRetryAfter opens it for the provider's hint, when there is one, instead of OpenFor.
+	UseRetryAfter bool `yaml:"use_retry_after"`
+}
+
+// Workload is one kind of traffic, with its promise and its chain of routes.
+type Workload struct {
+	Name string `yaml:"-" entry:"key"`
+	// Match selects requests by their fields. Absent: the workload field equals Name.
+	Match       map[string]string `yaml:"match"`
+	Contract    Contract          `yaml:"contract"`
+	MaxAttempts int               `yaml:"max_attempts"`
+	Chain       []Step            `yaml:"chain"`
+	Retry       RetryRule         `yaml:"retry"`
+	Fallback    FallbackRule      `yaml:"fallback"`
+	Hedge       *HedgeRule        `yaml:"hedge"`
+	Tune        Tune              `yaml:"tune"`
+}
+
+// Contract is what an answer must meet, whichever route gave it. It is never tuned.
+type Contract struct {
+	Version  string        `yaml:"version"`
+	Deadline time.Duration `yaml:"deadline"`
+	// Reserve is the part of the deadline kept back for gateway work and validation.
+	Reserve              time.Duration `yaml:"reserve"`
+	MaxCostUSD           *float64      `yaml:"max_cost_usd"`
+	ExpectedOutputTokens *int          `yaml:"expected_output_tokens"`
+	// SideEffectFree allows two attempts to run at once.
+	SideEffectFree bool `yaml:"side_effect_free"`
+
+	// Rules for which routes may be used.
+	Requires       []string `yaml:"requires"`
+	Modalities     []string `yaml:"modalities"`
+	ModelClasses   []string `yaml:"model_classes"`
+	MaxInputTokens int      `yaml:"max_input_tokens"`
+	Regions        []string `yaml:"regions"`
+	Providers      []string `yaml:"providers"`
+	// Disallowed bars a route by its name, provider, model, region, class or a capability.
+	Disallowed []string `yaml:"disallowed"`
+
+	// Rules for which answers are accepted.
+	Schema          any      `yaml:"schema"`
+	Tools           any      `yaml:"tools"`
+	FinishReasons   []string `yaml:"finish_reasons"`
+	MinOutputTokens int      `yaml:"min_output_tokens"`
+}
+
+// Step is one place in a chain: a route, or a weighted group of routes.
+type Step struct {
+	Route             string        `yaml:"route"`
+	Routes            []Member      `yaml:"routes"`
+	Timeout           time.Duration `yaml:"timeout"`
+	FirstTokenTimeout time.Duration `yaml:"first_token_timeout"`
+	Retries           int           `yaml:"retries"`
+	// MinBudget is the least time that must remain for the step to start.
+	MinBudget time.Duration `yaml:"min_budget"`
+	// Retry replaces the workload's retry rule for this step.
+	Retry *RetryRule `yaml:"retry"`
+	// Sticky keeps a group's retries on the member that was drawn first.
+	Sticky bool `yaml:"sticky"`
+	// OnlyOn limits the step to requests whose last failure was of these classes.
+	OnlyOn []Class `yaml:"only_on"`
+}
+
+// Member is one route of a weighted group.
+type Member struct {
+	Route  string  `yaml:"-" entry:"key"`
+	Weight float64 `yaml:"-" entry:"value"`
+}
+
+// RetryRule says which failures are retried and how long each retry waits.
+// Before jitter, the wait after a step's i-th failure is min(cap, max(floor, base·2^i)).
+type RetryRule struct {
+	Classes []Class        `yaml:"classes"`
+	Base    *time.Duration `yaml:"base"`
+	Cap     *time.Duration `yaml:"cap"`
+	Floor   time.Duration  `yaml:"floor"`
+	// Budget bounds the sum of one request's waits.
+	Budget *time.Duration `yaml:"budget"`
+	// Spread replaces full jitter: the wait is scaled by 1 ± Spread and capped again. 0 is no jitter.
+	Spread *float64 `yaml:"spread"`
+	// Extra adds up to this much, uniformly, to every wait, a Retry-After included.
+	Extra time.Duration `yaml:"extra"`
+	// MaxRetryAfter ignores a longer hint in favour of the backoff. 0 ignores every hint.
+	MaxRetryAfter *time.Duration `yaml:"max_retry_after"`
+	// WaitAfterLast also waits after the step's last retry, before falling back or failing.
+	WaitAfterLast bool `yaml:"wait_after_last"`
+}
+
+// FallbackRule says which failures go on to the next step and what that may cost.
+type FallbackRule struct {
+	Classes          []Class  `yaml:"classes"`
+	MaxPriceMultiple *float64 `yaml:"max_price_multiple"`
+	HourlyBudgetUSD  *float64 `yaml:"hourly_budget_usd"`
+	DailyBudgetUSD   *float64 `yaml:"daily_budget_usd"`
+}
+
+// HedgeRule starts the next step beside a first attempt that still runs After it began.
+type HedgeRule struct {
+	After *time.Duration `yaml:"after"`
+}

@@ -1,0 +1,77 @@
+package routing
+
+import "time"
+
+// Request is one request's state. The caller sets the exported fields, passes it
+// to [Engine.Start], and keeps it until the request is decided and every attempt
+// is finished. It can then be used again.
+type Request struct {
+	ID       int // the caller's own; the engine does not read it
+	Workload int // index in the policy
+	Replica  int
+	// InputTokens sizes the cost estimates.
+	InputTokens float64
+	// Deadline is the request's own. It can shorten the contract's; 0 is none.
+	Deadline time.Duration
+	Stream   bool
+
+	progress
+	slots [2]Running
+}
+
+// progress is what Start resets.
+type progress struct {
+	end      Time // the deadline less the reserve
+	hedgeAt  Time
+	waited   time.Duration
+	lastWait time.Duration
+	spent    float64 // billed, plus the estimates of what runs
+	started  int32
+	retries  int32 // scheduled on the current step
+	step     int32
+	last     Class
+	next     afterWait
+	hedged   bool
+	sent     bool // content has reached the caller
+	decided  bool
+}
+
+// afterWait is what a waiting request does when it wakes.
+type afterWait uint8
+
+const (
+	notWaiting afterWait = iota
+	thenRetry
+	thenMoveOn
+)
+
+// Running describes an attempt that the engine started.
+type Running struct {
+	Start Time
+	// CutAt is when the caller must stop it and report a Timeout.
+	CutAt Time
+	// FirstTokenBy is when to do the same to a stream that has sent nothing. It is at most CutAt.
+	FirstTokenBy Time
+	// Backoff is the wait that came before it.
+	Backoff  time.Duration
+	estimate float64
+	Number   int32 // 1 for the request's first attempt
+	Step     int32
+	Route    int32 // index in the policy
+	Kind     Kind
+	// Trigger is the failure that led to it; Skipped when there was none.
+	Trigger Class
+	active  bool
+}
+
+// Attempt returns the latest attempt started in a slot.
+func (r *Request) Attempt(slot uint8) *Running { return &r.slots[slot&1] }
+
+// Attempts returns how many attempts were started.
+func (r *Request) Attempts() int { return int(r.started) }
+
+// Outcome returns the class of the latest result, or Skipped when there is none.
+func (r *Request) Outcome() Class { return r.last }
+
+// Ends returns the time by which every attempt is cut: the deadline less the reserve, or Never.
+func (r *Request) Ends() Time { return r.end }
