@@ -1,0 +1,42 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/duckdb/duckdb-go/v2"
+)
+
+// explanations reword DuckDB's errors, by a phrase that they hold.
+var explanations = [][2]string{
+	{"No space left", "the disk is full; the store is as it was"},
+	{"state machine reached an invalid state", "its lines end in more than one way, or a quote is not closed; save it again as CSV"},
+	{"maximum_object_size", "a JSON object is over 16 MiB and far larger than the first ones; write one row to a line"},
+	{"No magic bytes found at end", "the Parquet file is cut short"},
+	{"JSON transform error", "the rows of this JSON are not all objects with distinct keys"},
+}
+
+// readable cuts a DuckDB error to its first line: the rest quotes SQL or the input, prompts and all.
+func readable(err error) error {
+	var dbErr *duckdb.Error
+	if !errors.As(err, &dbErr) {
+		return err
+	}
+	for _, e := range explanations {
+		if strings.Contains(dbErr.Msg, e[0]) {
+			return errors.New(e[1])
+		}
+	}
+	line, _, _ := strings.Cut(dbErr.Msg, "\n")
+	return errors.New(line)
+}
+
+// naming puts the name of an input before an error that does not start with one.
+func naming(name string, err error) error {
+	err = readable(err)
+	if first, _, _ := strings.Cut(name, " and "); strings.HasPrefix(err.Error(), first) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}

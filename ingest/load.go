@@ -1,0 +1,231 @@
+package ingest
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// loader is the state of one load, which is one transaction on one connection.
+type loader struct {
+	conn       *sql.Conn
+	opts       Options
+	scratch    string
+	udfs       *functions
+	classifier *routing.Classifier
+	forced     *format // from --from or --map
+	parts      []part
+	summary    Summary
+}
+
+// Load adds the logs at paths to the store: files, folders, globs, or "-" for [Options.Stdin].
+// It adds all of them or nothing, and rows that the store already has are not added again.
+func (s *Store) Load(ctx context.Context, paths []string, opts Options) (Summary, error) {
+	if s.readOnly {
+		return Summary{}, fmt.Errorf("%s is open for reading only", s.path)
+	}
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer conn.Close()
+	if s.udfs == nil {
+		s.udfs = &functions{}
+		if err := s.udfs.register(conn); err != nil {
+			return Summary{}, err
+		}
+	}
+	l := &loader{conn: conn, opts: opts, udfs: s.udfs}
+	if l.scratch, err = os.MkdirTemp(s.scratch, "load-"); err != nil {
+		return Summary{}, err
+	}
+	defer os.RemoveAll(l.scratch)
+
+	if err = l.run(ctx, s, paths); ctx.Err() != nil && err != nil {
+		return Summary{}, ctx.Err()
+	} else if err != nil {
+		return Summary{}, err
+	}
+	s.loaded = true
+	return l.summary, nil
+}
+
+func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
+	if err := l.readOptions(); err != nil {
+		return err
+	}
+	sources, err := l.findSources(ctx, paths)
+	if err != nil {
+		return err
+	}
+	var textSize int64
+	for _, src := range sources {
+		textSize += src.textSize()
+	}
+	if err := s.makeRoom(ctx, l.conn, textSize); err != nil {
+		return err
+	}
+	if err := l.exec(ctx, macrosSQL+"BEGIN"); err != nil {
+		return err
+	}
+	if err := l.addAll(ctx, sources); err != nil {
+		return errors.Join(err, l.exec(context.WithoutCancel(ctx), "ROLLBACK"))
+	}
+	if err := l.exec(context.WithoutCancel(ctx), "COMMIT"); err != nil {
+		return fmt.Errorf("save the store: %w", readable(err))
+	}
+	return nil
+}
+
+func (l *loader) readOptions() (err error) {
+	if order := l.opts.DateOrder; order != "" && order != DayFirst && order != MonthFirst {
+		return fmt.Errorf("unknown date order %q; use %s or %s", order, DayFirst, MonthFirst)
+	}
+	if l.opts.Rules != "" {
+		data, err := os.ReadFile(l.opts.Rules)
+		if err != nil {
+			return err
+		}
+		if l.classifier, err = routing.ParseRules(l.opts.Rules, data); err != nil {
+			return err
+		}
+	}
+	if l.opts.From != "" {
+		l.forced, err = formatNamed(l.opts.From)
+	}
+	return err
+}
+
+func (l *loader) addAll(ctx context.Context, sources []*source) (err error) {
+	if l.parts, err = listParts(ctx, l.conn); err != nil {
+		return err
+	}
+	var done, total int64
+	for _, src := range sources {
+		total += src.size()
+	}
+	for _, src := range sources {
+		l.progress(done, total)
+		if err := l.add(ctx, src); err != nil {
+			return naming(src.name(), err)
+		}
+		done += src.size()
+	}
+	if err := l.mergeSmallParts(ctx); err != nil {
+		return readable(err)
+	}
+	var checked bool
+	if err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM checks").Scan(&checked); err != nil {
+		return err
+	}
+	l.progress(total, total)
+	return l.exec(ctx, viewsSQL(l.parts, checked)+"; DROP TABLE IF EXISTS suspects; DROP TABLE IF EXISTS changes")
+}
+
+func (l *loader) progress(done, total int64) {
+	if l.opts.Progress != nil {
+		l.opts.Progress(done, total)
+	}
+}
+
+// add reads one source into a new part.
+func (l *loader) add(ctx context.Context, src *source) error {
+	var p part
+	if err := l.conn.QueryRowContext(ctx, "SELECT coalesce(max(source_id), 0) + 1 FROM sources").Scan(&p.id); err != nil {
+		return err
+	}
+	if err := l.parse(ctx, src, &p); err != nil {
+		return err
+	}
+	tallies, err := l.tallyRows(ctx, src, p)
+	if err != nil {
+		return err
+	}
+	rejects, err := l.setAside(ctx, src, tallies)
+	if err != nil {
+		return err
+	}
+	result := Source{Name: src.name(), Format: src.format.name, Files: len(src.files)}
+	var good int64
+	for _, t := range tallies {
+		good, result.Rejected = good+t.good, result.Rejected+t.bad
+	}
+	if err := l.dropUnwanted(ctx, &p, good < p.rows); err != nil {
+		return err
+	}
+	result.Rows, result.Duplicates = p.rows, good-p.rows
+	if p.rows == 0 {
+		l.summarize(result, rejects)
+		return l.exec(ctx, "DROP TABLE "+p.table())
+	}
+	l.parts = append(l.parts, p)
+	l.summarize(result, rejects)
+	return l.record(ctx, p.id, result, rejects)
+}
+
+// parse writes every row of src to p. If the file turns out to prove its date order, it is read again in that order.
+func (l *loader) parse(ctx context.Context, src *source, p *part) error {
+	query, err := l.rowsSQL(ctx, src, false)
+	if err != nil {
+		return err
+	}
+	l.udfs.reset(l.classifier, l.opts.DateOrder)
+	if err := l.write(ctx, p, query); err != nil {
+		return err
+	}
+	seen := l.udfs.noticed
+	switch {
+	case seen.twoWayNumber != "" && !seen.pointDecimals && src.delimiter != ',':
+		return fmt.Errorf("the comma in %q may be a decimal mark or group thousands; save the file with plain numbers", seen.twoWayNumber)
+	case len(seen.proofs) > 1:
+		return fmt.Errorf("%q has the day first but %q the month; save the file with dates such as 2026-03-04",
+			seen.proofs[DayFirst], seen.proofs[MonthFirst])
+	case seen.twoWayDate == "":
+		return nil
+	}
+	for order := range seen.proofs {
+		l.udfs.reset(l.classifier, order)
+		return l.write(ctx, p, query)
+	}
+	return fmt.Errorf("the date %q may have the day or the month first; say which with --date-order %s or %s", seen.twoWayDate, DayFirst, MonthFirst)
+}
+
+func (l *loader) summarize(result Source, rejects []Reject) {
+	s := &l.summary
+	s.Sources, s.Rejects = append(s.Sources, result), append(s.Rejects, rejects...)
+	s.Added, s.Duplicates, s.Rejected = s.Added+result.Rows, s.Duplicates+result.Duplicates, s.Rejected+result.Rejected
+}
+
+func (l *loader) warnf(format string, args ...any) {
+	l.summary.Warnings = append(l.summary.Warnings, fmt.Sprintf(format, args...))
+}
+
+// record keeps where a part came from, and what was left out of it.
+func (l *loader) record(ctx context.Context, id int, s Source, rejects []Reject) error {
+	statement := fmt.Sprintf("INSERT INTO sources VALUES (%d, %s, %s, %d, %d, nullif(%s, ''))",
+		id, Quote(s.Name), Quote(s.Format), s.Files, s.Rows, Quote(s.Advice))
+	var values []string
+	for _, r := range rejects {
+		values = append(values, fmt.Sprintf("(%d, %s, %d, %s)", id, Quote(r.File), r.Line, Quote(r.Cause)))
+	}
+	if len(values) > 0 {
+		statement += "; INSERT INTO rejects VALUES " + strings.Join(values, ", ")
+	}
+	return l.exec(ctx, statement)
+}
+
+func (l *loader) exec(ctx context.Context, statements string) error {
+	_, err := l.conn.ExecContext(ctx, statements)
+	return err
+}
+
+// count runs a CREATE TABLE AS, and returns the rows that it wrote.
+func (l *loader) count(ctx context.Context, create string) (rows int64, err error) {
+	err = l.conn.QueryRowContext(ctx, create).Scan(&rows)
+	return rows, err
+}

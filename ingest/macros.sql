@@ -1,0 +1,47 @@
+-- Conversions shared by every format. Each tries DuckDB's own cast first, and
+-- calls into Go only for the rare values that the cast cannot read.
+
+CREATE OR REPLACE TEMP MACRO to_number(x) AS
+    coalesce(TRY_CAST(x AS DOUBLE), parse_number(nullif(x, ''), false));
+
+CREATE OR REPLACE TEMP MACRO to_count(x) AS
+    coalesce(TRY_CAST(x AS DOUBLE), parse_number(nullif(x, ''), true));
+
+-- 1.234,5 becomes 1234.5, and anything but a number stays as it is.
+CREATE OR REPLACE TEMP MACRO point_decimal(x) AS CASE
+    WHEN regexp_full_match(x, '-?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?') THEN replace(replace(x, '.', ''), ',', '.')
+    ELSE x END;
+
+-- The size of a Unix time gives its unit: 1e11 seconds is the year 5138, and 1e11 ms is 1973.
+CREATE OR REPLACE TEMP MACRO unix_time(n) AS make_timestamp(TRY_CAST(CASE
+    WHEN n < 1e11 THEN n * 1e6
+    WHEN n < 1e14 THEN n * 1e3
+    WHEN n < 1e17 THEN n
+    WHEN n < 1e19 THEN n / 1e3 END AS BIGINT));
+
+-- A cast straight to TIMESTAMP is the fastest, but it would drop an offset.
+CREATE OR REPLACE TEMP MACRO to_time(x) AS coalesce(CASE
+    WHEN x NOT LIKE '20__-%' THEN unix_time(CASE WHEN x NOT LIKE '-%' THEN TRY_CAST(x AS DOUBLE) END)
+    WHEN suffix(x, 'Z') OR NOT (contains(x, '+') OR x LIKE '%:%-%') THEN TRY_CAST(x AS TIMESTAMP)
+    ELSE make_timestamp(epoch_us(TRY_CAST(x AS TIMESTAMPTZ))) END,
+    parse_time(x));
+
+CREATE OR REPLACE TEMP MACRO millis_between(a, b) AS (epoch_us(b) - epoch_us(a)) / 1e3;
+
+CREATE OR REPLACE TEMP MACRO as_json(x) AS TRY_CAST(x AS JSON);
+
+CREATE OR REPLACE TEMP MACRO is_personal(x) AS regexp_matches(x,
+    '[\w.+-]@[\w-]+\.[A-Za-z]{2}|\b\d{1,3}(\.\d{1,3}){3}\b|\[[0-9a-fA-F:]{3,}\]|\b(sk|pk|gsk|xai)[-_][\w-]{12}|\b(AKIA|AIza)\w{12}|[Bb]earer ');
+
+-- An id or name that holds an address or key still groups rows, without showing it.
+CREATE OR REPLACE TEMP MACRO masked(x) AS CASE WHEN is_personal(x) THEN 'masked-' || left(sha256(x), 16) ELSE x END;
+
+-- Text that may echo a prompt is kept only if it reads as a code: a few plain words.
+CREATE OR REPLACE TEMP MACRO code_only(x) AS CASE
+    WHEN x IS NULL OR x IN ('stop', 'end_turn', 'tool_calls', 'tool_use') THEN x
+    WHEN regexp_full_match(x, '[\w.:/-]{1,48}( [\w.:/-]{1,48}){0,3}') AND NOT is_personal(x) THEN x END;
+
+-- A bad value is quoted in a message only if it cannot be a sentence or a secret.
+CREATE OR REPLACE TEMP MACRO shown(x) AS CASE
+    WHEN regexp_full_match(x, '[\w.,:/+-]{1,20}|[-\d][\w.,:/+ -]{0,34}') AND NOT is_personal(x) THEN ' "' || x || '"'
+    ELSE '' END;

@@ -1,0 +1,276 @@
+package ingest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// normalizer turns the output of a format's query, columns with native names and any
+// types, into the rows of a part. It builds one projection for each stage, since DuckDB
+// would compute an expression again wherever it is repeated inside a CASE.
+type normalizer struct {
+	columns      []column
+	mask         bool // hide addresses and keys in text, for formats whose ids the caller can set
+	optional     bool // rows may lack a start time or a latency
+	judgeAnswers bool // the user's rules can turn an answer into a failure
+	emptyRow     string
+	evidenceFor  string // the route for which the rows are a benchmark
+	manyFiles    bool
+}
+
+// The years in which a time is believed. Outside them it is a duration, a spreadsheet's day number or a typo.
+const plausibleTime = "BETWEEN TIMESTAMP '1974-01-01' AND TIMESTAMP '2200-01-01'"
+
+func (n normalizer) typeOf(name string) (string, bool) {
+	i := slices.IndexFunc(n.columns, func(c column) bool { return c.name == name })
+	if i < 0 {
+		return "", false
+	}
+	return n.columns[i].sqlType, true
+}
+
+func (n normalizer) has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { _, ok := n.typeOf(name); return ok })
+}
+
+// value returns SQL for a field after conversion, which is NULL if the input lacks it.
+func (n normalizer) value(name string) string {
+	if n.has(name) {
+		return "v_" + name
+	}
+	return "NULL::" + inputFields[slices.Index(fieldNames(inputFields), name)].sqlType
+}
+
+// sql returns the normalised rows of query, each with a problem column that is NULL if the row is good.
+func (n normalizer) sql(query string, locating bool) string {
+	var converted, bounded []string
+	for _, f := range inputFields {
+		if sqlType, ok := n.typeOf(f.name); ok {
+			converted = append(converted, n.convert(f, sqlType)+" AS c_"+f.name)
+			bounded = append(bounded, bound(f, "c_"+f.name, sqlType)+" AS v_"+f.name)
+		}
+	}
+	derived := []string{n.verdict() + " AS verdict", n.latency() + " AS latency", n.start() + " AS start"}
+	for _, stage := range [][]string{converted, bounded, derived} {
+		query = "SELECT *, " + strings.Join(stage, ",\n") + " FROM (" + query + "\n)"
+	}
+	query = "SELECT *, " + n.outcome() + " AS class FROM (" + query + ")"
+	stored := append(n.stored(), n.problem()+" AS problem")
+	if n.manyFiles {
+		stored = append(stored, fileColumn+" AS file")
+	}
+	if locating {
+		stored = append(stored, rowColumn)
+	}
+	return "SELECT " + strings.Join(stored, ",\n") + " FROM (" + query + ")"
+}
+
+var (
+	integerType = regexp.MustCompile(`^U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$`)
+	realType    = regexp.MustCompile(`^(DOUBLE|FLOAT|DECIMAL\(\d+,\d+\))$`)
+)
+
+// convert returns SQL that reads the field's column, of type from, or gives NULL.
+func (n normalizer) convert(f field, from string) string {
+	raw := Ident(f.name)
+	text := asText(raw, from)
+	number := integerType.MatchString(from) || realType.MatchString(from)
+	switch {
+	case f.sqlType == "VARCHAR" && n.mask && !f.code && f.name != "error_message":
+		return "masked(nullif(" + text + ", ''))"
+	case f.sqlType == "VARCHAR":
+		return "nullif(" + text + ", '')"
+	case f.sqlType == "TIMESTAMP" && from == "TIMESTAMP WITH TIME ZONE":
+		return "make_timestamp(epoch_us(" + raw + "))"
+	case f.sqlType == "TIMESTAMP" && strings.HasPrefix(from, "TIMESTAMP"):
+		return raw + "::TIMESTAMP"
+	case f.sqlType == "TIMESTAMP":
+		return "to_time(" + text + ")"
+	case f.sqlType == "BOOLEAN":
+		return "TRY_CAST(" + raw + " AS BOOLEAN)"
+	case enums[f.sqlType] != nil:
+		return fmt.Sprintf("coalesce(TRY_CAST(%s AS %s), CASE WHEN %[1]s IS NOT NULL THEN TRY_CAST(%[3]s AS %[2]s) END)",
+			text, f.sqlType, respelled(f, text))
+	case number:
+		return raw
+	case f.sqlType == "INTEGER":
+		return "to_count(" + text + ")"
+	}
+	return "to_number(" + text + ")"
+}
+
+// synonyms are other words for the values of an enum.
+var synonyms = map[string][][2]string{
+	"outcome_class": {{"canceled", "cancelled"}, {"rate_limited", "rate_limit"}, {"overloaded", "overload"}, {"timed_out", "timeout"}},
+	"validation_result": {
+		{"pass", "passed"}, {"true", "passed"}, {"valid", "passed"}, {"ok", "passed"}, {"1", "passed"},
+		{"fail", "failed"}, {"false", "failed"}, {"invalid", "failed"}, {"0", "failed"},
+	},
+}
+
+// Outcomes that say only whether the call worked leave its class to the other fields.
+const (
+	vagueSuccess = "('success', 'succeeded', 'ok')"
+	vagueFailure = "('error', 'failure', 'failed')"
+)
+
+func respelled(f field, text string) string {
+	word := "translate(lower(trim(" + text + ")), ' -', '__')"
+	if synonyms[f.sqlType] == nil {
+		return word
+	}
+	sql := "CASE " + word
+	for _, pair := range synonyms[f.sqlType] {
+		sql += " WHEN " + Quote(pair[0]) + " THEN " + Quote(pair[1])
+	}
+	return sql + " ELSE " + word + " END"
+}
+
+// bound returns SQL that gives a converted value its final type, or NULL if it is out of range.
+func bound(f field, value, from string) string {
+	switch f.sqlType {
+	case "TIMESTAMP":
+		return fmt.Sprintf("CASE WHEN %s %s THEN %[1]s END", value, plausibleTime)
+	case "DOUBLE":
+		return fmt.Sprintf("CASE WHEN %s BETWEEN %e AND %e THEN %[1]s::DOUBLE END", value, f.min, f.max)
+	case "INTEGER":
+		whole := ""
+		if !integerType.MatchString(from) {
+			whole = fmt.Sprintf(" AND %s = trunc(%[1]s)", value)
+		}
+		return fmt.Sprintf("CASE WHEN %s BETWEEN %.0f AND %.0f%s THEN %[1]s::INTEGER END", value, f.min, f.max, whole)
+	}
+	return value
+}
+
+func (n normalizer) latency() string {
+	if !n.has("ended_at") {
+		return n.value("latency_ms")
+	}
+	return fmt.Sprintf("coalesce(%s, millis_between(%s, v_ended_at))", n.value("latency_ms"), n.value("started_at"))
+}
+
+func (n normalizer) start() string {
+	if !n.has("ended_at") {
+		return n.value("started_at")
+	}
+	return fmt.Sprintf("coalesce(%s, make_timestamp(epoch_us(v_ended_at) - (%s * 1e3)::BIGINT))", n.value("started_at"), n.value("latency_ms"))
+}
+
+// outcomeWord is the outcome as it was written, in lower case.
+func (n normalizer) outcomeWord() string {
+	if !n.has("outcome") {
+		return "NULL::VARCHAR"
+	}
+	return "lower(trim(outcome::VARCHAR))"
+}
+
+// verdict asks the classifier about each row that states no class and is not plainly an answer.
+func (n normalizer) verdict() string {
+	status, errorType, message := n.value("status_code"), n.value("error_type"), n.value("error_message")
+	finish, validation := n.value("finish_reason"), n.value("validation")
+	// With nothing to go by where other rows have a status or a class, a row is not taken for a success.
+	silent := "false"
+	if !n.optional && n.has("status_code", "outcome") {
+		silent = fmt.Sprintf("coalesce(%s, 0) = 0 AND coalesce(%s, 0) = 0 AND %s IS NULL AND %s IS NULL AND %s IS NOT true AND coalesce(%s, '') NOT IN %s",
+			status, n.value("output_tokens"), finish, validation, n.value("cache_hit"), n.outcomeWord(), vagueSuccess)
+	}
+	return fmt.Sprintf(`CASE WHEN %[1]s IS NOT NULL THEN NULL
+		WHEN %[2]s >= 300 OR %[3]s IS NOT NULL OR %[4]s IS NOT NULL THEN
+			classify(%[7]s, %[2]s, left(%[3]s, 200), left(coalesce(%[4]s, CASE WHEN contains(%[3]s, ' ') THEN %[3]s END), 4096), NULL, NULL)
+		WHEN %[8]s IN %[9]s OR %[10]s THEN 'ambiguous||%[11]s'
+		WHEN %[12]t OR %[6]s = 'failed' OR lower(%[5]s) IN (%[13]s) THEN classify(%[7]s, %[2]s, NULL, NULL, %[5]s, %[6]s::VARCHAR) END`,
+		n.value("outcome"), status, errorType, message, finish, validation, n.value("provider"),
+		n.outcomeWord(), vagueFailure, silent, routing.Unmatched, n.judgeAnswers, quoteList(routing.FailedFinishes()))
+}
+
+func (n normalizer) outcome() string {
+	return "coalesce(" + n.value("outcome") + ", split_part(verdict, '|', 1)::outcome_class, 'accepted'::outcome_class)"
+}
+
+// stored lists the columns of the part.
+func (n normalizer) stored() []string {
+	derived := map[string]string{
+		"event": fmt.Sprintf(`CASE WHEN %s <> 'attempt'::event_type THEN %[1]s WHEN %s THEN 'cache_hit'::event_type
+			WHEN class = 'skipped'::outcome_class THEN 'rejection'::event_type ELSE 'attempt'::event_type END`, n.value("event"), n.value("cache_hit")),
+		"started_at": "start",
+		"latency_ms": "latency",
+		"outcome":    "class",
+		"status_code": fmt.Sprintf("nullif(CASE WHEN verdict IS NULL THEN %s ELSE coalesce(TRY_CAST(split_part(verdict, '|', 2) AS INTEGER), %[1]s) END, 0)",
+			n.value("status_code")),
+		"rule": "CASE WHEN verdict IS NULL THEN code_only(" + n.value("rule") + ") WHEN class <> 'accepted'::outcome_class THEN split_part(verdict, '|', 3) END",
+	}
+	if n.evidenceFor != "" {
+		derived["event"] = "'evidence'::event_type"
+		derived["route"] = Quote(n.evidenceFor)
+	}
+	var terms []string
+	for _, f := range fields {
+		sql, ok := derived[f.name]
+		switch {
+		case ok:
+		case !n.has(f.name):
+			continue
+		case f.code:
+			sql = "code_only(v_" + f.name + ")"
+		default:
+			sql = "v_" + f.name
+		}
+		terms = append(terms, sql+" AS "+Ident(f.name))
+	}
+	for _, c := range n.columns {
+		if name := strings.TrimPrefix(c.name, "__"); strings.HasPrefix(name, labelPrefix) {
+			terms = append(terms, "nullif("+Ident(c.name)+", '') AS "+Ident(name))
+		}
+	}
+	return terms
+}
+
+// problem says what is wrong with a row. The empty string marks a row to drop in silence.
+func (n normalizer) problem() string {
+	sql := "CASE WHEN " + emptyColumn + " THEN " + Quote(n.emptyRow)
+	if n.has("problem") {
+		sql += " WHEN problem IS NOT NULL THEN problem"
+	}
+	for _, f := range inputFields {
+		sqlType, ok := n.typeOf(f.name)
+		if !ok || f.sqlType == "VARCHAR" {
+			continue
+		}
+		text := asText(Ident(f.name), sqlType)
+		wrong := fmt.Sprintf("lower(trim(%s)) NOT IN (%s)", text, quoteList(blanks))
+		if f.name == "outcome" {
+			wrong += fmt.Sprintf(" AND %s NOT IN %s AND %[1]s NOT IN %[3]s", n.outcomeWord(), vagueSuccess, vagueFailure)
+		}
+		// The inner CASE keeps the costly test away from rows that converted.
+		sql += fmt.Sprintf("\nWHEN CASE WHEN %s IS NOT NULL AND v_%s IS NULL THEN %s END THEN '%[2]s' || shown(%[4]s) || %[5]s",
+			Ident(f.name), f.name, wrong, text, Quote(" is not "+f.expected()))
+	}
+	sql += "\nWHEN latency < 0 THEN 'it ends before it starts'"
+	if !n.optional {
+		if n.has("started_at", "ended_at") && n.evidenceFor == "" {
+			sql += " WHEN start IS NULL THEN 'started_at is missing'"
+		}
+		sql += fmt.Sprintf(" WHEN latency IS NULL AND %s IS DISTINCT FROM 'unknown' THEN 'latency_ms is missing'", n.value("timing"))
+	}
+	return sql + " END"
+}
+
+// expected describes the field's legal values.
+func (f field) expected() string {
+	switch f.sqlType {
+	case "TIMESTAMP":
+		return "a time such as 2026-03-04T15:04:05Z, or Unix seconds, ms, µs or ns"
+	case "BOOLEAN":
+		return "true or false"
+	case "INTEGER":
+		return fmt.Sprintf("a whole number from %g to %g", f.min, f.max)
+	case "DOUBLE":
+		return fmt.Sprintf("a number from %g to %g", f.min, f.max)
+	}
+	return "one of " + strings.Join(enums[f.sqlType], ", ")
+}

@@ -1,0 +1,53 @@
+package ingest
+
+import (
+	"io"
+	"time"
+)
+
+// Options adjust a load. The zero value recognises each file's format and keeps every row.
+type Options struct {
+	From      string   // one of [Formats], instead of recognising it
+	Map       string   // a mapping file, for a table in no known format
+	Rules     string   // a file of classification rules; see routing.ParseRules
+	Labels    []string // further columns to keep, as label_<name>
+	Checks    []string // side files of validation results and quality scores, by request id
+	Evidence  []Evidence
+	DateOrder DateOrder // needed only if no date in a file shows it
+
+	// Since, Until and Workloads skip what is not needed, without reading it where Parquet allows.
+	// Rows within [WindowMargin] of the window are kept, so that its requests stay whole.
+	Since, Until time.Time
+	Workloads    []string
+
+	Stdin    io.Reader               // what the path "-" reads
+	Progress func(done, total int64) // bytes of input, reported as each source is finished
+}
+
+// WindowMargin is how far outside [Options.Since] and [Options.Until] rows are still loaded.
+const WindowMargin = 15 * time.Minute
+
+// Evidence is a benchmark run of a route. It informs predictions and is not counted as traffic.
+type Evidence struct{ Route, Path string }
+
+// Summary says what a load did.
+type Summary struct {
+	Sources    []Source `json:"sources"`
+	Added      int64    `json:"added"`
+	Duplicates int64    `json:"duplicates"`
+	Rejected   int64    `json:"rejected"`
+	Rejects    []Reject `json:"rejects"` // up to 1,000 of each file
+	Checks     int64    `json:"checks"`  // results read from side files
+	Warnings   []string `json:"warnings"`
+}
+
+// Source is a set of files of one format that were read together.
+type Source struct {
+	Name       string `json:"name"`
+	Format     string `json:"format"`
+	Files      int    `json:"files"`
+	Rows       int64  `json:"rows"` // added to the store
+	Duplicates int64  `json:"duplicates"`
+	Rejected   int64  `json:"rejected"`
+	Advice     string `json:"advice,omitempty"` // the step that would make the log show more
+}

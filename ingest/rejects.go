@@ -1,0 +1,205 @@
+package ingest
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// Reject is a row that was set aside. It never holds the row, which may have a prompt in it.
+type Reject struct {
+	File  string `json:"file"`
+	Line  int64  `json:"line"` // for Parquet, Arrow and JSON that is not one row to a line: the row's number
+	Cause string `json:"cause"`
+}
+
+func (r Reject) String() string { return fmt.Sprintf("%s:%d: %s", r.File, r.Line, r.Cause) }
+
+// All bad rows are counted, but locating them takes a second pass over their file.
+const (
+	maxLocatedRows  = 1000 // in each file
+	maxLocatedFiles = 20   // of each source
+	// In a folder of one-row files, one bad file is a bad row.
+	minRowsToRefuse = 10
+)
+
+// tally counts the rows of one file.
+type tally struct {
+	good, bad int64
+	malformed []malformedRow
+}
+
+// malformedRow is a row that DuckDB's CSV reader could not split.
+type malformedRow struct {
+	offset int64
+	cause  string
+}
+
+// malformedSQL reads the CSV reader's rejects, one for each row, but not those of only separators.
+const malformedSQL = `
+	SELECT file_path, line_byte_position, CASE min(error_type)::VARCHAR
+		WHEN 'MISSING COLUMNS' THEN 'it has fewer columns than the header, or is cut short'
+		WHEN 'TOO MANY COLUMNS' THEN 'it has more columns than the header; quote cells that hold the separator'
+		WHEN 'INVALID ENCODING' THEN 'it is not UTF-8; save the file as UTF-8'
+		WHEN 'LINE SIZE OVER MAXIMUM' THEN 'it is longer than 16 MiB'
+		ELSE 'a quote is not closed, or is not doubled inside a cell' END,
+		bool_and(regexp_full_match(csv_line, '[\s,;|]*'))
+	FROM reject_errors JOIN reject_scans USING (scan_id, file_id) GROUP BY 1, 2 ORDER BY 1, 2`
+
+// tallyRows counts the good and bad rows of each file of the new part p.
+func (l *loader) tallyRows(ctx context.Context, src *source, p part) ([]tally, error) {
+	tallies := make([]tally, len(src.files))
+	var i int
+	var good, bad int64
+	query := fmt.Sprintf("SELECT coalesce(%s, 0), count(*) - count(problem), count(nullif(problem, '')) FROM %s GROUP BY ALL",
+		p.get("file", "INTEGER"), p.table())
+	err := eachRow(ctx, l.conn, query, []any{&i, &good, &bad}, func() { tallies[i].good, tallies[i].bad = good, bad })
+	if err != nil || src.container != csvFile {
+		return tallies, err
+	}
+	var path string
+	var row malformedRow
+	var blank bool
+	err = eachRow(ctx, l.conn, malformedSQL, []any{&path, &row.offset, &row.cause, &blank}, func() {
+		if src.files[i].path != path {
+			i = max(0, slices.IndexFunc(src.files, func(f file) bool { return f.path == path }))
+		}
+		if blank {
+			row.cause = ""
+		} else {
+			tallies[i].bad++
+		}
+		tallies[i].malformed = append(tallies[i].malformed, row)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return tallies, l.exec(ctx, "DROP TABLE reject_errors; DROP TABLE reject_scans")
+}
+
+// setAside locates the bad rows of src, and refuses it if one of its files is mostly bad.
+func (l *loader) setAside(ctx context.Context, src *source, tallies []tally) ([]Reject, error) {
+	var all tally
+	for _, t := range tallies {
+		all.good, all.bad = all.good+t.good, all.bad+t.bad
+	}
+	var rejects []Reject
+	located := 0
+	for i, t := range tallies {
+		refuse := t.bad > t.good && (t.bad >= minRowsToRefuse || all.bad > all.good)
+		if t.bad == 0 || located >= maxLocatedFiles && !refuse {
+			continue
+		}
+		located++
+		found, err := l.locate(ctx, src, src.files[i], t.malformed)
+		if err != nil {
+			return nil, err
+		}
+		if refuse {
+			message := fmt.Sprintf("%s: %d of %d rows are bad when read as %s, so nothing was loaded", src.files[i].name, t.bad, t.bad+t.good, src.format.name)
+			for _, r := range found[:min(len(found), 3)] {
+				message += "\n  " + r.String()
+			}
+			return nil, errors.New(message)
+		}
+		rejects = append(rejects, found...)
+	}
+	return rejects, nil
+}
+
+// locate reads f again, numbering its rows, to find the lines of the bad ones.
+func (l *loader) locate(ctx context.Context, src *source, f file, malformed []malformedRow) ([]Reject, error) {
+	one, single := *src, *src.table
+	one.table, single.files = &single, []file{f}
+	query, err := l.rowsSQL(ctx, &one, true)
+	if err != nil {
+		return nil, err
+	}
+	var rejects []Reject
+	r := Reject{File: f.name}
+	query = fmt.Sprintf("SELECT %s, problem FROM (%s) WHERE problem <> '' ORDER BY ALL LIMIT %d", rowColumn, query, maxLocatedRows)
+	if err := eachRow(ctx, l.conn, query, []any{&r.Line, &r.Cause}, func() { rejects = append(rejects, r) }); err != nil {
+		return nil, err
+	}
+	switch {
+	case src.container == csvFile:
+		rejects, err = csvLines(f, src.table, rejects, malformed)
+	case src.container == jsonLines && src.envelope == "":
+		err = f.read(func(r *bufio.Reader) error { return renumber(rejects, nextJSONLine(r)) })
+	}
+	return rejects, err
+}
+
+// renumber turns the row numbers of rejects, which ascend, into lines. next gives the line of each row in turn.
+func renumber(rejects []Reject, next func() (int64, error)) error {
+	var row, line int64
+	for i := range rejects {
+		for ; row < rejects[i].Line; row++ {
+			var err error
+			if line, err = next(); errors.Is(err, io.EOF) {
+				return nil // the row number is the best that is known
+			} else if err != nil {
+				return err
+			}
+		}
+		rejects[i].Line = line
+	}
+	return nil
+}
+
+func nextJSONLine(r io.Reader) func() (int64, error) {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, 2*maxObjectBytes)
+	var line int64
+	return func() (int64, error) {
+		for lines.Scan() {
+			if line++; len(bytes.TrimSpace(lines.Bytes())) > 0 {
+				return line, nil
+			}
+		}
+		return 0, cmp.Or(lines.Err(), io.EOF)
+	}
+}
+
+// csvLines merges the malformed rows, known by offset, with the rejects, known by their number among the others.
+func csvLines(f file, t *table, rejects []Reject, malformed []malformedRow) ([]Reject, error) {
+	var unsplit []Reject
+	err := f.read(func(r *bufio.Reader) error {
+		reader := newCSVReader(r, t.delimiter)
+		reader.ReuseRecord = true
+		next := func() (int64, error) {
+			for {
+				if _, err := reader.Read(); err != nil {
+					return 0, err
+				}
+				line, _ := reader.FieldPos(0)
+				if line <= t.skip+1 {
+					continue
+				}
+				if len(malformed) == 0 || malformed[0].offset >= reader.InputOffset() {
+					return int64(line), nil
+				}
+				if malformed[0].cause != "" && len(unsplit) < maxLocatedRows {
+					unsplit = append(unsplit, Reject{f.name, int64(line), malformed[0].cause})
+				}
+				malformed = malformed[1:]
+			}
+		}
+		err := renumber(rejects, next)
+		for err == nil && len(malformed) > 0 && len(unsplit) < maxLocatedRows {
+			_, err = next()
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	})
+	rejects = append(rejects, unsplit...)
+	slices.SortStableFunc(rejects, func(a, b Reject) int { return cmp.Compare(a.Line, b.Line) })
+	return rejects[:min(len(rejects), maxLocatedRows)], err
+}
