@@ -1,0 +1,92 @@
+package sim
+
+import (
+	"iter"
+	"math"
+	"math/bits"
+	"time"
+)
+
+// pageBits sets a histogram's resolution: 512 buckets to each doubling, so a bucket is under 0.2% wide.
+const pageBits = 9
+
+// Histogram holds weighted durations in constant space. Each bucket keeps its
+// mean, so a quantile is exact for tied values and for small samples, and
+// within the bucket's width otherwise.
+type Histogram struct {
+	pages [64]*[1 << pageBits]bucket // by the position of the highest bit
+}
+
+type bucket struct{ weight, sum float64 }
+
+func (h *Histogram) add(d time.Duration, weight float64) {
+	x := uint64(d) | 1
+	zeros := bits.LeadingZeros64(x)
+	page := &h.pages[(63-zeros)&63]
+	if *page == nil {
+		*page = new([1 << pageBits]bucket)
+	}
+	b := &(*page)[x<<(zeros&63)>>(63-pageBits)&(1<<pageBits-1)]
+	b.weight += weight
+	b.sum += weight * float64(d)
+}
+
+// Merge adds other's durations to h.
+func (h *Histogram) Merge(other *Histogram) {
+	for i, page := range other.pages {
+		if page == nil {
+			continue
+		}
+		if h.pages[i] == nil {
+			h.pages[i] = new([1 << pageBits]bucket)
+		}
+		for j, b := range page {
+			h.pages[i][j].weight += b.weight
+			h.pages[i][j].sum += b.sum
+		}
+	}
+}
+
+// All yields each occupied bucket's milliseconds and weight, shortest first.
+func (h *Histogram) All() iter.Seq2[float64, float64] {
+	return func(yield func(ms, weight float64) bool) {
+		for _, page := range h.pages {
+			if page == nil {
+				continue
+			}
+			for i := range page {
+				if b := &page[i]; b.weight > 0 && !yield(b.sum/b.weight/float64(time.Millisecond), b.weight) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Weight returns how many durations were added.
+func (h *Histogram) Weight() (total float64) {
+	for _, page := range h.pages {
+		if page != nil {
+			for i := range page {
+				total += page[i].weight
+			}
+		}
+	}
+	return total
+}
+
+// Quantile returns a quantile in milliseconds, interpolating linearly between ranks. It is NaN when h is empty.
+func (h *Histogram) Quantile(q float64) float64 {
+	rank := min(max(q, 0), 1) * max(h.Weight()-1, 0)
+	below, last := 0.0, math.NaN()
+	for ms, weight := range h.All() {
+		if short := below - rank; short > 0 {
+			return ms - min(short, 1)*(ms-last) // the rank falls between two buckets
+		}
+		if below += weight; rank <= below-1 {
+			return ms
+		}
+		last = ms
+	}
+	return last
+}

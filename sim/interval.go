@@ -1,0 +1,116 @@
+package sim
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+)
+
+// doubt is the error that the spread between histories does not show, as standard deviations.
+type doubt struct {
+	// structural: the model's form may be wrong.
+	structural float64
+	// sampling: the log holds only some of the requests.
+	sampling float64
+}
+
+// How far a figure may be off, as a share of it, if all its attempts were
+// inferred or extrapolated. These are allowances, not estimates: the accuracy
+// test bed shows whether the intervals then hold.
+const (
+	inferredError     = 0.015
+	extrapolatedError = 0.25
+)
+
+// z90 is the half-width of a normal 90% interval, in standard deviations.
+const z90 = 1.6448536269514722
+
+// structuralError grows with the share of the figure that the log does not vouch for.
+func structuralError(f *Forecast, n figure.Name) float64 {
+	shares, size := f.Evidence, stat.Mean(f.draws[n], nil)
+	switch n {
+	case figure.LatencyP99, figure.AcceptedP99, figure.TTFTP99:
+		shares = f.TailEvidence
+	case figure.AcceptedRate:
+		// Failures come from the unusual requests, as the tail does.
+		shares, size = f.TailEvidence, 1-size
+	}
+	if !shares.Inferred.Known() {
+		return 0
+	}
+	return size * math.Hypot(inferredError*float64(shares.Inferred), extrapolatedError*float64(shares.Extrapolated))
+}
+
+// samplingErrors returns each figure's standard error from the log being a sample.
+func samplingErrors(t *Tally, traffic *model.Traffic) (errors [figure.Names]float64) {
+	kept := float64(traffic.Sampled) / float64(len(traffic.Arrivals))
+	if traffic.Sampled == 0 || kept >= 1 || t.Requests == 0 {
+		return errors
+	}
+	perRoot := math.Sqrt((1 - kept) / (kept * t.Requests))
+	for n := range figure.Names {
+		value := t.Value(n)
+		switch h, level := t.quantileOf(n); {
+		case h != nil:
+			step := perRoot * math.Sqrt(level*(1-level))
+			errors[n] = (h.Quantile(level+step) - h.Quantile(level-step)) / 2
+		case n.Unit() == figure.Share:
+			errors[n] = perRoot * math.Sqrt(value*(1-value))
+		case n.Unit() == figure.Count:
+			errors[n] = perRoot * math.Sqrt(math.Abs(value-1)*value)
+		default:
+			// A part of the bill is carried by about that part of the requests, whose costs spread about as widely as their mean.
+			part := 1.0
+			if n == figure.AbandonedCost || n == figure.FallbackCost {
+				part = max(value/t.Value(figure.TotalCost), 1/t.Requests)
+			}
+			errors[n] = perRoot * value * math.Sqrt(2/part)
+		}
+	}
+	return errors
+}
+
+// spread summarises draws as a mean and the half-width that holds one more draw nine times in ten.
+// One draw says nothing of its own spread, so its half-width is NaN.
+func spread(draws []float64, extra float64) (mean, half float64) {
+	mean, sd := stat.MeanStdDev(draws, nil)
+	n := float64(len(draws))
+	if n < 2 || math.IsNaN(mean) {
+		return mean, math.NaN()
+	}
+	t := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.95)
+	return mean, math.Hypot(t*sd*math.Sqrt(1+1/n), z90*extra)
+}
+
+func (f *Forecast) interval(n figure.Name) figure.Figure {
+	mean, half := spread(f.draws[n], math.Hypot(f.doubts[n].structural, f.doubts[n].sampling))
+	x := figure.Figure{Value: mean, Low: max(mean-half, 0), High: mean + half}
+	if n.Unit() == figure.Share {
+		x.High = min(x.High, 1)
+	}
+	return x
+}
+
+// Difference returns candidate less baseline. Both must come from one call to
+// Predict: they then met the same histories, and the luck that they share cancels.
+func Difference(baseline, candidate *Forecast) figure.Set {
+	return figure.NewSet(func(n figure.Name) figure.Figure {
+		changes, same := make([]float64, len(candidate.draws[n])), true
+		for h, value := range candidate.draws[n] {
+			changes[h] = value - baseline.draws[n][h]
+			same = same && changes[h] == 0
+		}
+		if same {
+			return figure.Exact(0)
+		}
+		// Doubt that both have is mostly the same doubt; what one has beyond the other remains.
+		b, c := baseline.doubts[n], candidate.doubts[n]
+		extra := math.Abs(c.structural*c.structural-b.structural*b.structural) + math.Abs(c.sampling*c.sampling-b.sampling*b.sampling)
+		mean, half := spread(changes, math.Sqrt(extra))
+		return figure.Figure{Value: mean, Low: mean - half, High: mean + half}
+	})
+}

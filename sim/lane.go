@@ -1,0 +1,168 @@
+package sim
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// group is one of the traffic's groups under the policy.
+type group struct {
+	// lane is the engine's answer for requests that are promised a quick success on promised.
+	lane     routing.Lane
+	promised int16
+	watched  bool
+	quota    *model.Quota
+	// What took the lane in the current span.
+	taken   int
+	costUSD float64
+
+	workload     int // in the policy; -1 when none matches
+	tally        *Tally
+	tallyIndex   int
+	outputTokens float64
+}
+
+// noLane matches no Arrival.Route.
+const noLane = math.MinInt16
+
+func (s *replay) bindGroups(p *routing.Policy, workloads []string) {
+	s.groups = make([]group, len(s.Groups))
+	for i, logged := range s.Groups {
+		g := &s.groups[i]
+		g.tallyIndex, _ = slices.BinarySearch(workloads, logged.Workload)
+		g.tally, g.workload, g.promised = &s.tallies[g.tallyIndex], p.MatchWorkload(logged.Field), noLane
+		if s.OutputTokens != nil {
+			g.outputTokens = s.OutputTokens[i]
+		}
+		if g.workload < 0 || s.hooks != nil {
+			continue
+		}
+		if lane, ok := s.engine.Lane(g.workload); ok {
+			r := s.routes[lane.Route]
+			g.lane, g.promised, g.quota, g.watched = lane, int16(r.index), r.quota, r.watched
+		}
+	}
+}
+
+// play lets a span's requests arrive. This is the hot loop: an ordinary request
+// takes the engine's lane and costs no event.
+func (s *replay) play(span Span) {
+	if span.From >= span.To {
+		return
+	}
+	s.skipTo(s.Arrivals[span.From].At)
+	next := s.queue.next()
+	for i := span.From; i < span.To; i++ {
+		a := &s.Arrivals[i]
+		if next <= a.At {
+			next = s.advance(a.At)
+		}
+		g := &s.groups[a.Group]
+		ordinary := a.Route == g.promised && a.Latency < g.lane.Within && float64(a.InputTokens) <= g.lane.MaxInputTokens &&
+			(!a.Stream || s.streamsInTime(i, g)) &&
+			(s.Deadline == nil || s.Deadline[i] == 0) &&
+			(!g.watched || g.lane.Open(s.replicaOf(a))) &&
+			(g.quota == nil || g.quota.Take(a.At, float64(a.InputTokens)+g.outputTokens))
+		if !ordinary {
+			s.arrive(i, g, span.Weight)
+			next = s.queue.next()
+			continue
+		}
+		g.taken++
+		g.costUSD += float64(a.CostUSD)
+		g.tally.AcceptedLatency.add(a.Latency, span.Weight)
+		if s.TTFT != nil && s.TTFT[i] > 0 {
+			g.tally.TTFT.add(s.TTFT[i], span.Weight)
+		}
+		if g.watched {
+			s.unreported[i] = true
+			s.pending++
+		}
+	}
+	for i := range s.groups {
+		s.groups[i].book(span.Weight)
+	}
+}
+
+func (s *replay) streamsInTime(i int, g *group) bool {
+	first := s.Arrivals[i].Latency
+	if s.TTFT != nil && s.TTFT[i] > 0 {
+		first = s.TTFT[i]
+	}
+	return first < g.lane.FirstTokenWithin
+}
+
+func (s *replay) replicaOf(a *model.Arrival) int {
+	if s.replicas == 1 {
+		return 0
+	}
+	return int(uint32(a.Instance) % uint32(s.replicas))
+}
+
+// book moves what took the lane into the tally.
+func (g *group) book(weight float64) {
+	if g.taken == 0 {
+		return
+	}
+	n := float64(g.taken) * weight
+	g.tally.Requests += n
+	g.tally.Accepted += n
+	g.tally.Routes[g.promised].Attempts[model.Replayed] += n
+	g.tally.LoggedUSD += g.costUSD * weight
+	g.taken, g.costUSD = 0, 0
+}
+
+// settle tells the breakers of the lane's requests that have ended by now.
+// A success matters only to a later failure, so this waits until a result is due.
+func (s *replay) settle(now routing.Time) {
+	at, pending := s.reported, s.pending
+	for ; pending > 0; at++ {
+		i := s.byEnd[at]
+		a := &s.Arrivals[i]
+		end := a.At.Add(a.Latency)
+		if end > now || a.At == now {
+			break
+		}
+		if s.unreported[i] {
+			s.unreported[i] = false
+			pending--
+			s.groups[a.Group].lane.Accepted(s.replicaOf(a), a.At, end)
+		}
+	}
+	s.reported, s.pending = at, pending
+}
+
+// skipTo passes over the requests between two spans without reading them.
+func (s *replay) skipTo(now routing.Time) {
+	s.advance(now)
+	if s.settle(now); s.pending == 0 {
+		s.reported = sort.Search(len(s.byEnd), func(at int) bool {
+			a := &s.Arrivals[s.byEnd[at]]
+			return a.At.Add(a.Latency) >= now
+		})
+	}
+}
+
+// promisesByEnd orders the promised requests by when they end, which no policy changes.
+// They are nearly in order already, so a small heap beats a sort.
+func promisesByEnd(arrivals []model.Arrival) []int32 {
+	order := make([]int32, 0, len(arrivals))
+	var running queue
+	drain := func(until routing.Time) {
+		for ; running.next() < until; running.pop() {
+			order = append(order, running[0].request)
+		}
+	}
+	for i := range arrivals {
+		if a := &arrivals[i]; a.Route >= 0 {
+			drain(a.At)
+			running.push(event{at: a.At.Add(a.Latency), request: int32(i)})
+		}
+	}
+	drain(routing.Never)
+	return order
+}

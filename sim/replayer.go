@@ -1,0 +1,162 @@
+// Package sim replays traffic through the routing engine in simulated time.
+//
+// A [Replayer] runs one policy once; [Predict] runs several, many times, and
+// gives figures with intervals. The routing rules are the engine's alone. This
+// package supplies the clock, the providers' quotas and the bill.
+//
+// Events at the same instant run in this order: attempts and timers, by request,
+// then arrivals. The gateway's own time and concurrency limits are not modelled.
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Replayer replays one source under any policy. It is safe for concurrent use.
+type Replayer struct {
+	source    model.Source
+	traffic   *model.Traffic
+	workloads []string
+	byEnd     func() []int32
+	scratch   sync.Pool
+}
+
+// NewReplayer prepares source for replay.
+func NewReplayer(source model.Source) *Replayer {
+	r := &Replayer{source: source, traffic: source.Traffic()}
+	for _, g := range r.traffic.Groups {
+		r.workloads = append(r.workloads, g.Workload)
+	}
+	slices.Sort(r.workloads)
+	r.workloads = slices.Compact(r.workloads)
+	r.byEnd = sync.OnceValue(func() []int32 { return promisesByEnd(r.traffic.Arrivals) })
+	r.scratch.New = func() any { return new(scratch) }
+	return r
+}
+
+// Traffic returns the requests that are replayed.
+func (r *Replayer) Traffic() *model.Traffic { return r.traffic }
+
+// Workloads returns the traffic's workload names, sorted. A replay's tallies are in this order.
+func (r *Replayer) Workloads() []string { return r.workloads }
+
+// Span is the requests from index From up to To, each counted Weight times.
+type Span struct {
+	From, To int
+	Weight   float64
+}
+
+// RunOptions choose one replay. The zero value replays everything in the first history.
+type RunOptions struct {
+	Seed        uint64
+	Replication int
+	// Spans limits the replay to these requests. They are in order and do not overlap.
+	Spans []Span
+	Hooks *Hooks
+
+	tailEvidence bool
+}
+
+// Run replays the traffic under a policy, and returns a tally for each of
+// [Replayer.Workloads]. Requests that no workload of the policy matches are left out.
+func (r *Replayer) Run(p *routing.Policy, o RunOptions) ([]Tally, error) {
+	s := &replay{
+		Traffic: r.traffic, providers: r.source.Providers(o.Seed, o.Replication), hooks: o.Hooks,
+		replicas: max(p.Replicas, 1), tailEvidence: o.tailEvidence,
+		tallies: make([]Tally, len(r.workloads)),
+	}
+	var err error
+	if s.engine, err = routing.NewEngine(p, (*luck)(s)); err != nil {
+		return nil, err
+	}
+	if o.Hooks != nil {
+		s.engine.Observer = o.Hooks.Engine
+	}
+	for i, name := range r.workloads {
+		s.tallies[i] = Tally{Workload: name, Routes: make([]RouteTally, len(r.traffic.Routes))}
+	}
+	if err := s.bindRoutes(p); err != nil {
+		return nil, err
+	}
+	s.bindGroups(p, r.workloads)
+
+	s.scratch = r.scratch.Get().(*scratch)
+	defer r.scratch.Put(s.scratch)
+	if slices.ContainsFunc(s.groups, func(g group) bool { return g.watched }) {
+		s.byEnd = r.byEnd()
+		s.unreported = slices.Grow(s.unreported[:0], len(s.Arrivals))[:len(s.Arrivals)]
+	}
+	spans := o.Spans
+	if spans == nil {
+		spans = []Span{{To: len(s.Arrivals), Weight: 1}}
+	}
+	for _, span := range spans {
+		s.play(span)
+	}
+	s.advance(routing.Never - 1)
+	s.settle(routing.Never)
+	return s.tallies, nil
+}
+
+// replay is the state of one Run.
+type replay struct {
+	*model.Traffic
+	*scratch
+	providers    model.Providers
+	engine       *routing.Engine
+	hooks        *Hooks
+	replicas     int
+	tailEvidence bool
+
+	routes  []route // by the policy's index
+	groups  []group
+	tallies []Tally
+
+	byEnd    []int32 // the promised requests, in the order that they end
+	reported int     // how far byEnd has been dealt with
+	pending  int     // how many of unreported are set
+
+	current *flight // the request that the engine is deciding on
+}
+
+// scratch is the memory that one replay hands on to the next. A replay leaves it empty.
+type scratch struct {
+	queue   queue
+	flights []*flight
+	free    []int32
+	// unreported marks the lane's requests whose success the breakers have not heard of.
+	unreported []bool
+}
+
+// route is one of the policy's routes, as the replay sees it.
+type route struct {
+	index   int // in the traffic
+	quota   *model.Quota
+	watched bool // it has breakers
+}
+
+func (s *replay) bindRoutes(p *routing.Policy) error {
+	limits := make([]routing.Limits, len(p.Routes))
+	s.routes = make([]route, len(p.Routes))
+	for i := range p.Routes {
+		r := &p.Routes[i]
+		index := slices.IndexFunc(s.Routes, func(f model.RouteFacts) bool { return f.Name == r.Name })
+		if index < 0 {
+			return fmt.Errorf("%s: route %q was not given to the model", cmp.Or(p.File, "policy"), r.Name)
+		}
+		if limits[i] = p.Quota(r); !limits[i].Stated() {
+			limits[i] = s.Routes[index].Limits
+		}
+		s.routes[i] = route{index: index, watched: len(r.Breakers) > 0}
+	}
+	for i, quota := range model.NewQuotas(limits) {
+		s.routes[i].quota = quota
+	}
+	return nil
+}

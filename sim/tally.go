@@ -1,0 +1,132 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Tally is what one workload got in one replay. Counts are weighted by their span.
+type Tally struct {
+	Workload string
+
+	Requests, Accepted float64
+	// FellBack counts the requests that started an attempt after the first step.
+	FellBack float64
+	// Failures counts the failed requests by the engine's last reason.
+	Failures [routing.NumReasons]float64
+	// Routes is indexed like the traffic's routes.
+	Routes []RouteTally
+
+	// LoggedUSD and AbandonedUSD add up to all spend; FallbackUSD is its part after
+	// the first step. Each is NaN when a price in it is unknown.
+	LoggedUSD, AbandonedUSD, FallbackUSD float64
+
+	AcceptedLatency, FailedLatency, TTFT Histogram
+
+	// unusual lists the requests that are more than one replayed attempt, when evidence is asked for.
+	unusual []footing
+}
+
+// RouteTally counts one route's attempts.
+type RouteTally struct {
+	// Attempts is split by what each rests on.
+	Attempts [model.Grades]float64
+	// Refused counts those that a quota turned away.
+	Refused float64
+}
+
+// Total returns the number of attempts.
+func (r RouteTally) Total() float64 { return sum(r.Attempts) }
+
+func sum(grades [model.Grades]float64) float64 {
+	return grades[model.Replayed] + grades[model.Inferred] + grades[model.Extrapolated]
+}
+
+// footing is the evidence under one request.
+type footing struct {
+	latency  time.Duration
+	attempts [model.Grades]uint16
+}
+
+// Evidence counts the attempts by what they rest on.
+func (t *Tally) Evidence() (attempts [model.Grades]float64) {
+	for _, r := range t.Routes {
+		for grade, n := range r.Attempts {
+			attempts[grade] += n
+		}
+	}
+	return attempts
+}
+
+// Attempts returns the number of attempts started.
+func (t *Tally) Attempts() float64 { return sum(t.Evidence()) }
+
+// Latency returns the latencies of all requests, accepted or not.
+func (t *Tally) Latency() *Histogram {
+	all := new(Histogram)
+	all.Merge(&t.AcceptedLatency)
+	all.Merge(&t.FailedLatency)
+	return all
+}
+
+// tailEvidence counts the attempts of the slowest 1% of requests by what they rest on.
+func (t *Tally) tailEvidence() (attempts [model.Grades]float64) {
+	all := t.Latency()
+	threshold := all.Quantile(0.99)
+	for ms, weight := range all.All() {
+		if ms >= threshold {
+			attempts[model.Replayed] += weight
+		}
+	}
+	for _, f := range t.unusual {
+		if model.Milliseconds(f.latency) >= threshold {
+			attempts[model.Replayed]--
+			for grade, n := range f.attempts {
+				attempts[grade] += float64(n)
+			}
+		}
+	}
+	attempts[model.Replayed] = max(attempts[model.Replayed], 0) // the threshold can split a bucket
+	return attempts
+}
+
+// quantileOf returns the histogram and the level that a latency figure is read from, or nil.
+func (t *Tally) quantileOf(n figure.Name) (*Histogram, float64) {
+	levels := [...]float64{0.5, 0.95, 0.99}
+	switch n {
+	case figure.LatencyP50, figure.LatencyP95, figure.LatencyP99:
+		return t.Latency(), levels[n-figure.LatencyP50]
+	case figure.AcceptedP50, figure.AcceptedP95, figure.AcceptedP99:
+		return &t.AcceptedLatency, levels[n-figure.AcceptedP50]
+	case figure.TTFTP50, figure.TTFTP95, figure.TTFTP99:
+		return &t.TTFT, levels[n-figure.TTFTP50]
+	}
+	return nil, 0
+}
+
+// Value returns one of the standard figures, or NaN.
+func (t *Tally) Value(n figure.Name) float64 {
+	switch n {
+	case figure.AcceptedRate:
+		return figure.Ratio(t.Accepted, t.Requests)
+	case figure.CostPerAccepted:
+		return figure.Ratio(t.LoggedUSD+t.AbandonedUSD, t.Accepted)
+	case figure.TotalCost:
+		return t.LoggedUSD + t.AbandonedUSD
+	case figure.LoggedCost:
+		return t.LoggedUSD
+	case figure.AbandonedCost:
+		return t.AbandonedUSD
+	case figure.FallbackCost:
+		return t.FallbackUSD
+	case figure.AttemptsPerRequest:
+		return figure.Ratio(t.Attempts(), t.Requests)
+	case figure.FallbackRate:
+		return figure.Ratio(t.FellBack, t.Requests)
+	}
+	h, level := t.quantileOf(n)
+	return h.Quantile(level)
+}
