@@ -1,0 +1,2 @@
+// Package recommend searches for a better policy and says why it is better.
+package recommend
