@@ -1,0 +1,110 @@
+package world
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// past is what happened under the logged policy.
+type past struct {
+	// traffic promises the first calls that succeeded, which makes the truth quick to replay.
+	traffic model.Traffic
+	// calls counts each request's calls to each route.
+	calls []uint8
+	// fallbackUSD is each workload's spend after the first step, by hour.
+	fallbackUSD []map[routing.Time]float64
+}
+
+func (p *past) dearestHour(workload int) (usd float64) {
+	for _, spent := range p.fallbackUSD[workload] {
+		usd = max(usd, spent)
+	}
+	return usd
+}
+
+// present is the world as it happens the first time: every call has its original luck.
+type present struct{ *World }
+
+func (p present) Traffic() *model.Traffic { return &p.traffic }
+
+func (p present) Providers(uint64, int) model.Providers { return &providers{World: p.World} }
+
+func (w *World) remember() *past {
+	n := len(w.traffic.Arrivals)
+	p := &past{traffic: w.traffic, calls: make([]uint8, n*len(w.routes))}
+	p.traffic.Arrivals = slices.Clone(w.traffic.Arrivals)
+	if w.streams() {
+		p.traffic.TTFT = make([]time.Duration, n)
+	}
+	for range w.workloads {
+		p.fallbackUSD = append(p.fallbackUSD, map[routing.Time]float64{})
+	}
+	w.replayLogged(func(e *sim.AttemptEvent) {
+		if e.Refused {
+			return
+		}
+		i := e.Call.Request
+		a := &p.traffic.Arrivals[i]
+		p.calls[i*len(w.routes)+e.Call.Route]++
+		if e.Step > 0 {
+			p.fallbackUSD[a.Group][e.Start/routing.Time(time.Hour)] += e.CostUSD
+		}
+		if e.Number == 1 && e.Reply.Class == routing.Accepted {
+			a.Route, a.Latency, a.CostUSD = int16(e.Call.Route), e.Reply.Latency, float32(e.Reply.CostUSD)
+			if a.Stream {
+				p.traffic.TTFT[i] = e.Reply.TTFT
+			}
+		}
+	})
+	return p
+}
+
+func (w *World) replayLogged(attempt func(*sim.AttemptEvent)) {
+	if _, err := sim.NewReplayer(present{w}).Run(w.Logged, sim.RunOptions{Hooks: &sim.Hooks{Attempt: attempt}}); err != nil {
+		panic(err) // New checked the policy, and its routes are the world's
+	}
+}
+
+func (w *World) streams() bool {
+	return slices.ContainsFunc(w.workloads, func(l workload) bool { return l.stream })
+}
+
+// Traffic returns every request, those that a sampled log leaves out included.
+func (w *World) Traffic() *model.Traffic { return &w.past().traffic }
+
+// Providers returns one true history. Histories differ only in the calls that the logged policy did not make.
+func (w *World) Providers(seed uint64, replication int) model.Providers {
+	return &providers{World: w, past: w.past(), fresh: uint64(dice(seed).with(uint64(replication)))}
+}
+
+// Figures is one workload's true figures, indexed by [figure.Name].
+type Figures [figure.Names]float64
+
+// truthDraws is how many histories the truth is averaged over.
+const truthDraws = 5
+
+// Truth returns what each workload would really have got under a policy.
+func (w *World) Truth(p *routing.Policy) (map[string]Figures, error) {
+	replayer, truth := sim.NewReplayer(w), map[string]Figures{}
+	for draw := range truthDraws {
+		// A seed that no search over this world is likely to have used.
+		tallies, err := replayer.Run(p, sim.RunOptions{Seed: math.MaxUint64, Replication: draw})
+		if err != nil {
+			return nil, err
+		}
+		for i := range tallies {
+			sum := truth[tallies[i].Workload]
+			for n := range figure.Names {
+				sum[n] += tallies[i].Value(n) / truthDraws
+			}
+			truth[tallies[i].Workload] = sum
+		}
+	}
+	return truth, nil
+}
