@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
+
+	"github.com/hindcast/hindcast/internal/yamlfile"
 )
 
 // explanations reword DuckDB's errors, by a phrase that they hold.
@@ -35,6 +37,9 @@ func readable(err error) error {
 // naming puts the name of an input before an error that does not start with one.
 func naming(name string, err error) error {
 	err = readable(err)
+	if _, placed := errors.AsType[*yamlfile.Error](err); placed {
+		return err
+	}
 	if first, _, _ := strings.Cut(name, " and "); strings.HasPrefix(err.Error(), first) {
 		return err
 	}

@@ -1,47 +1,164 @@
 package ingest
 
 import (
+	"embed"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
+
+//go:embed formats/*.sql
+var formatFiles embed.FS
 
 // format is a way of reading a table as attempts.
 type format struct {
 	name string
-	// build adds the columns that the format needs to s, and returns a query over
-	// that relation, which is named source. The query's columns are native fields.
-	build    func(s *selection) (string, error)
-	optional bool // rows may lack a start time or a latency
+	// signs recognise the format: a table has every column of one of these space-separated lists.
+	signs []string
+	// reads names the columns that the query in formats/<name>.sql finds in its relation,
+	// source: all as text, and NULL where the table lacks one.
+	reads string
+	// build replaces reads and that file. It adds columns to s, and returns the query.
+	build func(s *selection) (string, error)
+	// optional allows rows without a start time or a latency.
+	optional bool
+	// advice is the step that would make the log show more, for logs that hide attempts.
+	advice string
 }
 
-var native = &format{name: "native", build: func(s *selection) (string, error) {
-	for _, f := range inputFields {
-		if sql, _, ok := s.read(f.name); ok {
-			s.add(sql, f.name)
+// native is hindcast's own log. Its columns keep their types, so Parquet is not parsed twice.
+var native = &format{
+	name:  "native",
+	signs: []string{"started_at latency_ms", "started_at ended_at outcome"},
+	build: func(s *selection) (string, error) {
+		for _, f := range inputFields {
+			s.addField(f.name, f.name)
 		}
+		return "FROM source", nil
+	},
+	advice: "log one row for each provider call, with the request's operation_id",
+}
+
+var formats = []*format{
+	native,
+	{
+		name:  "litellm-spend",
+		signs: []string{"request_id startTime spend"},
+		reads: `request_id call_type startTime endTime completionStartTime status model model_group model_id
+			custom_llm_provider cache_hit prompt_tokens completion_tokens spend metadata organization_id team_id`,
+		optional: true,
+		advice: "SpendLogs keep only the last call of each request; export LiteLLM's logging payloads instead, " +
+			"with the callback in contrib/litellm",
+	},
+	{
+		name:  "litellm",
+		signs: []string{"startTime endTime response_cost", "startTime endTime model_group status"},
+		reads: `id litellm_call_id trace_id call_type startTime endTime completionStartTime status stream cache_hit
+			model model_group model_id custom_llm_provider prompt_tokens completion_tokens response_cost
+			error_information error_str metadata model_parameters response`,
+		advice: "the LiteLLM proxy logs only the first failure of a request; add the callback in contrib/litellm to log them all",
+	},
+	{
+		name:     "otel",
+		signs:    []string{"resourceSpans", "batches", "name kind attributes"},
+		reads:    "resourceSpans batches traceId spanId parentSpanId name startTimeUnixNano endTimeUnixNano status attributes events",
+		optional: true,
+		advice:   "a model span hides the SDK's own retries; turn on OpenTelemetry's HTTP client instrumentation to trace each one",
+	},
+	{
+		name:  "langfuse",
+		signs: []string{"trace_id type start_time level", "trace_id type start_time usage_details"},
+		reads: `id trace_id parent_observation_id type start_time end_time completion_start_time level status_message
+			model provided_model_name usage_details cost_details total_cost calculated_total_cost
+			prompt_tokens completion_tokens input_usage output_usage environment`,
+		optional: true,
+		advice:   "a Langfuse generation hides the SDK's own retries; set the SDK's max_retries to 0 and retry in your own code",
+	},
+	{
+		name:  "envoy",
+		signs: []string{"start_time duration response_code"},
+		reads: `start_time duration response_code response_flags method x-request-id request_id upstream_cluster
+			access_log_type upstream_request_attempt_count gen_ai.provider.name genai_backend_name
+			gen_ai.request.model genai_model_name gen_ai.response.model gen_ai.usage.input_tokens genai_tokens_input
+			gen_ai.usage.output_tokens genai_tokens_output token_latency_ttft mcp.method.name`,
+		advice: "Envoy's default access log has one line for a request; add one of type Upstream, as in contrib/envoy",
+	},
+	{
+		name:  "bifrost",
+		signs: []string{"timestamp provider fallback_index", "timestamp provider number_of_retries"},
+		reads: `id parent_request_id timestamp provider model fallback_index number_of_retries latency cost token_usage
+			prompt_tokens completion_tokens status stop_reason stream error_details cache_debug`,
+		optional: true,
+		advice:   "Bifrost counts a route's retries but does not time them; set max_retries to 0 and list the route again as a fallback",
+	},
+	{
+		name:  "portkey",
+		signs: []string{"created_at response_time ai_model", "created_at response_time ai_org"},
+		reads: `id trace_id created_at ai_org ai_provider ai_model req_units request_tokens res_units response_tokens cost
+			response_time response_status_code status_code response retry_success_count cache_status`,
+		advice: "Portkey folds a target's retries into one row; list the target again as a fallback instead of retrying it",
+	},
+	{
+		name:     "llmperf",
+		signs:    []string{"end_to_end_latency_s"},
+		reads:    "error_code error_msg ttft_s end_to_end_latency_s number_input_tokens number_output_tokens",
+		optional: true,
+	},
+}
+
+// query adds the columns that the format needs to s, and returns SQL over that relation whose columns are native fields.
+func (f *format) query(s *selection) (string, error) {
+	if f.build != nil {
+		return f.build(s)
 	}
-	return "FROM source", nil
-}}
+	for name := range strings.FieldsSeq(f.reads) {
+		s.add(s.text(name), name)
+	}
+	query, err := formatFiles.ReadFile("formats/" + f.name + ".sql")
+	return string(query), err
+}
+
+func (f *format) fits(t *table) bool {
+	return slices.ContainsFunc(f.signs, func(sign string) bool { return len(t.lacks(sign)) == 0 })
+}
+
+// lacks returns those of the space-separated columns that the table does not have.
+func (t *table) lacks(names string) []string { return slices.DeleteFunc(strings.Fields(names), t.has) }
 
 // Formats lists the names that [Options.From] takes.
-func Formats() []string { return []string{native.name} }
+func Formats() []string {
+	names := make([]string, len(formats))
+	for i, f := range formats {
+		names[i] = f.name
+	}
+	return names
+}
 
 func formatNamed(name string) (*format, error) {
-	if name != native.name {
+	i := slices.Index(Formats(), strings.ToLower(name))
+	if i < 0 {
 		return nil, fmt.Errorf("unknown format %q; use one of %s", name, strings.Join(Formats(), ", "))
 	}
-	return native, nil
+	return formats[i], nil
 }
 
-func recognizeFormat(t *table) *format {
-	if t.has("latency_ms") && t.has("started_at") {
-		return native
+// recognizeFormat returns the format of t, or says what t lacks.
+func recognizeFormat(t *table) (*format, error) {
+	if i := slices.IndexFunc(formats, func(f *format) bool { return f.fits(t) }); i >= 0 {
+		return formats[i], nil
 	}
-	return nil
+	guesses := guessColumns(t)
+	switch {
+	case t.has("latency_ms") && guesses["started_at"] == "" && guesses["ended_at"] == "":
+		return native, nil // a benchmark run, without a timeline
+	case t.has("results_end_to_end_latency_s_mean"):
+		return nil, errors.New("this LLMPerf summary has no single calls; give the run's individual responses file")
+	}
+	lacking := "not a log in a known format"
+	if guesses["latency_ms"] == "" && guesses["ended_at"] == "" {
+		lacking += ", and no column looks like a latency or an end time"
+	}
+	return nil, fmt.Errorf("%s\nIts columns: %s\nTo read it, save this as mapping.yaml, check it, and add --map mapping.yaml:\n\n%s",
+		lacking, t.columnList(), starterMapping(guesses))
 }
-
-func unrecognized(t *table) error {
-	return fmt.Errorf("not a log in a known format\nIts columns: %s", t.columnList())
-}
-
-const arrowFileMagic, arrowStreamMagic = "ARROW1", "\xff\xff\xff\xff"

@@ -17,6 +17,9 @@ import (
 //go:embed macros.sql
 var macrosSQL string
 
+//go:embed formats/helpers.sql
+var formatHelpersSQL string
+
 // functions is the Go code that a load's SQL calls, and what it noticed in the current table.
 // DuckDB calls it from several threads.
 type functions struct {
@@ -24,6 +27,7 @@ type functions struct {
 	classifier *routing.Classifier
 	verdicts   map[routing.Signal]string
 	order      DateOrder
+	arrow      arrowFiles
 	noticed
 }
 
@@ -132,6 +136,7 @@ func (f *functions) register(conn *sql.Conn) error {
 		return duckdb.RegisterScalarUDF(conn, name, s)
 	}
 	return errors.Join(
+		duckdb.RegisterTableUDF(conn, "read_arrow_file", f.arrow.function()),
 		add("classify", f.classify, text, text, duckdb.TYPE_INTEGER, text, text, text, text),
 		add("parse_time", f.parseTime, duckdb.TYPE_TIMESTAMP, text),
 		add("parse_number", f.parseNumber, duckdb.TYPE_DOUBLE, text, duckdb.TYPE_BOOLEAN),

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -20,6 +21,7 @@ type loader struct {
 	classifier *routing.Classifier
 	forced     *format // from --from or --map
 	parts      []part
+	spans      []span
 	summary    Summary
 }
 
@@ -45,6 +47,7 @@ func (s *Store) Load(ctx context.Context, paths []string, opts Options) (Summary
 		return Summary{}, err
 	}
 	defer os.RemoveAll(l.scratch)
+	defer s.udfs.arrow.close()
 
 	if err = l.run(ctx, s, paths); ctx.Err() != nil && err != nil {
 		return Summary{}, ctx.Err()
@@ -56,7 +59,7 @@ func (s *Store) Load(ctx context.Context, paths []string, opts Options) (Summary
 }
 
 func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
-	if err := l.readOptions(); err != nil {
+	if err := l.readOptions(ctx); err != nil {
 		return err
 	}
 	sources, err := l.findSources(ctx, paths)
@@ -70,7 +73,7 @@ func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
 	if err := s.makeRoom(ctx, l.conn, textSize); err != nil {
 		return err
 	}
-	if err := l.exec(ctx, macrosSQL+"BEGIN"); err != nil {
+	if err := l.exec(ctx, macrosSQL+formatHelpersSQL+"BEGIN"); err != nil {
 		return err
 	}
 	if err := l.addAll(ctx, sources); err != nil {
@@ -82,12 +85,12 @@ func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
 	return nil
 }
 
-func (l *loader) readOptions() (err error) {
+func (l *loader) readOptions(ctx context.Context) (err error) {
 	if order := l.opts.DateOrder; order != "" && order != DayFirst && order != MonthFirst {
 		return fmt.Errorf("unknown date order %q; use %s or %s", order, DayFirst, MonthFirst)
 	}
 	if l.opts.Rules != "" {
-		data, err := os.ReadFile(l.opts.Rules)
+		data, err := yamlfile.Read(l.opts.Rules)
 		if err != nil {
 			return err
 		}
@@ -95,8 +98,16 @@ func (l *loader) readOptions() (err error) {
 			return err
 		}
 	}
-	if l.opts.From != "" {
+	switch {
+	case l.opts.From != "" && l.opts.Map != "":
+		return errors.New("--from and --map each say how to read the log; give one")
+	case l.opts.From != "":
 		l.forced, err = formatNamed(l.opts.From)
+	case l.opts.Map != "":
+		var m *mapping
+		if m, err = loadMapping(l.opts.Map); err == nil {
+			l.forced = m.format(ctx, l.conn)
+		}
 	}
 	return err
 }
@@ -119,12 +130,19 @@ func (l *loader) addAll(ctx context.Context, sources []*source) (err error) {
 	if err := l.mergeSmallParts(ctx); err != nil {
 		return readable(err)
 	}
+	if err := l.addChecks(ctx); err != nil {
+		return err
+	}
 	var checked bool
 	if err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM checks").Scan(&checked); err != nil {
 		return err
 	}
 	l.progress(total, total)
-	return l.exec(ctx, viewsSQL(l.parts, checked)+"; DROP TABLE IF EXISTS suspects; DROP TABLE IF EXISTS changes")
+	err = l.exec(ctx, viewsSQL(l.parts, checked)+"; DROP TABLE IF EXISTS suspects; DROP TABLE IF EXISTS changes")
+	if err != nil || l.summary.Checks == 0 {
+		return err
+	}
+	return l.warnUnmatchedChecks(ctx)
 }
 
 func (l *loader) progress(done, total int64) {
@@ -162,6 +180,12 @@ func (l *loader) add(ctx context.Context, src *source) error {
 	if p.rows == 0 {
 		l.summarize(result, rejects)
 		return l.exec(ctx, "DROP TABLE "+p.table())
+	}
+	if err := l.inspect(ctx, src, p, &result); err != nil {
+		return err
+	}
+	if err := l.link(ctx, &p); err != nil {
+		return err
 	}
 	l.parts = append(l.parts, p)
 	l.summarize(result, rejects)

@@ -26,6 +26,9 @@ CREATE OR REPLACE TEMP MACRO to_time(x) AS coalesce(CASE
     ELSE make_timestamp(epoch_us(TRY_CAST(x AS TIMESTAMPTZ))) END,
     parse_time(x));
 
+-- Unix times, and text that ends in Z, UTC or an offset.
+CREATE OR REPLACE TEMP MACRO has_zone(x) AS regexp_matches(x, '^[\d.]+$|:.*(Z|UTC|GMT|[-+]\d\d:?(\d\d)?)$');
+
 CREATE OR REPLACE TEMP MACRO millis_between(a, b) AS (epoch_us(b) - epoch_us(a)) / 1e3;
 
 CREATE OR REPLACE TEMP MACRO as_json(x) AS TRY_CAST(x AS JSON);

@@ -20,6 +20,7 @@ type normalizer struct {
 	emptyRow     string
 	evidenceFor  string // the route for which the rows are a benchmark
 	manyFiles    bool
+	wanted       func(start, workload string) string // the load's filters
 }
 
 // The years in which a time is believed. Outside them it is a duration, a spreadsheet's day number or a typo.
@@ -256,6 +257,13 @@ func (n normalizer) problem() string {
 			sql += " WHEN start IS NULL THEN 'started_at is missing'"
 		}
 		sql += fmt.Sprintf(" WHEN latency IS NULL AND %s IS DISTINCT FROM 'unknown' THEN 'latency_ms is missing'", n.value("timing"))
+	}
+	workload := n.value("workload")
+	if n.has("trace_id") {
+		workload = "" // that of a traced row is not known until it is linked
+	}
+	if wanted := n.wanted("start", workload); wanted != "true" {
+		sql += " WHEN start IS NOT NULL AND (" + wanted + ") IS NOT true THEN ''"
 	}
 	return sql + " END"
 }

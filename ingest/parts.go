@@ -84,11 +84,14 @@ func (p part) logSQL(labels []string) string {
 // checkedSQL lays the side files' results over the answers among rows.
 const checkedSQL = `
 	SELECT r.* REPLACE (
-		CASE WHEN r.outcome = 'accepted' AND c.validation = 'failed' THEN 'validation'::outcome_class ELSE r.outcome END AS outcome,
-		coalesce(c.validation, r.validation) AS validation,
-		coalesce(c.validation_reason, r.validation_reason) AS validation_reason,
-		coalesce(c.quality_score, r.quality_score) AS quality_score)
-	FROM (%s) r LEFT JOIN checks c ON c.id = CASE WHEN r.outcome = 'accepted' THEN r.operation_id END`
+		CASE WHEN r.outcome = 'accepted' AND coalesce(p.validation, c.validation) = 'failed'
+			THEN 'validation'::outcome_class ELSE r.outcome END AS outcome,
+		coalesce(p.validation, c.validation, r.validation) AS validation,
+		coalesce(p.validation_reason, c.validation_reason, r.validation_reason) AS validation_reason,
+		coalesce(p.quality_score, c.quality_score, r.quality_score) AS quality_score)
+	FROM (%s) r
+	LEFT JOIN checks c ON c.id = CASE WHEN r.outcome = 'accepted' THEN r.operation_id END
+	LEFT JOIN checks p ON p.id = CASE WHEN r.outcome = 'accepted' THEN r.provider_request_id END`
 
 // viewsSQL defines the public views over parts.
 func viewsSQL(parts []part, checked bool) string {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -31,10 +32,10 @@ type layout struct {
 	container   container
 	compression string
 	envelope    string // JSON: the key under which the rows are listed, if any
+	header      string // the columns that the files must share: CSV's header, or Parquet's partition keys
 
 	delimiter     rune // this and the rest are for CSV
 	skip          int  // lines above the header
-	header        string
 	decimalComma  bool
 	padded        bool // cells have spaces around them
 	mixedNewlines bool
@@ -96,6 +97,7 @@ func (l *loader) probe(ctx context.Context, f file) (*table, error) {
 			return nil, fmt.Errorf("unpack it first: only text files are read through %s", f.compression)
 		}
 		t.columns, err = describe(ctx, l.conn, "FROM "+t.scan(nil, false))
+		t.header = strings.Join(slices.Sorted(maps.Keys(partitions(f.path))), "/")
 	}
 	return t, err
 }

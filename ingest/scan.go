@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,6 +71,8 @@ type selection struct {
 	table *table
 	terms []string
 	keys  []string // the columns of the table that are read
+	// start and workload are the columns to which filters can be pushed down, if any.
+	start, workload string
 }
 
 // read returns SQL for the column that name means, if the table may have one.
@@ -130,6 +133,37 @@ func asText(sql, sqlType string) string {
 
 func (s *selection) add(sql, name string) { s.terms = append(s.terms, sql+" AS "+Ident(name)) }
 
+// addField adds the column for a native field with its own type, if the table may have it.
+func (s *selection) addField(field, name string) {
+	if sql, _, ok := s.read(name); ok {
+		s.add(sql, field)
+		s.noteField(field, name)
+	}
+}
+
+// noteField records that a column holds a field unchanged, so that Parquet can be filtered on it.
+func (s *selection) noteField(field, name string) {
+	c, ok := s.table.find(name)
+	switch {
+	case !ok || s.table.container != parquetFile:
+	case field == "started_at" && strings.HasPrefix(c.sqlType, "TIMESTAMP"):
+		s.start = "input." + Ident(c.name)
+	case field == "workload" && c.sqlType == "VARCHAR" && !s.table.has("trace_id"):
+		s.workload = "input." + Ident(c.name)
+	}
+}
+
+// addTyped adds every column under its own name, with the type that it seems to have, for a user's SQL to work on.
+func (s *selection) addTyped() {
+	conversions := map[string]string{
+		"DOUBLE": "to_number(%s)", "TIMESTAMP": "to_time(%s)", "BOOLEAN": "TRY_CAST(%s AS BOOLEAN)", "JSON": "as_json(%s)",
+	}
+	for _, c := range s.table.columns {
+		sql, _, _ := s.read(c.name)
+		s.add(fmt.Sprintf(cmp.Or(conversions[s.table.looks[c.name]], "%s"), sql), c.name)
+	}
+}
+
 // sql returns the relation, limited to the rows that where admits.
 func (s *selection) sql(where string, locating bool) string {
 	t := s.table
@@ -141,13 +175,14 @@ func (s *selection) sql(where string, locating bool) string {
 	if locating {
 		row = "row_number() OVER ()"
 	}
-	absent := make([]string, len(s.keys))
-	for i, key := range s.keys {
-		absent[i] = "input." + Ident(key) + " IS NULL"
+	var absent []string
+	for _, key := range s.keys {
+		absent = append(absent, "input."+Ident(key)+" IS NULL")
 	}
+	absent = append(absent, "true")
 	terms := append(slices.Clone(s.terms), index+" AS "+fileColumn, path+" AS "+pathColumn, row+" AS "+rowColumn,
 		fmt.Sprintf("CASE WHEN %s THEN %s ELSE false END AS %s", absent[0], strings.Join(absent, " AND "), emptyColumn))
-	if locating || where == "" {
+	if locating {
 		where = "true"
 	}
 	return fmt.Sprintf("SELECT %s FROM %s AS input WHERE %s", strings.Join(terms, ", "), t.scan(s.keys, !locating), where)

@@ -34,7 +34,8 @@ func countField(name string) field  { return field{name: name, sqlType: "INTEGER
 // fields are the stored fields, in the order of the log view.
 var fields = []field{
 	{name: "event", sqlType: "event_type"},
-	textField("operation_id"), countField("attempt"), textField("attempt_id"), textField("provider_request_id"), textField("trace_id"),
+	textField("operation_id"), countField("attempt"), textField("attempt_id"), textField("provider_request_id"),
+	textField("trace_id"), textField("call_id"),
 	{name: "workload", sqlType: "VARCHAR", fallback: "'default'"},
 	{name: "started_at", sqlType: "TIMESTAMP"},
 	millisField("latency_ms"), millisField("ttft_ms"), millisField("timeout_ms"),

@@ -43,6 +43,9 @@ func (l *loader) gather(ctx context.Context, paths []string, evidenceFor string)
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
+		if evidenceFor == "" && l.opts.skips(f) {
+			continue
+		}
 		src, err := l.recognize(ctx, f, evidenceFor)
 		switch {
 		case errors.Is(err, errEmptyFile):
@@ -86,17 +89,16 @@ func (l *loader) recognize(ctx context.Context, f file, evidenceFor string) (*so
 	if err != nil {
 		return nil, err
 	}
-	src := &source{table: t, format: l.forced, evidenceFor: evidenceFor}
-	if src.format == nil || evidenceFor != "" {
-		src.format = recognizeFormat(t)
+	// --from and --map are for the traffic, so a benchmark beside it is still recognised.
+	if l.forced == nil || evidenceFor != "" {
+		if format, err := recognizeFormat(t); err == nil || l.forced == nil {
+			return &source{t, format, evidenceFor}, err
+		}
 	}
-	if src.format == nil && l.forced == nil {
-		return nil, unrecognized(t)
+	if signs := l.forced.signs; len(signs) > 0 && len(t.lacks(l.forced.reads+" latency_ms")) > len(strings.Fields(l.forced.reads)) {
+		return nil, fmt.Errorf("it is not in the %s format: it lacks %s", l.forced.name, strings.Join(t.lacks(signs[0]), ", "))
 	}
-	if src.format == nil {
-		src.format = l.forced
-	}
-	return src, nil
+	return &source{t, l.forced, evidenceFor}, nil
 }
 
 // contentColumn matches the folded names under which logs keep prompts, outputs and keys.
@@ -126,7 +128,7 @@ var notWord = regexp.MustCompile(`[^\pL\pN]+`)
 // rowsSQL returns the normalised rows of src. When locating, they are numbered and none is filtered out.
 func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (string, error) {
 	s := &selection{table: src.table}
-	query, err := src.format.build(s)
+	query, err := src.format.query(s)
 	if err != nil {
 		return "", err
 	}
@@ -138,10 +140,14 @@ func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (strin
 			s.add(sql, name)
 		}
 	}
-	query = "WITH source AS (" + s.sql("", locating) + ")\nSELECT * FROM (\n" + query + "\n)"
+	filters := l.opts
+	if src.evidenceFor != "" {
+		filters = Options{}
+	}
+	query = "WITH source AS (" + s.sql(filters.wanted(s.start, s.workload), locating) + ")\nSELECT * FROM (\n" + query + "\n)"
 	n := normalizer{
 		mask: src.format != native, optional: src.format.optional, judgeAnswers: l.classifier.JudgesAnswers(),
-		evidenceFor: src.evidenceFor, manyFiles: len(src.files) > 1,
+		evidenceFor: src.evidenceFor, manyFiles: len(src.files) > 1, wanted: filters.wanted,
 	}
 	if src.container.isJSON() {
 		n.emptyRow = "it is not a JSON object with the log's fields, or is cut short"

@@ -53,7 +53,7 @@ var (
 	numericDate = regexp.MustCompile(`^(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)\b`)
 	clockTime   = regexp.MustCompile(`(?i)(?:[T:_]|,? +(?:at +|@ +)?)(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?)[ \x{202f}]?([ap]m)?`)
 	utcSuffix   = regexp.MustCompile(`(?i)\s*(z|utc|gmt)$`)
-	zoneOffset  = regexp.MustCompile(`(?i)\s*(?:utc|gmt)?([-+]\d\d):?(\d\d)?(?: [a-z]{3,5})?$`)
+	zoneOffset  = regexp.MustCompile(`(?i)\s*(?:utc|gmt)?([-+]\d\d):?(\d\d)?(?: [a-z]{3,5}| \([a-z ]+\))?$`)
 	weekday     = regexp.MustCompile(`(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +`)
 )
 

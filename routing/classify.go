@@ -52,10 +52,10 @@ func (c *Classifier) Classify(s Signal) Verdict {
 	if c == nil {
 		return v
 	}
-	for _, r := range c.rules {
+	for i, r := range c.rules {
 		if r.matches(e) {
-			cut := r.class == Timeout && (v.Cut || e.status == 0)
-			return Verdict{Class: r.class, Rule: r.name, Truncated: v.Truncated, Cut: cut}
+			cut := *r.Class == Timeout && (v.Cut || e.status == 0)
+			return Verdict{Class: *r.Class, Rule: "rule " + strconv.Itoa(i+1), Truncated: v.Truncated, Cut: cut}
 		}
 	}
 	return v
@@ -66,7 +66,7 @@ func (c *Classifier) Classify(s Signal) Verdict {
 // reason is one of [FailedFinishes], which lets a bulk reader skip most rows.
 func (c *Classifier) JudgesAnswers() bool {
 	return c != nil && slices.ContainsFunc(c.rules, func(r userRule) bool {
-		return r.errorType == "" && r.message == "" && r.status < 300
+		return r.ErrorType == "" && r.Message == "" && r.Status < 300
 	})
 }
 

@@ -1,0 +1,89 @@
+package ingest
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+var (
+	checkIDs    = []string{"operation_id", "request_id", "provider_request_id", "trace_id", "id"}
+	checkFields = []string{"validation", "validation_reason", "quality_score"}
+)
+
+// saveChecksSQL replaces earlier results for the same ids. Within a file, one failed check fails the answer.
+const saveChecksSQL = `
+	DELETE FROM checks WHERE id IN (SELECT operation_id FROM new_checks WHERE problem IS NULL);
+	INSERT INTO checks
+	SELECT operation_id, max(validation), max(validation_reason), avg(quality_score ORDER BY quality_score)
+	FROM new_checks WHERE problem IS NULL AND operation_id IS NOT NULL GROUP BY operation_id;
+	DROP TABLE new_checks`
+
+// addChecks reads side files of validation results and quality scores. The log view joins
+// them to the answers, so they can be loaded before or after their log.
+func (l *loader) addChecks(ctx context.Context) error {
+	files, err := l.findFiles(l.opts.Checks)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		if err := l.addCheckFile(ctx, f); err != nil {
+			return naming(f.name, err)
+		}
+	}
+	return nil
+}
+
+func (l *loader) addCheckFile(ctx context.Context, f file) error {
+	t, err := l.probe(ctx, f)
+	if err != nil {
+		return err
+	}
+	id := slices.IndexFunc(checkIDs, t.has)
+	if id < 0 || !t.has("validation") && !t.has("quality_score") {
+		return fmt.Errorf("a side file needs an id (%s) and validation or quality_score; it has %s", strings.Join(checkIDs, ", "), t.columnList())
+	}
+	src := &source{table: t, format: &format{name: "a side file", optional: true, build: func(s *selection) (string, error) {
+		s.add(s.text(checkIDs[id]), "operation_id")
+		for _, name := range checkFields {
+			s.add(s.text(name), name)
+		}
+		return "FROM source", nil
+	}}}
+	query, err := l.rowsSQL(ctx, src, true)
+	if err != nil {
+		return err
+	}
+	l.udfs.reset(nil, "")
+	if err := l.exec(ctx, "CREATE TEMP TABLE new_checks AS "+query); err != nil {
+		return err
+	}
+	var rows int64
+	var problem sql.NullString
+	err = l.conn.QueryRowContext(ctx, `SELECT count(*) - count(problem),
+		arg_min('row ' || __row || ': ' || nullif(problem, ''), __row) FROM new_checks`).Scan(&rows, &problem)
+	if err != nil {
+		return err
+	}
+	if problem.Valid {
+		return errors.New(problem.String)
+	}
+	l.summary.Checks += rows
+	return l.exec(ctx, saveChecksSQL)
+}
+
+// warnUnmatchedChecks points out results that belong to no answer, which is what a wrong id column looks like.
+func (l *loader) warnUnmatchedChecks(ctx context.Context) error {
+	var unmatched, all int64
+	err := l.conn.QueryRowContext(ctx, `SELECT count(*) FILTER (id NOT IN (
+			SELECT operation_id FROM log WHERE operation_id IS NOT NULL
+			UNION ALL SELECT provider_request_id FROM log WHERE provider_request_id IS NOT NULL)), count(*)
+		FROM checks`).Scan(&unmatched, &all)
+	if unmatched > 0 {
+		l.warnf("%d of %d side-file results match no operation_id or provider_request_id in the log", unmatched, all)
+	}
+	return err
+}

@@ -1,0 +1,44 @@
+-- LiteLLM's SpendLogs table: one row for a request, which describes its last call.
+WITH parsed AS (
+    SELECT *, as_struct(metadata, '{"status": "VARCHAR", "attempted_retries": "INTEGER", "attempted_fallbacks": "INTEGER",
+        "original_model_group": "VARCHAR", "usage_object": "JSON",
+        "error_information": {"error_code": "VARCHAR", "error_class": "VARCHAR", "llm_provider": "VARCHAR", "error_message": "VARCHAR"}}') AS meta
+    FROM source
+    WHERE coalesce(call_type, '') NOT LIKE '%mcp%'
+), requests AS (
+    SELECT *, meta.error_information AS error, coalesce(lower(status), meta.status, 'success') <> 'success' AS failed,
+        millis_between(to_time(startTime), to_time(endTime)) AS duration,
+        millis_between(to_time(startTime), to_time(completionStartTime)) AS first_token
+    FROM parsed
+)
+SELECT COLUMNS('^__'),
+    request_id AS operation_id,
+    request_id AS attempt_id,
+    coalesce(meta.original_model_group, model_group) AS workload,
+    model_group AS route,
+    coalesce(nullif(custom_llm_provider, ''), error.llm_provider) AS provider,
+    without_prefix(model, provider) AS model,
+    model_id AS deployment,
+    startTime AS started_at,
+    -- A failure is stamped when it is written, with a duration of microseconds.
+    CASE WHEN NOT failed OR duration >= 1 THEN endTime END AS ended_at,
+    CASE WHEN NOT failed AND first_token >= 0 AND first_token < duration THEN first_token END AS ttft_ms,
+    CASE WHEN failed THEN http_status(error.error_code) ELSE 200 END AS status_code,
+    CASE WHEN failed THEN litellm_error_type(error.error_class, error.llm_provider) END AS error_type,
+    CASE WHEN failed THEN litellm_message(error.error_message) END AS error_message,
+    CASE WHEN NOT failed THEN unless_zero(prompt_tokens) END AS input_tokens,
+    CASE WHEN NOT failed THEN completion_tokens END AS output_tokens,
+    meta.usage_object ->> '/prompt_tokens_details/cached_tokens' AS cached_input_tokens,
+    meta.usage_object ->> 'cache_creation_input_tokens' AS cache_write_tokens,
+    meta.usage_object ->> '/completion_tokens_details/reasoning_tokens' AS reasoning_tokens,
+    unless_zero(spend) AS cost_usd,
+    cache_hit,
+    CASE WHEN meta.attempted_fallbacks > 0 THEN 'fallback' END AS kind,
+    -- The count of retries starts again at each fallback, so this is the least that there were.
+    1 + coalesce(meta.attempted_retries, 0) + coalesce(meta.attempted_fallbacks, 0) AS upstream_attempts,
+    'request' AS covers,
+    CASE WHEN NOT failed THEN 'exact' END AS timing,
+    organization_id AS organization,
+    team_id AS workspace,
+    CASE WHEN startTime IS NULL THEN 'startTime is missing' END AS problem
+FROM requests

@@ -1,0 +1,61 @@
+-- LiteLLM's StandardLoggingPayload: one row for a call, linked by trace_id.
+WITH parsed AS (
+    SELECT *,
+        status IS DISTINCT FROM 'success' AS failed,
+        as_struct(error_information, '{"error_code": "VARCHAR", "error_class": "VARCHAR", "llm_provider": "VARCHAR", "error_message": "VARCHAR"}') AS error,
+        as_struct(metadata, '{"user_api_key_request_route": "VARCHAR", "user_api_key_org_id": "VARCHAR", "user_api_key_team_id": "VARCHAR", "usage_object": "JSON"}') AS meta,
+        to_time(startTime) AS began,
+        to_time(endTime) AS ended
+    FROM source
+    WHERE coalesce(call_type, '') NOT LIKE '%mcp%'
+), calls AS MATERIALIZED (
+    SELECT COLUMNS('^__'), trace_id, id, startTime, endTime, began, ended, cache_hit, failed, model, model_group, model_id,
+        custom_llm_provider, prompt_tokens, completion_tokens, response_cost, meta,
+        coalesce(TRY_CAST(stream AS BOOLEAN), TRY_CAST(as_json(model_parameters) ->> 'stream' AS BOOLEAN), false) AS streamed,
+        millis_between(began, to_time(completionStartTime)) AS first_token,
+        -- A failure's id is that of LiteLLM's call, and a success's that of the provider's response.
+        coalesce(litellm_call_id, CASE WHEN failed THEN id END) AS call_id,
+        error.error_code AS error_code,
+        CASE WHEN failed THEN litellm_error_type(error.error_class, error.llm_provider) END AS error_type,
+        CASE WHEN failed THEN litellm_message(coalesce(nullif(error.error_message, ''), error_str)) END AS message,
+        -- A cooldown rejection carries the next deployment's names. Only its text has the group that was refused.
+        CASE WHEN error.error_class LIKE 'RouterRateLimitError%' THEN
+            coalesce(nullif(regexp_extract(message, 'Passed model=(\S+?)\.?(\s|$)', 1), ''), model_group) END AS refused_group,
+        as_json(response) ->> '/choices/0/finish_reason' AS finish_reason
+    FROM parsed
+), proxy AS (
+    -- Without the callback, the proxy never logs two failures of a call that does not stream.
+    SELECT count(call_id) > count(DISTINCT call_id) AS logs_every_failure
+    FROM calls WHERE failed AND NOT streamed AND meta.user_api_key_request_route IS NOT NULL
+)
+SELECT COLUMNS('^__'),
+    coalesce(nullif(trace_id, ''), call_id, id) AS trace_id,
+    call_id,
+    id || ':' || epoch_us(began) AS attempt_id,
+    CASE WHEN NOT failed THEN id END AS provider_request_id,
+    coalesce(refused_group, model_group) AS workload,
+    coalesce(refused_group, model_group) AS route,
+    CASE WHEN refused_group IS NULL THEN custom_llm_provider END AS provider,
+    CASE WHEN refused_group IS NULL THEN without_prefix(model, custom_llm_provider) END AS model,
+    CASE WHEN refused_group IS NULL THEN model_id END AS deployment,
+    startTime AS started_at,
+    CASE WHEN refused_group IS NULL THEN endTime ELSE startTime END AS ended_at,
+    CASE WHEN streamed AND NOT failed AND first_token >= 0 THEN first_token END AS ttft_ms,
+    TRY_CAST(regexp_extract(message, 'timeout value=([\d.]+)', 1) AS DOUBLE) * 1e3 AS timeout_ms,
+    CASE WHEN failed THEN http_status(error_code) ELSE 200 END AS status_code,
+    error_type,
+    message AS error_message,
+    finish_reason,
+    -- LiteLLM writes 0 for what it does not know: a failure's usage, or the cost of a model that it has no price for.
+    CASE WHEN NOT failed THEN unless_zero(prompt_tokens) END AS input_tokens,
+    CASE WHEN NOT failed THEN completion_tokens END AS output_tokens,
+    meta.usage_object ->> '/prompt_tokens_details/cached_tokens' AS cached_input_tokens,
+    meta.usage_object ->> 'cache_creation_input_tokens' AS cache_write_tokens,
+    meta.usage_object ->> '/completion_tokens_details/reasoning_tokens' AS reasoning_tokens,
+    unless_zero(response_cost) AS cost_usd,
+    streamed AS stream,
+    cache_hit,
+    CASE WHEN meta.user_api_key_request_route IS NOT NULL AND NOT streamed AND NOT logs_every_failure THEN 'first_failure' END AS covers,
+    meta.user_api_key_org_id AS organization,
+    meta.user_api_key_team_id AS workspace
+FROM calls, proxy

@@ -1,0 +1,127 @@
+-- OpenTelemetry traces as OTLP JSON, under the current GenAI names, the older ones, OpenLLMetry's and OpenInference's.
+WITH RECURSIVE resources AS (
+    -- A file of bare spans is given the wrapping of a batch.
+    SELECT COLUMNS('^__'), unnest(coalesce(otlp_resources(coalesce(resourceSpans, batches, CASE WHEN attributes IS NOT NULL THEN
+        json_array(json_object('scopeSpans', [json_object('spans', [json_object(
+            'traceId', traceId, 'spanId', spanId, 'parentSpanId', parentSpanId, 'name', name,
+            'startTimeUnixNano', startTimeUnixNano, 'endTimeUnixNano', endTimeUnixNano,
+            'status', as_json(status), 'attributes', as_json(attributes), 'events', as_json(events))])]))::VARCHAR END)), [NULL])) AS r
+    FROM source
+), listed AS (
+    SELECT COLUMNS('^__'), otlp_attributes(r.resource.attributes) AS resource,
+        unnest(CASE WHEN __empty THEN [NULL]
+            ELSE flatten(list_transform(coalesce(r.scopeSpans, r.instrumentationLibrarySpans), lambda scope: scope.spans)) END) AS s
+    FROM resources
+), opened AS (
+    SELECT *, otlp_attributes(s.attributes) AS a,
+        otlp_attributes(list_filter(s.events, lambda e: e.name = 'exception')[-1].attributes) AS exception
+    FROM listed
+), spans AS MATERIALIZED (
+    SELECT COLUMNS('^__'), s.name AS name,
+        nullif(lower(s.traceId), '') AS trace,
+        trace || '/' || nullif(lower(s.spanId), '') AS id,
+        trace || '/' || nullif(lower(s.parentSpanId), '') AS parent,
+        to_time(s.startTimeUnixNano) AS began,
+        to_time(s.endTimeUnixNano) AS ended,
+        coalesce(attr(a, 'gen_ai.operation.name'), attr(a, 'llm.request.type')) AS operation,
+        coalesce(CASE
+            WHEN attr(a, 'openinference.span.kind') IS NOT NULL THEN attr(a, 'openinference.span.kind') IN ('LLM', 'EMBEDDING')
+            WHEN operation IS NOT NULL THEN regexp_matches(operation, 'chat|completion|generate|embedding|response|messages')
+            ELSE attr(a, 'gen_ai.request.model') IS NOT NULL END, false) AS is_call,
+        coalesce(attr(a, 'http.request.method'), attr(a, 'http.method')) = 'POST' AS is_post,
+        http_status(coalesce(attr(a, 'http.response.status_code'), attr(a, 'http.status_code'), attr(a, 'error.code'))) AS status,
+        coalesce(s.status.code IN ('2', 'STATUS_CODE_ERROR') OR status >= 400 OR attr(a, 'error.type') IS NOT NULL, false) AS failed,
+        coalesce(attr(a, 'error.type'), attr(exception, 'exception.type'), 'error') AS error_type,
+        left(coalesce(attr(a, 'error.message'), attr(exception, 'exception.message'), s.status.message), 4096) AS message,
+        coalesce(attr(a, 'gen_ai.provider.name'), attr(a, 'gen_ai.system'), attr(a, 'llm.provider'), attr(a, 'llm.system')) AS provider,
+        -- The model that was asked for comes first: a failed call has no other.
+        coalesce(attr(a, 'gen_ai.request.model'), as_json(attr(a, 'llm.invocation_parameters')) ->> 'model',
+            attr(a, 'llm.model_name'), attr(a, 'embedding.model_name'), attr(a, 'gen_ai.response.model'), litellm_raw(a, name, 'model')) AS model,
+        attr(a, 'gen_ai.response.id') AS response_id,
+        coalesce(attr(a, 'gen_ai.usage.input_tokens'), attr(a, 'gen_ai.usage.prompt_tokens'), attr(a, 'llm.token_count.prompt'),
+            nullif(regexp_extract(litellm_raw(a, name, 'usage'), '''(?:prompt|input)_tokens'': (\d+)', 1), '')) AS tokens_in,
+        coalesce(attr(a, 'gen_ai.usage.output_tokens'), attr(a, 'gen_ai.usage.completion_tokens'), attr(a, 'llm.token_count.completion'),
+            nullif(regexp_extract(litellm_raw(a, name, 'usage'), '''(?:completion|output)_tokens'': (\d+)', 1), '')) AS tokens_out,
+        coalesce(attr(a, 'gen_ai.usage.cache_read.input_tokens'), attr(a, 'gen_ai.usage.cache_read_input_tokens'),
+            attr(a, 'llm.token_count.prompt_details.cache_read')) AS cached,
+        coalesce(attr(a, 'gen_ai.usage.cache_creation.input_tokens'), attr(a, 'gen_ai.usage.cache_creation_input_tokens'),
+            attr(a, 'llm.token_count.prompt_details.cache_write')) AS cache_written,
+        coalesce(attr(a, 'gen_ai.usage.reasoning.output_tokens'), attr(a, 'llm.usage.reasoning_tokens'),
+            attr(a, 'llm.token_count.completion_details.reasoning')) AS reasoning,
+        unless_zero(coalesce(attr(a, 'gen_ai.cost.total_cost'), attr(a, 'llm.cost.total'))) AS cost,
+        regexp_extract(coalesce(attr(a, 'gen_ai.response.finish_reasons'), attr(a, 'gen_ai.completion.0.finish_reason'),
+            attr(a, 'llm.response.finish_reason'), attr(a, 'llm.finish_reason')), '\w+') AS finish,
+        coalesce(attr(a, 'gen_ai.request.stream'), attr(a, 'llm.is_streaming'), attr(a, 'gen_ai.is_streaming'),
+            as_json(attr(a, 'llm.invocation_parameters')) ->> 'stream') AS stream,
+        coalesce(unix_time(epoch_us(began) + to_number(attr(a, 'gen_ai.response.time_to_first_chunk')) * 1e6),
+            to_time(list_filter(s.events, lambda e: e.name = 'First Token Stream Event')[1].timeUnixNano)) AS first_token,
+        attr(resource, 'service.name') AS service,
+        coalesce(attr(resource, 'deployment.environment.name'), attr(resource, 'deployment.environment')) AS environment
+    FROM opened
+), tree AS (
+    SELECT DISTINCT ON (id) id, parent, name, is_call, failed, provider, tokens_in, tokens_out FROM spans WHERE id IS NOT NULL
+), ancestors AS (
+    SELECT id AS call, parent AS id, 1 AS depth FROM tree WHERE is_call
+    UNION ALL
+    SELECT call, parent, depth + 1 FROM ancestors JOIN tree USING (id) WHERE depth < 16
+), wrappers AS (
+    -- Stacked instrumentation reports one call at each level.
+    SELECT call, depth, tree.* FROM ancestors JOIN tree USING (id) WHERE is_call
+), wrapped AS (
+    SELECT call AS id, arg_max_null(parent, depth) AS parent, arg_min(tokens_in, depth) AS tokens_in, arg_min(tokens_out, depth) AS tokens_out
+    FROM wrappers GROUP BY call
+), calls AS (
+    -- The innermost report is kept. Calls that share a parent, above any wrappers, may be one request.
+    SELECT c.* REPLACE (coalesce(c.tokens_in, w.tokens_in) AS tokens_in, coalesce(c.tokens_out, w.tokens_out) AS tokens_out),
+        coalesce(CASE WHEN w.id IS NULL THEN c.parent ELSE w.parent END, c.trace) AS scope,
+        c.name = 'Received Proxy Server Request' AS from_litellm
+    FROM spans c LEFT JOIN wrapped w ON w.id = c.id
+    WHERE c.__empty OR c.is_call AND NOT EXISTS (FROM wrappers WHERE wrappers.id = c.id)
+    UNION ALL BY NAME
+    -- LiteLLM's proxy ends a request's span at its first failure, and reports a later success only as this child.
+    SELECT c.* REPLACE (p.provider AS provider), coalesce(p.parent, c.trace) AS scope, true AS from_litellm
+    FROM spans c JOIN tree p ON p.id = c.parent
+    WHERE c.name = 'raw_gen_ai_request' AND p.is_call AND p.failed
+), posts AS (
+    -- HTTP child spans are the SDK's tries. The last is the call itself, and the failed ones before it are its retries.
+    SELECT id, parent AS call, began, ended, status, failed, error_type, message,
+        began = max(began) OVER (PARTITION BY parent) AS is_last,
+        failed AND NOT is_last AS is_retried
+    FROM spans WHERE is_post AND parent IN (SELECT id FROM calls)
+), last_posts AS (
+    SELECT call, max(began) AS began, arg_max_null(status, began) AS status, bool_or(is_retried) AS retried FROM posts GROUP BY call
+), tries AS (
+    SELECT c.* REPLACE (CASE WHEN l.retried THEN l.began ELSE c.began END AS began, coalesce(c.status, l.status) AS status),
+        c.id AS call, l.call IS NOT NULL AS traced
+    FROM calls c LEFT JOIN last_posts l ON l.call = c.id
+    UNION ALL BY NAME
+    SELECT c.* REPLACE (p.id AS id, p.began AS began, p.ended AS ended, p.status AS status, true AS failed, p.error_type AS error_type,
+        p.message AS message, NULL AS response_id, NULL AS finish, NULL AS cost), c.id AS call, true AS traced
+    FROM calls c JOIN posts p ON p.call = c.id AND p.is_retried
+)
+SELECT COLUMNS('^__'),
+    scope AS trace_id,
+    call AS call_id,
+    id AS attempt_id,
+    response_id AS provider_request_id,
+    lower(provider) AS provider,
+    model,
+    began AS started_at,
+    ended AS ended_at,
+    CASE WHEN NOT failed AND first_token >= began THEN millis_between(began, first_token) END AS ttft_ms,
+    status AS status_code,
+    CASE WHEN failed THEN error_type END AS error_type,
+    CASE WHEN failed THEN message END AS error_message,
+    finish AS finish_reason,
+    CASE WHEN NOT failed THEN tokens_in END AS input_tokens,
+    CASE WHEN NOT failed THEN tokens_out END AS output_tokens,
+    CASE WHEN NOT failed THEN cached END AS cached_input_tokens,
+    CASE WHEN NOT failed THEN cache_written END AS cache_write_tokens,
+    CASE WHEN NOT failed THEN reasoning END AS reasoning_tokens,
+    cost AS cost_usd,
+    stream,
+    CASE WHEN from_litellm THEN 'first_failure' WHEN NOT traced THEN 'hop' END AS covers,
+    CASE WHEN covers = 'hop' AND ended IS NOT NULL THEN 'folded' END AS timing,
+    service AS application,
+    environment
+FROM tries

@@ -1,0 +1,29 @@
+-- Portkey's log export: one row for each target tried, with that target's retries summed.
+WITH hops AS (
+    SELECT *, http_status(coalesce(response_status_code, status_code)) AS status, as_json(response) AS reply
+    FROM source
+), bodies AS (
+    SELECT *, coalesce(reply -> 'body', reply) AS body FROM hops
+)
+SELECT COLUMNS('^__'),
+    coalesce(nullif(trace_id, ''), id) AS trace_id,
+    id AS attempt_id,
+    coalesce(ai_org, ai_provider) AS provider,
+    ai_model AS model,
+    created_at AS started_at,
+    response_time AS latency_ms,
+    status AS status_code,
+    -- 408 and 446 are Portkey's own: its timeout, and a guardrail's denial.
+    CASE WHEN status = 408 THEN 'caller_timeout' WHEN status = 446 THEN 'content_filter'
+        WHEN status >= 400 THEN concat_ws(' ', body ->> '/error/code', body ->> '/error/type') END AS error_type,
+    CASE WHEN status >= 400 AND status NOT IN (408, 446) THEN body ->> '/error/message' END AS error_message,
+    body ->> '/choices/0/finish_reason' AS finish_reason,
+    CASE WHEN status < 300 THEN unless_zero(coalesce(req_units, request_tokens)) END AS input_tokens,
+    CASE WHEN status < 300 THEN coalesce(res_units, response_tokens) END AS output_tokens,
+    -- Exports are in US cents. The unit of self-hosted rows is not documented, so those are priced from their tokens.
+    CASE WHEN retry_success_count IS NULL THEN to_number(unless_zero(cost)) / 100 END AS cost_usd,
+    upper(cache_status) LIKE '%HIT' AS cache_hit,
+    1 + greatest(to_count(retry_success_count), 0) AS upstream_attempts,
+    'hop' AS covers,
+    CASE WHEN to_count(retry_success_count) = 0 THEN 'exact' ELSE 'folded' END AS timing
+FROM bodies
