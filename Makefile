@@ -1,0 +1,32 @@
+# CORPUS is the folder of logs with known truth that the conformance checks read.
+CORPUS ?= ../shared
+DIST := hindcast-$(shell go env GOOS)-$(shell go env GOARCH)
+
+.PHONY: build test lint bench conformance dist clean
+
+build:
+	go build -o hindcast ./cmd/hindcast
+
+test:
+	go test ./...
+
+lint:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
+	golangci-lint run
+	go vet -tags conformance ./...
+
+bench:
+	go run ./bench
+
+conformance:
+	CORPUS=$(abspath $(CORPUS)) go test -tags conformance -count=1 -timeout 30m -run '^TestConformance' ./...
+
+# DuckDB is linked through cgo, so each platform builds its own archive.
+dist:
+	rm -rf dist/$(DIST)
+	go build -trimpath -ldflags '-s -w' -o dist/$(DIST)/ ./cmd/hindcast
+	cp -R LICENSE README.md docs dist/$(DIST)/
+	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)
+
+clean:
+	rm -rf hindcast dist

@@ -1,0 +1,183 @@
+// Package report presents results and computes none. Each command has a function
+// here that turns its result into a [Document], and [Write] renders any document
+// as terminal text, JSON, CSV, Markdown or HTML.
+//
+// Every string in a document is plain text. The renderers escape it, so names
+// from a log are safe to use anywhere.
+package report
+
+import (
+	"fmt"
+	"time"
+)
+
+// Document is a command's answer, in the order that it is read.
+type Document struct {
+	// Command names the command that made it, such as "simulate".
+	Command string
+	// Headline is the answer, in a sentence or two.
+	Headline string
+	Verdict  Verdict
+	// Scope says what the answer rests on: "120,000 requests, 16 replays".
+	Scope string
+	// Window is the period that the log covers; zero when it has no times.
+	Window Window
+	// PolicyHash identifies the policy that the figures are for, if there is one.
+	PolicyHash string
+	Sections   []*Section
+	// Warnings are part of JSON, Markdown and HTML. Text and CSV leave them to the caller's stderr.
+	Warnings []string
+	// Next is the next useful command, if there is one.
+	Next string
+
+	// Result is the struct that JSON prints, beside the window, hash and warnings.
+	Result any
+	// Sheet is the table that CSV prints. Without one, CSV has a row for each cell of every table.
+	Sheet *Table
+}
+
+// Verdict is the outcome of a check against limits.
+type Verdict int
+
+// The verdicts. NoVerdict is for documents that only inform.
+const (
+	NoVerdict Verdict = iota
+	Pass
+	Fail
+	Inconclusive
+)
+
+func (v Verdict) String() string { return [...]string{"", "pass", "fail", "inconclusive"}[v] }
+
+// Window is a period of time.
+type Window struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
+
+// IsZero reports whether the period is unknown.
+func (w Window) IsZero() bool { return w.From.IsZero() }
+
+func (w Window) String() string {
+	if w.IsZero() {
+		return ""
+	}
+	from, to, end := w.From.UTC(), w.To.UTC(), minuteLayout
+	if from.Format(time.DateOnly) == to.Format(time.DateOnly) {
+		end = "15:04"
+	}
+	return from.Format(minuteLayout) + " to " + to.Format(end) + " UTC"
+}
+
+// Section is a run of blocks under a title, which may be empty.
+type Section struct {
+	Title  string
+	Blocks []Block
+	// Folded sections start closed in Markdown, so that a pull request stays short.
+	Folded bool
+}
+
+// Section appends a section.
+func (d *Document) Section(title string) *Section {
+	s := &Section{Title: title}
+	d.Sections = append(d.Sections, s)
+	return s
+}
+
+// Add appends blocks.
+func (s *Section) Add(blocks ...Block) { s.Blocks = append(s.Blocks, blocks...) }
+
+// Say appends a paragraph.
+func (s *Section) Say(format string, args ...any) { s.Add(Paragraph(fmt.Sprintf(format, args...))) }
+
+// Table appends a table with these column titles, ready for its rows.
+func (s *Section) Table(title string, columns ...string) *Table {
+	t := &Table{Title: title, Columns: columns}
+	s.Add(t)
+	return t
+}
+
+// Block is a Paragraph, Note, Caveat, List, Code, *Table, Tiles, *Plot, *Bars or
+// *Timeline. The last four appear only in HTML, and empty blocks appear nowhere.
+type Block interface{ empty() bool }
+
+type (
+	// Paragraph is running text.
+	Paragraph string
+	// Note is small print on the block above it: method or evidence.
+	Note string
+	// Caveat is a reason to distrust the block above it.
+	Caveat string
+	// Code is shown as it is, line by line.
+	Code string
+	// List is a bulleted list.
+	List []string
+	// Tiles are the few figures that a page opens with.
+	Tiles []Tile
+)
+
+// Tile is one figure in large type. Was and Change may be left out.
+type Tile struct {
+	Label              string
+	Value, Was, Change Cell
+}
+
+// Table is a grid whose first column names its rows.
+type Table struct {
+	Title   string
+	Columns []string
+	Rows    [][]Cell
+}
+
+// Row appends a row. Missing cells at its end are blank.
+func (t *Table) Row(cells ...Cell) {
+	row := make([]Cell, len(t.Columns))
+	copy(row, cells)
+	t.Rows = append(t.Rows, row)
+}
+
+// numeric reports whether a column holds any number, and so aligns right.
+func (t *Table) numeric(column int) bool {
+	for _, row := range t.Rows {
+		if row[column].isNumber() {
+			return true
+		}
+	}
+	return false
+}
+
+func (p Paragraph) empty() bool { return p == "" }
+func (n Note) empty() bool      { return n == "" }
+func (c Caveat) empty() bool    { return c == "" }
+func (c Code) empty() bool      { return c == "" }
+func (l List) empty() bool      { return len(l) == 0 }
+func (t Tiles) empty() bool     { return len(t) == 0 }
+func (t *Table) empty() bool    { return t == nil || len(t.Rows) == 0 }
+
+// visible returns the blocks that have something to show, with or without those that only HTML draws.
+func (s *Section) visible(graphics bool) []Block {
+	var blocks []Block
+	for _, b := range s.Blocks {
+		switch b.(type) {
+		case Tiles, *Plot, *Bars, *Timeline:
+			if !graphics {
+				continue
+			}
+		}
+		if b != nil && !b.empty() {
+			blocks = append(blocks, b)
+		}
+	}
+	return blocks
+}
+
+// tables yields every table that has rows, with its section.
+func (d *Document) tables(yield func(*Section, *Table) bool) {
+	for _, s := range d.Sections {
+		for _, b := range s.visible(false) {
+			if t, ok := b.(*Table); ok && !yield(s, t) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package report
+
+import "github.com/hindcast/hindcast/analysis/figure"
+
+// mainFigures are the standard figures that a table shows unless told otherwise.
+var mainFigures = []figure.Name{
+	figure.AcceptedRate, figure.AcceptedP50, figure.AcceptedP95, figure.AcceptedP99, figure.LatencyP99, figure.TTFTP99,
+	figure.CostPerAccepted, figure.TotalCost, figure.AbandonedCost, figure.FallbackCost,
+	figure.AttemptsPerRequest, figure.FallbackRate,
+}
+
+// Of is the cell for one of a set's figures.
+func Of(set *figure.Set, n figure.Name) Cell { return Figure(*set.At(n), n.Unit()) }
+
+// shownFigures drops the main figures that no set knows, but for the cost per
+// accepted answer: a reader looks for that one, and should see that it is unknown.
+func shownFigures(names []figure.Name, sets ...*figure.Set) []figure.Name {
+	if len(names) > 0 {
+		return names
+	}
+	for _, n := range mainFigures {
+		known := n == figure.CostPerAccepted
+		for _, set := range sets {
+			known = known || set.At(n).Known()
+		}
+		if known {
+			names = append(names, n)
+		}
+	}
+	return names
+}
+
+// Figures is a table of one set, with a row for each name or else for the main figures.
+func Figures(column string, set *figure.Set, names ...figure.Name) *Table {
+	t := &Table{Columns: []string{"", column}}
+	for _, n := range shownFigures(names, set) {
+		t.Row(Label(n), Of(set, n))
+	}
+	return t
+}
+
+// Pair is a workload's figures under two policies.
+type Pair struct {
+	// BeforeName and AfterName head the columns: "baseline" and "candidate".
+	BeforeName, AfterName string
+	Before, After         figure.Set
+	// Difference is After less Before, with an interval of its own.
+	Difference figure.Set
+}
+
+// Table sets the two side by side with the change, in a row for each name or else for the main figures.
+func (p *Pair) Table(names ...figure.Name) *Table {
+	t := &Table{Columns: []string{"", p.BeforeName, p.AfterName, "change"}}
+	for _, n := range shownFigures(names, &p.Before, &p.After) {
+		t.Row(Label(n), Of(&p.Before, n), Of(&p.After, n), p.Change(n))
+	}
+	return t
+}
+
+// Tiles shows the three figures that decide: tail latency, cost and accepted rate.
+func (p *Pair) Tiles() Tiles {
+	var tiles Tiles
+	for _, n := range decidingFigures(&p.After) {
+		tiles = append(tiles, Tile{Label: n.String(), Value: Of(&p.After, n), Was: Of(&p.Before, n), Change: p.Change(n)})
+	}
+	return tiles
+}
+
+// TilesOf is [Pair.Tiles] for a set that stands alone.
+func TilesOf(set *figure.Set) Tiles {
+	var tiles Tiles
+	for _, n := range decidingFigures(set) {
+		tiles = append(tiles, Tile{Label: n.String(), Value: Of(set, n)})
+	}
+	return tiles
+}
+
+func decidingFigures(set *figure.Set) []figure.Name {
+	if !set.CostPerAccepted.Known() {
+		return []figure.Name{figure.AcceptedP99, figure.AttemptsPerRequest, figure.AcceptedRate}
+	}
+	return []figure.Name{figure.AcceptedP99, figure.CostPerAccepted, figure.AcceptedRate}
+}
+
+// Change is the cell for one figure's change, coloured by whether it is for the better.
+func (p *Pair) Change(n figure.Name) Cell {
+	d := *p.Difference.At(n)
+	c := Change(p.Before.At(n).Value, d, n.Unit())
+	switch {
+	case !d.Known() || c.String() == noise || n == figure.FallbackRate: // falling back is neither good nor bad
+		return c
+	case (d.Value > 0) == (n == figure.AcceptedRate):
+		return c.Toned(Pass)
+	}
+	return c.Toned(Fail)
+}
+
+// FigureSheet starts a CSV table with a column for every standard figure, after the leading ones.
+func FigureSheet(leading ...string) *Table {
+	t := &Table{Columns: leading}
+	for n := range figure.Names {
+		t.Columns = append(t.Columns, n.Key())
+	}
+	return t
+}
+
+// FigureRow appends a row to a [FigureSheet].
+func (t *Table) FigureRow(set *figure.Set, leading ...Cell) {
+	for n := range figure.Names {
+		leading = append(leading, Of(set, n))
+	}
+	t.Row(leading...)
+}

@@ -1,0 +1,116 @@
+package report
+
+import (
+	"bytes"
+	"embed"
+	"html/template"
+	"strings"
+	"sync"
+)
+
+//go:embed page.html page.css
+var assets embed.FS
+
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page.html").Funcs(template.FuncMap{"plain": Plain}).ParseFS(assets, "page.html", "page.css"))
+})
+
+// maxPageRows bounds a table in HTML, so that a page stays small however many groups a log has.
+const maxPageRows = 200
+
+type pageView struct {
+	*Document
+	Basis, Key string
+	Parts      []sectionView
+}
+
+type sectionView struct {
+	Title  string
+	Blocks []blockView
+}
+
+// blockView has one field set, which picks the template.
+type blockView struct {
+	Paragraph, Note, Caveat, Code string
+	List                          []string
+	Tiles                         []tileView
+	Table                         *tableView
+}
+
+type tileView struct {
+	Label              string
+	Value, Was, Change cellView
+}
+
+type tableView struct {
+	Title   string
+	Columns []cellView
+	Rows    [][]cellView
+	Omitted string
+}
+
+type cellView struct {
+	Value, Interval, Tone string
+	Right                 bool
+}
+
+func writeHTML(out *bytes.Buffer, d *Document) error {
+	page := pageView{Document: d, Basis: d.basis(), Key: d.key()}
+	for _, s := range d.Sections {
+		part := sectionView{Title: s.Title}
+		for _, b := range s.visible(true) {
+			part.add(b)
+		}
+		if len(part.Blocks) > 0 {
+			page.Parts = append(page.Parts, part)
+		}
+	}
+	return pageTemplate().Execute(out, page)
+}
+
+func (s *sectionView) add(block Block) {
+	var v blockView
+	switch b := block.(type) {
+	case Paragraph:
+		v.Paragraph = string(b)
+	case Note:
+		v.Note = string(b)
+	case Caveat:
+		v.Caveat = string(b)
+	case Code:
+		v.Code = strings.Join(PlainLines(string(b)), "\n")
+	case List:
+		v.List = b
+	case Tiles:
+		for _, t := range b {
+			v.Tiles = append(v.Tiles, tileView{t.Label, t.Value.view(), t.Was.view(), t.Change.view()})
+		}
+	case *Table:
+		v.Table = b.view()
+	}
+	s.Blocks = append(s.Blocks, v)
+}
+
+func (c Cell) view() cellView {
+	value, interval := c.parts()
+	return cellView{Value: Plain(value), Interval: interval, Tone: c.tone.String()}
+}
+
+func (t *Table) view() *tableView {
+	v := &tableView{Title: t.Title}
+	for i, title := range t.Columns {
+		v.Columns = append(v.Columns, cellView{Value: Plain(title), Right: t.numeric(i)})
+	}
+	for _, row := range t.Rows[:min(len(t.Rows), maxPageRows)] {
+		cells := make([]cellView, len(row))
+		for i, c := range row {
+			cells[i] = c.view()
+			cells[i].Right = v.Columns[i].Right
+		}
+		v.Rows = append(v.Rows, cells)
+	}
+	if len(t.Rows) > maxPageRows {
+		v.Omitted = Plural(len(t.Rows)-maxPageRows, "more row")
+	}
+	return v
+}
