@@ -1,0 +1,50 @@
+// Package safefile writes files so that a failure or Ctrl-C leaves the old
+// contents or the new ones, and never a part of either.
+package safefile
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path, and makes its folder if need be. It refuses to
+// replace any of the inputs, under whatever name.
+func Write(path string, data []byte, inputs ...string) error {
+	if err := Check(path, inputs...); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	draft := filepath.Join(filepath.Dir(path), ".hindcast-"+rand.Text())
+	err := os.WriteFile(draft, data, 0o666)
+	if err == nil {
+		err = os.Rename(draft, path)
+	}
+	if err != nil {
+		_ = os.Remove(draft) // it may never have been made
+		return fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
+	}
+	return nil
+}
+
+// Check returns the error that [Write] would give for replacing an input, so that
+// a command can stop before it does long work.
+func Check(path string, inputs ...string) error {
+	target, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
+			return fmt.Errorf("writing %s would overwrite the input %s; choose another place", path, input)
+		}
+	}
+	return nil
+}
