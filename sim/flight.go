@@ -220,7 +220,7 @@ func (s *replay) finish(f *flight, slot uint8, now routing.Time, class routing.C
 }
 
 func (s *replay) conclude(f *flight, now routing.Time, outcome routing.Class, why routing.Reason) {
-	t, latency := f.group.tally, now.Sub(f.arrival)
+	t, latency := f.group.tally, now.Sub(f.arrival)+s.overhead(f.request.ID)
 	f.done = true
 	t.Requests += f.weight
 	if outcome == routing.Accepted {

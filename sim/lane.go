@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
@@ -74,7 +75,7 @@ func (s *replay) play(span Span) {
 		}
 		g.taken++
 		g.costUSD += float64(a.CostUSD)
-		g.tally.AcceptedLatency.add(a.Latency, span.Weight)
+		g.tally.AcceptedLatency.add(a.Latency+s.overhead(i), span.Weight)
 		if s.TTFT != nil && s.TTFT[i] > 0 {
 			g.tally.TTFT.add(s.TTFT[i], span.Weight)
 		}
@@ -94,6 +95,13 @@ func (s *replay) streamsInTime(i int, g *group) bool {
 		first = s.TTFT[i]
 	}
 	return first < g.lane.FirstTokenWithin
+}
+
+func (s *replay) overhead(i int) time.Duration {
+	if s.Overhead == nil {
+		return 0
+	}
+	return s.Overhead[i]
 }
 
 func (s *replay) replicaOf(a *model.Arrival) int {

@@ -5,7 +5,8 @@
 // package supplies the clock, the providers' quotas and the bill.
 //
 // Events at the same instant run in this order: attempts and timers, by request,
-// then arrivals. The gateway's own time and concurrency limits are not modelled.
+// then arrivals. The gateway's own time adds to a request's latency but not to
+// the clock, and its concurrency limits are not modelled.
 package sim
 
 import (

@@ -18,7 +18,7 @@ type Source interface {
 }
 
 // Providers answers calls. Its randomness is keyed by request, route and Nth,
-// so that all policies meet the same luck.
+// so that all policies meet the same luck. It is for one goroutine at a time.
 type Providers interface {
 	// Answer fills in every field of reply.
 	Answer(call *Call, reply *Reply)
@@ -40,6 +40,8 @@ type Traffic struct {
 	Deadline []time.Duration
 	// TTFT, by request, belongs with Arrival.Latency; 0 is unknown. Nil when nothing streams.
 	TTFT []time.Duration
+	// Overhead, by request, is the gateway's own time, which adds to its latency under any policy. Nil when there is none.
+	Overhead []time.Duration
 	// Sampled is the number of logged requests that the arrivals were multiplied from, or 0 for a full log.
 	Sampled int
 }

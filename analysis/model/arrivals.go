@@ -1,0 +1,161 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// buildTraffic lists the requests to replay.
+func (m *Model) buildTraffic(factor float64) error {
+	t := &m.traffic
+	t.Groups = m.trace.Groups
+	for _, w := range m.workloadOf {
+		t.OutputTokens = append(t.OutputTokens, orZero(m.workloads[w].output))
+	}
+	for _, r := range m.routes {
+		t.Routes = append(t.Routes, RouteFacts{r.name, r.limits, r.refusalLatency})
+	}
+	n := len(m.trace.Requests)
+	var clones []clone
+	if factor != 1 || m.trace.Weight != nil {
+		var err error
+		if clones, err = m.cloneRequests(factor); err != nil {
+			return err
+		}
+		n, t.Sampled, m.origin = len(clones), n, make([]uint32, len(clones))
+	}
+	t.Arrivals = make([]Arrival, n)
+	if m.trace.TTFTMS != nil {
+		t.TTFT = make([]time.Duration, n)
+	}
+	states := make([]cursor, len(m.routes))
+	for i, r := range m.routes {
+		states[i].path = r.likeliest
+	}
+	for i := range t.Arrivals {
+		c := clone{request: uint32(i)}
+		if m.origin != nil {
+			c = clones[i]
+			m.origin[i] = c.request
+		} else {
+			c.at = m.trace.Requests[i].Arrival
+		}
+		m.addArrival(i, c, states)
+	}
+	return nil
+}
+
+// clone is one arrival of a logged request.
+type clone struct {
+	at      routing.Time
+	request uint32
+}
+
+// cloneRequests multiplies each request by its weight and by factor, so that
+// breakers, quotas and budgets meet the full load. Copies arrive among the
+// request's neighbours, which keeps the shape of the day and spreads their luck.
+func (m *Model) cloneRequests(factor float64) ([]clone, error) {
+	const neighbours = 16
+	requests, total := m.trace.Requests, 0.0
+	for i := range requests {
+		total += m.trace.WeightOf(i) * factor
+	}
+	if total > MaxRequests {
+		return nil, fmt.Errorf("the log stands for %.0f requests, over the limit of %d for one replay; choose a shorter period with --since and --until", total, MaxRequests)
+	}
+	rng, clones := stream(forClones, 0), make([]clone, 0, int(total)+1)
+	owed := 0.5
+	for i := range requests {
+		owed += m.trace.WeightOf(i) * factor
+		for copies := 0; owed >= 1; copies, owed = copies+1, owed-1 {
+			at := requests[i].Arrival
+			if copies > 0 {
+				// Reflecting at the ends of the log keeps the rate even there.
+				j := i - neighbours + rng.IntN(2*neighbours)
+				j = max(j, -j-1)
+				j = max(min(j, 2*len(requests)-3-j), 0)
+				from, to := requests[j].Arrival, requests[min(j+1, len(requests)-1)].Arrival
+				at = from + routing.Time(rng.Float64()*float64(to-from))
+			}
+			clones = append(clones, clone{at, uint32(i)})
+		}
+	}
+	slices.SortFunc(clones, func(a, b clone) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.request, b.request)) })
+	return clones, nil
+}
+
+func (m *Model) addArrival(i int, c clone, states []cursor) {
+	t, logged, attempts := &m.traffic, &m.trace.Requests[c.request], m.trace.AttemptsOf(int(c.request))
+	a := &t.Arrivals[i]
+	*a = Arrival{
+		At: c.at, InputTokens: float32(orZero(m.inputOf(c.request))), Group: logged.Group,
+		Instance: uint16(mix(uint64(i))), Route: NoPromise, Stream: logged.Stream,
+	}
+	if m.trace.Instance != nil {
+		a.Instance = m.trace.Instance[c.request]
+	}
+	if logged.CacheHit {
+		a.Route, a.Latency = FromCache, Duration(float32(orZero(float64(logged.LatencyMS))))
+		return
+	}
+	setSparse(&t.Deadline, len(t.Arrivals), i, m.patienceOf(c.request))
+	setSparse(&t.Overhead, len(t.Arrivals), i, overheadOf(logged, attempts))
+	if len(attempts) == 0 || attempts[0].Class != routing.Accepted {
+		return
+	}
+	first := &attempts[0]
+	if s := &states[first.Route]; c.at != logged.Arrival && s.at(logged.Arrival) != s.at(c.at) {
+		return
+	}
+	var reply Reply
+	m.billLogged(c.request, logged.First, &reply)
+	a.Route, a.Latency, a.CostUSD = int16(first.Route), Duration(first.LatencyMS), float32(reply.CostUSD)
+	if t.TTFT != nil && m.trace.TTFTMS[logged.First] > 0 {
+		t.TTFT[i] = Duration(m.trace.TTFTMS[logged.First])
+	}
+}
+
+// setSparse sets a value in a column that is only made once it has a value to hold.
+func setSparse(column *[]time.Duration, length, i int, d time.Duration) {
+	if d > 0 {
+		if *column == nil {
+			*column = make([]time.Duration, length)
+		}
+		(*column)[i] = d
+	}
+}
+
+// patienceOf returns how long a request's caller would wait: its own deadline, or until it was seen to leave.
+func (m *Model) patienceOf(request uint32) time.Duration {
+	ms := math.Inf(1)
+	if m.trace.DeadlineMS != nil && m.trace.DeadlineMS[request] > 0 {
+		ms = float64(m.trace.DeadlineMS[request])
+	}
+	if r := &m.trace.Requests[request]; r.Outcome == routing.Cancelled && r.LatencyMS > 0 {
+		ms = min(ms, float64(r.LatencyMS))
+	}
+	if math.IsInf(ms, 1) {
+		return 0
+	}
+	return Duration(float32(ms))
+}
+
+// overheadOf returns the time that the gateway itself took, before the first attempt and after the accepted one.
+func overheadOf(r *Request, attempts []Attempt) time.Duration {
+	if len(attempts) == 0 {
+		return 0
+	}
+	ms := attempts[0].StartMS
+	if i := slices.IndexFunc(attempts, func(a Attempt) bool { return a.Class == routing.Accepted }); i >= 0 && known(r.LatencyMS) {
+		ms += max(r.LatencyMS-attempts[i].StartMS-attempts[i].LatencyMS, 0)
+	}
+	if Duration(ms) <= sameMoment {
+		return 0
+	}
+	return Duration(ms)
+}

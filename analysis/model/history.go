@@ -1,0 +1,198 @@
+package model
+
+import (
+	"time"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// history is one variant of the model with one run of luck.
+type history struct {
+	*Model
+	*variant
+	key     uint64
+	cursors []cursor // by route
+}
+
+// Providers returns one possible history.
+func (m *Model) Providers(seed uint64, replication int) Providers {
+	h := &history{Model: m, variant: &m.variants()[replication%variantCount], key: mix(mix(seed) + uint64(replication))}
+	for _, d := range h.variant.routes {
+		h.cursors = append(h.cursors, cursor{path: d.path})
+	}
+	return h
+}
+
+// asked is a Call with what is looked up for it.
+type asked struct {
+	*Call
+	request  uint32 // in the log
+	logged   *Request
+	workload int
+	route    *route
+	draws    *routeDraw
+	state    uint8
+	// requestKey is the luck of the request as a whole, key that of this call.
+	requestKey, key uint64
+}
+
+func (h *history) keys(c *Call) (request, call uint64) {
+	request = mix(h.key + uint64(c.Request))
+	return request, mix(request + uint64(c.Route)<<32 + uint64(c.Nth) + 1)
+}
+
+// sameMoment allows for the rounding of times in a log.
+const sameMoment = 2 * time.Millisecond
+
+// Answer keeps what happened: if the log holds this call and the route was then
+// in the state it is in now, it is replayed. Any other call is drawn.
+func (h *history) Answer(c *Call, reply *Reply) {
+	q := asked{Call: c, request: uint32(h.LoggedRequest(c.Request)), route: h.Model.routes[c.Route], draws: &h.variant.routes[c.Route]}
+	q.logged = &h.trace.Requests[q.request]
+	q.workload = h.workloadOf[q.logged.Group]
+	q.requestKey, q.key = h.keys(c)
+	states := &h.cursors[c.Route]
+	if attempt, ok := h.loggedCall(q.logged, c.Route, c.Nth); ok {
+		then := q.logged.Arrival.Add(Duration(h.trace.Attempts[attempt].StartMS))
+		arrival := &h.traffic.Arrivals[c.Request]
+		promised := c.At == arrival.At && c.Nth == 0 && int(arrival.Route) == c.Route
+		if q.state = states.at(then); promised || c.At.Sub(then).Abs() <= sameMoment || states.at(c.At) == q.state {
+			h.replay(&q, attempt, reply)
+			return
+		}
+	}
+	q.state = states.at(c.At)
+	h.draw(&q, reply)
+}
+
+func (h *history) replay(q *asked, attempt uint32, reply *Reply) {
+	a := &h.trace.Attempts[attempt]
+	*reply = Reply{Class: a.Class, Latency: Duration(a.LatencyMS), ReplayedUpTo: Hang, InferredUpTo: q.route.longest}
+	if known(a.RetryAfterMS) {
+		reply.HasRetryAfter, reply.RetryAfter = true, Duration(a.RetryAfterMS)
+	}
+	if h.trace.TTFTMS != nil && h.trace.TTFTMS[attempt] > 0 {
+		reply.TTFT = Duration(h.trace.TTFTMS[attempt])
+	}
+	if a.cut() {
+		// A gateway's timer fires a little early or late, so the cut that was logged counts as the one that was set.
+		const timerSlack = 100
+		reply.ReplayedUpTo = reply.Latency + max(sameMoment, reply.Latency/timerSlack)
+		h.outlast(q, attempt, reply)
+	}
+	h.billLogged(q.request, attempt, reply)
+	if a.Flags&Recovered != 0 {
+		reply.ReplayedUpTo = -1
+	}
+}
+
+// outlast draws the rest of an attempt that the log cut short.
+func (h *history) outlast(q *asked, attempt uint32, reply *Reply) {
+	reply.Class, reply.Latency = routing.Accepted, Hang
+	if q.Patience <= reply.ReplayedUpTo && !q.logged.Stream {
+		return
+	}
+	s, state, timing := h.sampleOf(call{request: q.request, attempt: attempt}), &q.route.states[q.state], &q.draws.states[q.state].timing
+	expected, c := q.expected(s.input, s.output), &state.curve
+	left := timing.survival(c, c.ratio(s.least(q.route), expected))
+	latency := c.latency(timing.ratioAt(c, left*unit(q.key)), expected)
+	if left == 0 {
+		latency = s.least(q.route) / (1 - unit(q.key)) // past the end of the curve: half end by each doubling
+	}
+	reply.Latency = max(durationOf(latency), reply.ReplayedUpTo+1)
+	if s.silent && reply.Latency < Hang {
+		reply.TTFT = max(durationOf(latency-(s.least(q.route)-s.latency)), reply.ReplayedUpTo+1)
+	}
+	const whileAnswering = 2 // the faults before these would have struck at once
+	reply.Class = h.verdict(q, whileAnswering)
+}
+
+// expected is the route's typical latency for a request, in this variant.
+func (q *asked) expected(input, output float64) float64 {
+	s := q.route.scaleFor(q.workload)
+	latency := s.at(input, output)
+	return q.draws.level * max(latency+q.draws.tilt*(latency-s.typical), latency/2)
+}
+
+func (h *history) verdict(q *asked, from int) routing.Class {
+	return h.variant.traits.verdict(h.Model.traits.patternOf[q.request], q.workload, q.Route, q.requestKey, mix(q.key+1), from)
+}
+
+// draw makes up a call that the log does not hold.
+func (h *history) draw(q *asked, reply *Reply) {
+	r, state := q.route, &q.route.states[q.state]
+	*reply = Reply{ReplayedUpTo: -1, InferredUpTo: r.inferredUpTo()}
+	input, noise := h.inputOf(q.request), &h.workloads[q.workload].sizes.noise
+	output := float64(h.size[q.request]) * q.draws.verbosity * noise[q.key%uint64(len(noise))]
+
+	class := q.draws.states[q.state].failure(unit(q.key))
+	echoes := q.Nth > 0 && unit(mix(q.key+2)) < q.draws.echo[q.Previous]
+	// The log shows how often a timeout repeats only for timeouts as long as its own.
+	hangsAgain := echoes && q.Previous == routing.Timeout && r.usualCut > 0
+	switch {
+	case echoes && !hangsAgain:
+		class = q.Previous
+	case r.contextTokens > 0 && input > r.contextTokens:
+		class = routing.Incompatible
+	case class == routing.Accepted:
+		class = h.verdict(q, 0)
+	}
+	reply.Class = class
+	if hangsAgain && q.Patience >= r.usualCut*9/10 {
+		reply.Class, reply.Latency = routing.Accepted, Hang
+	} else if class.Answered() {
+		h.drawLatency(q, orZero(input), orZero(output), reply)
+	} else {
+		h.copyFailure(r, state.failures[class], mix(q.key+3), reply)
+	}
+	r.billDrawn(input, output, q.Cold, reply)
+}
+
+func (h *history) drawLatency(q *asked, input, output float64, reply *Reply) {
+	state, key := &q.route.states[q.state], mix(q.key+3)
+	share := unit(key)
+	if carry := h.carry[q.workload]; carry > 0 && h.pace != nil {
+		share = carried(share, float64(h.pace[q.request]), carry)
+	}
+	expected := q.expected(input, output)
+	latency := state.curve.latency(q.draws.states[q.state].timing.ratioAt(&state.curve, share), expected)
+	reply.Latency = durationOf(latency)
+	if h.trace.TTFTMS != nil && (q.logged.Stream || q.logged.Count > 0 && known(h.trace.TTFTMS[q.logged.First+uint32(q.logged.Count)-1])) {
+		reply.TTFT = durationOf(q.route.firstToken(state, latency, expected, key))
+	}
+}
+
+// copyFailure takes the latency and the hint from a logged failure.
+func (h *history) copyFailure(r *route, examples []uint32, key uint64, reply *Reply) {
+	if len(examples) == 0 {
+		reply.Latency = r.refusalLatency
+		return
+	}
+	attempt := examples[pick(key, len(examples))]
+	a := &h.trace.Attempts[attempt]
+	reply.Latency = Duration(a.LatencyMS)
+	if known(a.RetryAfterMS) {
+		reply.HasRetryAfter, reply.RetryAfter = true, Duration(a.RetryAfterMS)
+	}
+	if h.trace.TTFTMS != nil && h.trace.TTFTMS[attempt] > 0 {
+		reply.TTFT = Duration(h.trace.TTFTMS[attempt]) // a stream that broke midway
+	}
+}
+
+// fewAnswers is how many answers a route needs before calls to it count as inferred.
+const fewAnswers = 10
+
+func (r *route) inferredUpTo() time.Duration {
+	if r.answers < fewAnswers {
+		return -1
+	}
+	return r.longest
+}
+
+// durationOf converts milliseconds; anything over a day hangs.
+func durationOf(ms float64) time.Duration {
+	if ms > Milliseconds(24*time.Hour) {
+		return Hang
+	}
+	return time.Duration(ms * float64(time.Millisecond))
+}

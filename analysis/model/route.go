@@ -1,0 +1,247 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// route is what is known of one route.
+type route struct {
+	index         int
+	name          string
+	rates         routing.Rates
+	limits        routing.Limits
+	inferredLimit bool
+	contextTokens float64
+	calls         []call // in order of time; only kept during the fit
+	answers       int
+
+	// like is the busier route that fills in for missing data; nil for the busiest.
+	like      *route
+	verbosity estimate
+	scale     *scale
+	scales    []*scale // by workload
+	chain     *chain
+	likeliest *path
+	states    []state
+	// longest is the longest that any attempt was watched.
+	longest time.Duration
+	// usualCut is the median time at which the log cut its attempts short.
+	usualCut       time.Duration
+	refusalLatency time.Duration
+	bill           billing
+	incidents      []Incident
+}
+
+// state is how a route behaves for a while.
+type state struct {
+	// fails counts, by class, the calls that the state made fail; runs counts the others. Priors are included.
+	fails [routing.NumClasses]float64
+	runs  float64
+	// spells holds the request faults that strike far more often in this state than usually.
+	spells routing.ClassSet
+	// failures holds logged examples of each class, which lend their latency and Retry-After.
+	failures [routing.NumClasses][]uint32
+	curve    curve
+	streams  []streamExample
+}
+
+func (r *route) scaleFor(workload int) *scale { return r.scales[workload] }
+
+func (r *route) expected(s sample) float64 { return r.scales[s.workload].at(s.input, s.output) }
+
+// fitRoutes fits the busiest routes first, so that the others can lean on them.
+func (m *Model) fitRoutes() {
+	for _, b := range m.trace.Benchmarks {
+		m.routes[b.Route].answers += index(b.Class.Answered())
+	}
+	order := slices.Clone(m.routes)
+	slices.SortStableFunc(order, func(a, b *route) int {
+		return cmp.Or(cmp.Compare(index(b.answers > 0), index(a.answers > 0)), cmp.Compare(len(b.calls), len(a.calls)))
+	})
+	peers := m.peers()
+	cuts := false
+	for i, r := range order {
+		var stress []span
+		for _, busier := range order[:i] {
+			if peers(r, busier) {
+				r.like = cmp.Or(r.like, busier)
+				stress = append(stress, busier.troubled()...)
+			}
+		}
+		if r.like == nil && i > 0 {
+			r.like = order[0]
+		}
+		m.fitStates(r, union(stress))
+		m.fitTiming(r)
+		m.findIncidents(r)
+		cuts = cuts || r.usualCut > 0
+	}
+	// The sizes of cut attempts and the latency curves each depend on the other.
+	const rounds = 2
+	for range rounds * index(cuts) {
+		m.imputeSizes(true)
+		for _, r := range order {
+			m.fitTiming(r)
+		}
+	}
+}
+
+// peers returns a test of whether two routes serve a workload in common.
+func (m *Model) peers() func(a, b *route) bool {
+	serves := make([][]bool, len(m.routes))
+	for i, r := range m.routes {
+		serves[i] = make([]bool, len(m.workloads))
+		for _, c := range r.calls {
+			serves[i][m.workloadFor(c.request)] = true
+		}
+	}
+	return func(a, b *route) bool {
+		for w := range m.workloads {
+			if serves[a.index][w] && serves[b.index][w] {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+// union merges overlapping spans.
+func union(spans []span) (merged []span) {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.from, b.from) })
+	for _, s := range spans {
+		if last := len(merged) - 1; last >= 0 && s.from <= merged[last].to {
+			merged[last].to = max(merged[last].to, s.to)
+		} else {
+			merged = append(merged, s)
+		}
+	}
+	return merged
+}
+
+// fitStates finds the route's states, labels its calls with them, and counts each state's failures.
+func (m *Model) fitStates(r *route, stress []span) {
+	r.states = make([]state, 1)
+	m.fitScales(r, m.samplesOf(r)[0])
+	symbols, ids := m.symbolsOf(r)
+	requests := m.trace.Requests
+	log := span{requests[0].Arrival, requests[len(requests)-1].Arrival}
+	if len(r.calls) > 0 {
+		log.from = min(log.from, r.calls[0].at)
+	}
+	r.chain = discoverStates(newTimeline(r.calls, symbols, ids, stress, log), r.calls)
+	r.likeliest = r.chain.likeliestPath()
+
+	// Labels are drawn, not the likeliest: those would make every state look purer than it is.
+	labels, _ := r.chain.drawLabels(stream(forLabels, r.index))
+	bySymbol := make([]vector, len(symbols))
+	var weights moments
+	for i, s := range r.chain.steps {
+		for j, c := range r.calls[s.from:s.to] {
+			weight := m.trace.WeightOf(int(c.request))
+			m.notes[c.attempt].state = labels[i]
+			bySymbol[ids[int(s.from)+j]][labels[i]] += weight
+			weights.add(weight)
+		}
+	}
+	for id := range bySymbol {
+		for k := range bySymbol[id] {
+			bySymbol[id][k] *= weights.effective()
+		}
+	}
+	all := r.chain.countsBy(bySymbol)
+	for _, b := range m.trace.Benchmarks {
+		if int(b.Route) == r.index {
+			all[0].class[b.Class]++
+		}
+	}
+	r.states = make([]state, len(all))
+	for k := range all {
+		r.countFailures(k, &all[k], &all[0])
+	}
+	m.keepExamples(r)
+	r.chain.ids, r.chain.tallies = nil, nil
+}
+
+// effective is the factor that scales weights to the number of equal ones that would tell as much.
+func (m moments) effective() float64 { return m.sum / max(m.squares, 1e-9) }
+
+// countFailures fills in a state's failure counts.
+func (r *route) countFailures(k int, c, usual *counts) {
+	s := &r.states[k]
+	s.runs = c.total()
+	for class := range routing.Class(routing.NumClasses) {
+		n := c.class[class]
+		if requestFaultSet.Has(class) {
+			// These belong to the requests, but for what a state adds well beyond chance.
+			const fewest = 5
+			base := usual.class[class] * (c.verdicts() + n*float64(index(!class.Answered()))) / max(usual.verdicts(), 1)
+			if n -= base; k == 0 || n < max(fewest, base/2+3*math.Sqrt(base)) {
+				continue
+			}
+			s.spells |= routing.SetOf(class)
+		}
+		if class.Failure() {
+			s.fails[class], s.runs = n, s.runs-n
+		}
+	}
+	like, weight := &r.states[0], 0.5
+	if k == 0 {
+		if r.like == nil {
+			s.runs += weight
+			return
+		}
+		like, weight = &r.like.states[0], 10
+	}
+	total := like.runs
+	for _, n := range like.fails {
+		total += n
+	}
+	for class, n := range like.fails {
+		s.fails[class] += weight * n / total
+	}
+	s.runs += weight * like.runs / total
+}
+
+// keepExamples keeps some failures of each class in each state. A state without any borrows them.
+func (m *Model) keepExamples(r *route) {
+	const most = 512
+	var anyState [routing.NumClasses][]uint32
+	var cuts []float64
+	for _, c := range r.calls {
+		a := &m.trace.Attempts[c.attempt]
+		r.longest = max(r.longest, Duration(a.LatencyMS))
+		if a.cut() && a.Class == routing.Timeout {
+			cuts = append(cuts, float64(a.LatencyMS))
+		}
+		if !a.ran() {
+			s := &r.states[m.notes[c.attempt].state]
+			s.failures[a.Class] = append(s.failures[a.Class], c.attempt)
+			anyState[a.Class] = append(anyState[a.Class], c.attempt)
+		}
+	}
+	for _, b := range m.trace.Benchmarks {
+		if int(b.Route) == r.index && known(b.LatencyMS) {
+			r.longest = max(r.longest, Duration(b.LatencyMS))
+		}
+	}
+	if r.usualCut = Duration(float32(median(cuts, 0))); r.usualCut == 0 && slices.ContainsFunc(r.chain.symbols, func(s symbol) bool { return s.cut }) {
+		r.usualCut = r.longest
+	}
+	for class := range anyState {
+		borrowed := thin(anyState[class], most)
+		if len(borrowed) == 0 && r.like != nil {
+			borrowed = r.like.states[0].failures[class]
+		}
+		for k := range r.states {
+			own := &r.states[k].failures[class]
+			if *own = thin(*own, most); len(*own) == 0 {
+				*own = borrowed
+			}
+		}
+	}
+}

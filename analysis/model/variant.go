@@ -1,0 +1,112 @@
+package model
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// variantCount is how many versions of the model are drawn. Histories take them in turn.
+const variantCount = 32
+
+// variant is one version of the model that the log allows: every fitted number
+// is drawn within its error. The spread between variants is the model's uncertainty.
+type variant struct {
+	routes []routeDraw
+	traits traitDraw
+	carry  []float64 // by workload
+}
+
+type routeDraw struct {
+	path   *path
+	states []stateDraw
+	echo   [routing.NumClasses]float64
+	// level scales every latency; tilt steepens its growth with size; verbosity scales answers' lengths.
+	level, tilt, verbosity float64
+}
+
+type stateDraw struct {
+	// failing is the chance that the state fails a call; upTo splits it by class, cumulatively.
+	failing float64
+	upTo    []classShare
+	timing  timing
+}
+
+type classShare struct {
+	class routing.Class
+	upTo  float64
+}
+
+func (m *Model) drawVariants() []variant {
+	variants := make([]variant, variantCount)
+	var tasks sync.WaitGroup
+	for i := range variants {
+		tasks.Go(func() {
+			rng, v := stream(forVariants, i), &variants[i]
+			for _, r := range m.routes {
+				v.routes = append(v.routes, r.draw(rng, i))
+			}
+			v.traits = m.drawTraits(rng)
+			for w, workload := range m.workloads {
+				const mostCarry = 0.98
+				v.carry = append(v.carry, min(max(workload.carry.mean+workload.carry.sd*spreadNormal(i, uint64(w)), 0), mostCarry))
+			}
+		})
+	}
+	tasks.Wait()
+	for _, r := range m.routes {
+		r.chain = nil // it holds a row for every step
+	}
+	return variants
+}
+
+func (r *route) draw(rng *rand.Rand, variant int) routeDraw {
+	normal := func(purpose uint64) float64 { return spreadNormal(variant, mix(uint64(r.index))+purpose) }
+	d := routeDraw{
+		path:      r.chain.drawPath(rng),
+		level:     math.Exp(r.levelDoubt() * normal(0)),
+		tilt:      r.scale.tiltDoubt * normal(1),
+		verbosity: math.Exp(r.verbosity.mean + r.verbosity.sd*normal(2)),
+	}
+	for class := range d.echo {
+		// Without retries in the log, an echo is unlikely but possible.
+		const priorEchoed, priorUnechoed = 0.05, 2
+		if c := routing.Class(class); c.Failure() && !requestFaultSet.Has(c) {
+			d.echo[class] = beta(rng, r.chain.echoed[class]+priorEchoed, r.chain.unechoed[class]+priorUnechoed)
+		}
+	}
+	for k := range r.states {
+		d.states = append(d.states, r.states[k].draw(rng))
+	}
+	return d
+}
+
+func (s *state) draw(rng *rand.Rand) stateDraw {
+	d := stateDraw{timing: s.curve.draw(rng)}
+	for class, n := range s.fails {
+		if share := gamma(rng, n); share > 0 {
+			d.failing += share
+			d.upTo = append(d.upTo, classShare{routing.Class(class), d.failing})
+		}
+	}
+	total := max(d.failing+gamma(rng, s.runs), math.SmallestNonzeroFloat64)
+	d.failing /= total
+	for i := range d.upTo {
+		d.upTo[i].upTo /= total
+	}
+	return d
+}
+
+// failure returns the class that a draw u in [0, 1) fails with, or Accepted.
+func (d *stateDraw) failure(u float64) routing.Class {
+	if u < d.failing {
+		for _, share := range d.upTo {
+			if u < share.upTo {
+				return share.class
+			}
+		}
+	}
+	return routing.Accepted
+}
