@@ -10,7 +10,7 @@ import (
 // Hooks watch a replay, in order of time. Any may be nil. What they are given
 // is valid only during the call. A routing.Request's ID is its index in the traffic.
 //
-// With hooks every request takes the full path through the engine, which is several times slower.
+// With any but Engine set, every request takes the full path through the engine, which is several times slower.
 type Hooks struct {
 	// Attempt is called when an attempt ends.
 	Attempt func(*AttemptEvent)
@@ -20,6 +20,10 @@ type Hooks struct {
 	Decision func(r *routing.Request, now routing.Time, d routing.Decision)
 	// Engine hears what the engine passed over, and of breakers. Its route indexes are the policy's.
 	Engine routing.Observer
+}
+
+func (h *Hooks) watchRequests() bool {
+	return h != nil && (h.Attempt != nil || h.Request != nil || h.Decision != nil)
 }
 
 // AttemptEvent is an attempt that has ended.

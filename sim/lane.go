@@ -39,7 +39,7 @@ func (s *replay) bindGroups(p *routing.Policy, workloads []string) {
 		if s.OutputTokens != nil {
 			g.outputTokens = s.OutputTokens[i]
 		}
-		if g.workload < 0 || s.hooks != nil {
+		if g.workload < 0 || s.hooks.watchRequests() {
 			continue
 		}
 		if lane, ok := s.engine.Lane(g.workload); ok {

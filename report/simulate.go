@@ -1,0 +1,141 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// Simulate presents a candidate policy beside its baseline.
+func Simulate(s *sim.Simulation, window Window, policyHash string) *Document {
+	d := &Document{Command: "simulate", Result: s, Window: window, PolicyHash: policyHash, Sheet: FigureSheet("workload", "policy", "requests")}
+	before := "baseline"
+	if s.BaselineHash == "" {
+		before = "measured"
+	}
+	var answers []string
+	requests := 0.0
+	for _, name := range slices.Sorted(maps.Keys(s.Workloads)) {
+		o := s.Workloads[name]
+		pair := Pair{BeforeName: before, AfterName: "candidate", Before: o.Baseline, After: o.Set, Difference: o.Difference}
+		answers, requests = append(answers, name+": "+pair.Summary()), requests+o.Requests
+		outcomeSection(d.Section(name), o, &pair)
+		d.Sheet.FigureRow(&o.Baseline, Text(name), Text(before), Count(o.Requests))
+		d.Sheet.FigureRow(&o.Set, Text(name), Text("candidate"), Count(o.Requests))
+		d.Sheet.FigureRow(&o.Difference, Text(name), Text("difference"), Count(o.Requests))
+	}
+	const mostInHeadline = 3
+	if d.Headline = strings.Join(answers, " "); len(answers) > mostInHeadline {
+		d.Headline = fmt.Sprintf("What the candidate would have got on each of %d workloads.", len(answers))
+	}
+	if s.Unsupported {
+		d.Verdict = Inconclusive
+		d.Headline = "Over a tenth of the attempts go to a route that the log never saw answer, so these figures are a guess."
+		for _, name := range slices.Sorted(maps.Keys(s.Workloads)) {
+			for _, gap := range s.Workloads[name].Gaps {
+				d.Warnings = append(d.Warnings, name+": "+gap.String())
+			}
+		}
+	}
+	d.Scope = fmt.Sprintf("%s, %s", Plural(int(requests), "request"), Plural(s.Replications, "replay"))
+	d.Section("").Add(IncidentTimeline(s.Timeline, window))
+	return d
+}
+
+// Summary says in a sentence what becomes of the figures that decide.
+func (p *Pair) Summary() string {
+	var parts []string
+	for _, n := range decidingFigures(&p.After) {
+		part := fmt.Sprintf("%s %s", n, Of(&p.After, n))
+		if change := p.Change(n).String(); change != noise && p.Difference.At(n).Known() {
+			part += " (" + change + ")"
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ") + "."
+}
+
+func outcomeSection(s *Section, o *sim.Outcome, pair *Pair) {
+	s.Add(pair.Tiles(), pair.Table(), Evidence(&o.Forecast))
+	for _, gap := range o.Gaps {
+		s.Add(Caveat(gap.String()))
+	}
+	var curves []Series
+	if o.BaselineLatency != nil {
+		curves = append(curves, Tail(pair.BeforeName, BaseLine, o.BaselineLatency.All()))
+	}
+	var deadline time.Duration
+	if o.Rules != nil {
+		deadline = o.Rules.Contract.Deadline
+	}
+	s.Add(Tails("Accepted latency", deadline, append(curves, Tail(pair.AfterName, Line, o.AcceptedLatency.All()))...))
+
+	failures := s.Table("", "why requests would fail", "requests")
+	for _, why := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(o.Failures))), func(a, b string) int {
+		return int(o.Failures[b] - o.Failures[a])
+	}) {
+		if n := float64(o.Failures[why]); n >= 0.5 {
+			failures.Row(Text(why), Count(n))
+		}
+	}
+}
+
+// Evidence says what a forecast's attempts rest on.
+func Evidence(f *sim.Forecast) Note {
+	if !f.Evidence.Replayed.Known() {
+		return "No attempt would be made."
+	}
+	percent := func(x figure.Number) string {
+		if x > 0 && x < 0.005 {
+			return "under 1%"
+		}
+		return fmt.Sprintf("%.0f%%", 100*x)
+	}
+	all, tail := f.Evidence, f.TailEvidence
+	note := fmt.Sprintf("Attempts: %s replayed from the log, %s inferred, %s extrapolated.", percent(all.Replayed), percent(all.Inferred), percent(all.Extrapolated))
+	if tail.Replayed.Known() {
+		note += fmt.Sprintf(" In the slowest 1%% of requests: %s, %s and %s.", percent(tail.Replayed), percent(tail.Inferred), percent(tail.Extrapolated))
+	}
+	return Note(note)
+}
+
+// IncidentTimeline draws each route's incidents, and under them when its breakers would be open.
+func IncidentTimeline(t sim.Timeline, window Window) *Timeline {
+	lanes := map[string][]Span{}
+	for _, in := range t.Incidents {
+		lanes[in.Route] = append(lanes[in.Route], Span{in.From.UTC(), in.To.UTC(), in.Kind})
+	}
+	for _, trip := range t.Trips {
+		lanes[trip.Route+" breaker"] = append(lanes[trip.Route+" breaker"], Span{trip.From.UTC(), trip.To.UTC(), "breaker open"})
+	}
+	chart := &Timeline{Title: "Incidents and breakers", Window: window, Caption: "Incidents are those found in the log. Breakers are as in one replay."}
+	for _, name := range slices.Sorted(maps.Keys(lanes)) {
+		chart.Lanes = append(chart.Lanes, Lane{name, lanes[name]})
+	}
+	return chart
+}
+
+// Story presents one request's decisions.
+func Story(s *sim.Story, operation string, window Window, policyHash string) *Document {
+	d := &Document{
+		Command: "simulate", Result: s, Window: window, PolicyHash: policyHash,
+		Headline: fmt.Sprintf("Request %s would end as %s after %s, at a cost of %s.", operation, s.Outcome, Ms(s.LatencyMS), USD(s.CostUSD)),
+		Scope:    fmt.Sprintf("workload %s, arrived %s", s.Workload, Time(s.Arrival)),
+	}
+	replay := d.Section("Under the candidate")
+	d.Sheet = replay.Table("", "at", "what", "why")
+	for _, e := range s.Events {
+		d.Sheet.Row(Ms(e.AtMS), Text(e.What), Text(e.Why))
+	}
+	replay.Add(Note("This is one replay. What was not replayed from the log changes with --seed."))
+	logged := d.Section("In the log").Table("", "at", "route", "outcome", "took")
+	for _, a := range s.Logged {
+		logged.Row(Ms(a.AtMS), Text(a.Route), Text(a.Outcome.String()), Ms(a.LatencyMS))
+	}
+	return d
+}
