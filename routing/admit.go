@@ -69,9 +69,16 @@ func (e *Engine) choose(r *Request, w *workload, now Time, i int32, kind Kind) (
 	if admitted == 0 {
 		return nil, why, false
 	}
+	draw := e.luck.Pick(r, int(i), 0)
+	if s.ranking != nil {
+		if draw >= exploredShare {
+			return &s.members[s.ranking.best(r, s.members, admitted)], why, true
+		}
+		draw /= exploredShare
+	}
 	// The first draw is over all members, so that one member's breaker does not
 	// move requests between the others. The shares come out the same.
-	j := s.memberAt(e.luck.Pick(r, int(i), 0)*s.weight, ^uint64(0))
+	j := s.memberAt(draw*s.weight, ^uint64(0))
 	if admitted&(1<<j) == 0 {
 		j = s.memberAt(e.luck.Pick(r, int(i), 1)*weight, admitted)
 	}

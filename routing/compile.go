@@ -31,6 +31,7 @@ type step struct {
 	retries    int32
 	onlyOn     ClassSet
 	sticky     bool
+	ranking    *ranking
 	backoff    Backoff
 	retried    ClassSet
 	waitBudget time.Duration
@@ -88,6 +89,7 @@ func compileStep(p *Policy, w *Workload, i int) step {
 		retries:    int32(s.Retries),
 		onlyOn:     setOr(s.OnlyOn, math.MaxUint16),
 		sticky:     s.Sticky,
+		ranking:    newRanking(s),
 		backoff:    rule.Backoff(),
 		retried:    rule.On(),
 		waitBudget: Or(rule.Budget, forever),

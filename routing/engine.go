@@ -112,6 +112,9 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 	if g := e.gate(a.Route, r.Replica); len(g.breakers) > 0 {
 		g.record(a.Start, now, &result, e.Observer)
 	}
+	if ranking := w.steps[a.Step].ranking; ranking != nil {
+		ranking.record(r, a, now, result.Class)
+	}
 	if w.priced && !math.IsNaN(result.CostUSD) {
 		w.charge(r, a, result.CostUSD-a.estimate)
 	}

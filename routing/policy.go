@@ -49,6 +49,16 @@ type Route struct {
 	Price            Price     `yaml:"price"`
 	Limits           Limits    `yaml:"limits"`
 	Breakers         []Breaker `yaml:"breakers"`
+
+	// How live traffic reaches the route. A replay reads none of these.
+
+	// URL is the base of an OpenAI-compatible API.
+	URL string `yaml:"url"`
+	// APIKeyEnv names the environment variable that holds the key. Absent: no key is sent.
+	APIKeyEnv string `yaml:"api_key_env"`
+	// IdempotencyHeader names the header in which the route takes an idempotency key.
+	IdempotencyHeader string        `yaml:"idempotency_header"`
+	SchemaAdapter     SchemaAdapter `yaml:"schema_adapter"`
 }
 
 // Limits is the provider's quota, a token bucket. The engine does not enforce it; the simulator does.
@@ -118,8 +128,9 @@ type Contract struct {
 	Disallowed []string `yaml:"disallowed"`
 
 	// Rules for which answers are accepted.
-	Schema          any      `yaml:"schema"`
-	Tools           any      `yaml:"tools"`
+	Schema JSON `yaml:"schema"`
+	// Tools is a list of names, or maps each name to the schema of its arguments.
+	Tools           JSON     `yaml:"tools"`
 	FinishReasons   []string `yaml:"finish_reasons"`
 	MinOutputTokens int      `yaml:"min_output_tokens"`
 }
@@ -137,6 +148,8 @@ type Step struct {
 	Retry *RetryRule `yaml:"retry"`
 	// Sticky keeps a group's retries on the member that was drawn first.
 	Sticky bool `yaml:"sticky"`
+	// RankBy sends a group's attempts to its best member by these criteria, instead of drawing by weight.
+	RankBy []Criterion `yaml:"rank_by"`
 	// OnlyOn limits the step to requests whose last failure was of these classes.
 	OnlyOn []Class `yaml:"only_on"`
 }

@@ -82,6 +82,7 @@ func (c *checker) values() {
 func (c *checker) route(r *Route) {
 	at := "routes." + r.Name
 	c.require(r.Name != "", at, "a route needs a name")
+	c.endpoint(at, r)
 	c.require((r.Price.Input == nil) == (r.Price.Output == nil), at+".price", "give both input and output, in USD per million tokens")
 	c.require(r.Limits.Burst == nil || r.Limits.RequestsPerMinute != nil, at+".limits.burst", "needs requests_per_minute beside it")
 	if shared := c.Quota(r); r.Limits.Pool != "" {
@@ -130,6 +131,7 @@ func (c *checker) workload(w *Workload) {
 func (c *checker) step(at string, s Step) {
 	c.require((s.Route == "") != (len(s.Routes) == 0), at, "give either `route` or a weighted group under `routes`")
 	c.require(len(s.Routes) <= MaxMembers, at+".routes", "over the limit of %d routes in a group", MaxMembers)
+	c.require(len(s.RankBy) == 0 || len(s.Routes) > 0, at+".rank_by", "ranks a group; give the step `routes` instead of `route`")
 	c.require(s.Retries <= MaxRetries, at+".retries", "%d is over the limit of %d", s.Retries, MaxRetries)
 	if s.Retry != nil {
 		c.retry(at+".retry", *s.Retry)
@@ -174,6 +176,7 @@ func (c *checker) tune(at string, t Tune) {
 func (p *Policy) CheckPrices() error {
 	c := &checker{Policy: p}
 	for _, w := range p.Workloads {
+		c.rankPrices(&w)
 		for _, limit := range []struct {
 			key   string
 			value *float64

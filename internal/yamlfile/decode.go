@@ -66,6 +66,11 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) error {
 	switch kind := v.Kind(); {
 	case text:
 		return d.scalar(n, v, path)
+	case v.Type() == reflect.TypeFor[JSON]():
+		var text strings.Builder
+		err := d.json(n, &text, path)
+		v.SetString(text.String())
+		return err
 	case kind == reflect.Interface:
 		if err := n.Decode(v.Addr().Interface()); err != nil {
 			return d.fail(n, path, "%v", err)

@@ -38,6 +38,8 @@ func encode(v reflect.Value) (*yaml.Node, error) {
 	switch x := value.(type) {
 	case time.Duration:
 		value = FormatDuration(x)
+	case JSON:
+		return x.node()
 	case float64:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: strconv.FormatFloat(x, 'f', -1, 64)}, nil
 	case encoding.TextMarshaler:
