@@ -34,6 +34,7 @@ const (
 	textCell cellKind = iota
 	wholeCell
 	numberCell
+	figureCell
 	changeCell
 )
 
@@ -57,23 +58,27 @@ func Count[N ~int | ~int64 | ~float64](n N) Cell {
 }
 
 // Number is a number without a unit: 1.08.
-func Number[N ~float64](x N) Cell { return Figure(figure.Exact(float64(x)), figure.Count) }
+func Number[N ~float64](x N) Cell { return exact(float64(x), figure.Count) }
 
 // Share is a part of 1, shown as a percentage: 99.12%.
-func Share[N ~float64](x N) Cell { return Figure(figure.Exact(float64(x)), figure.Share) }
+func Share[N ~float64](x N) Cell { return exact(float64(x), figure.Share) }
 
 // USD is an amount of money: $12.40, $0.000412.
-func USD[N ~float64](x N) Cell { return Figure(figure.Exact(float64(x)), figure.USD) }
+func USD[N ~float64](x N) Cell { return exact(float64(x), figure.USD) }
 
 // Ms is a time in milliseconds, shown in a unit that suits it: 842 ms, 4.21 s, 12.5 min.
-func Ms[N ~float64](x N) Cell { return Figure(figure.Exact(float64(x)), figure.Milliseconds) }
+func Ms[N ~float64](x N) Cell { return exact(float64(x), figure.Milliseconds) }
 
 // Duration is [Ms] for a time.Duration.
 func Duration(d time.Duration) Cell { return Ms(float64(d) / float64(time.Millisecond)) }
 
+func exact(x float64, unit figure.Unit) Cell {
+	return Cell{kind: numberCell, value: figure.Exact(x), unit: unit}
+}
+
 // Figure is a number with its interval.
 func Figure(f figure.Figure, unit figure.Unit) Cell {
-	return Cell{kind: numberCell, value: f, unit: unit}
+	return Cell{kind: figureCell, value: f, unit: unit}
 }
 
 // Change is a difference from base, in the unit of both. It shows as a percentage of
@@ -128,7 +133,7 @@ func (c Cell) changeParts() (value, interval string) {
 	case c.unit == figure.Share:
 		n = notation{per: 0.01, suffix: " pt", decimals: min(decimalsFor(d.Value*100, 2), 4)}
 	case c.base > 0:
-		n = notation{per: c.base / 100, suffix: "%", decimals: min(decimalsFor(d.Value/c.base*100, 2), 3)}
+		n = notation{per: c.base / 100, suffix: "%", decimals: min(max(decimalsFor(d.Value/c.base*100, 2), 1), 3)}
 	default:
 		n = notationOf(math.Abs(d.Value), c.unit)
 	}

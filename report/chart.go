@@ -97,8 +97,12 @@ func Tail(name string, style Style, histogram iter.Seq2[float64, float64]) Serie
 }
 
 // Frontier plots the policies that were tried, with cost as X and accepted p99 as Y, and a
-// line through those that none beats on both.
+// line through those that none beats on both. Pass only those that keep the accepted rate.
 func Frontier(title string, cost Axis, tried []Point, current, chosen Point) *Plot {
+	// A few wild tries would squeeze the rest into a corner.
+	tried = slices.DeleteFunc(slices.Clone(tried), func(p Point) bool {
+		return p.X > 2*max(current.X, chosen.X) || p.Y > 1.5*max(current.Y, chosen.Y)
+	})
 	return &Plot{
 		Title: title, X: cost, Y: Axis{Label: figure.AcceptedP99.String(), Unit: figure.Milliseconds},
 		Caption: "Each dot is a policy that was tried. None beats those on the line in both cost and p99.",

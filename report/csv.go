@@ -19,13 +19,13 @@ func writeCSV(out *bytes.Buffer, d *Document) error {
 }
 
 // sheetRecords writes a table as it is. The bounds of its intervals follow in columns
-// of their own, after all the values, so that a value's column does not depend on the data.
+// of their own, after all the values, so that the values can be read side by side.
 func sheetRecords(t *Table) [][]string {
 	var header []string
 	var bounded []int
 	for i, title := range t.Columns {
 		header = append(header, csvText(title))
-		if slices.ContainsFunc(t.Rows, func(row []Cell) bool { return row[i].hasWidth() }) {
+		if slices.ContainsFunc(t.Rows, func(row []Cell) bool { return row[i].hasBounds() }) {
 			bounded = append(bounded, i)
 		}
 	}
@@ -62,7 +62,7 @@ func cellRecords(d *Document) [][]string {
 	return records
 }
 
-func (c Cell) hasWidth() bool { return c.value.Low < c.value.High }
+func (c Cell) hasBounds() bool { return c.kind == figureCell || c.kind == changeCell }
 
 func (c Cell) csvValue() string {
 	if c.isNumber() {
@@ -72,7 +72,7 @@ func (c Cell) csvValue() string {
 }
 
 func (c Cell) csvBounds() []string {
-	if !c.isNumber() {
+	if !c.hasBounds() {
 		return []string{"", ""}
 	}
 	return []string{csvNumber(c.value.Low), csvNumber(c.value.High)}

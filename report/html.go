@@ -35,6 +35,8 @@ type blockView struct {
 	List                          []string
 	Tiles                         []tileView
 	Table                         *tableView
+	// Charts holds one chart, or plots that follow each other and share a grid.
+	Charts []chartView
 }
 
 type tileView struct {
@@ -52,6 +54,8 @@ type tableView struct {
 type cellView struct {
 	Value, Interval, Tone string
 	Right                 bool
+	// Room is how many characters the column keeps for intervals, so that its values line up.
+	Room int
 }
 
 func writeHTML(out *bytes.Buffer, d *Document) error {
@@ -87,9 +91,18 @@ func (s *sectionView) add(block Block) {
 		}
 	case *Table:
 		v.Table = b.view()
+	case interface{ view() chartView }:
+		chart := b.view()
+		if last := len(s.Blocks) - 1; chart.Plot != nil && last >= 0 && s.Blocks[last].hasPlots() {
+			s.Blocks[last].Charts = append(s.Blocks[last].Charts, chart)
+			return
+		}
+		v.Charts = []chartView{chart}
 	}
 	s.Blocks = append(s.Blocks, v)
 }
+
+func (b blockView) hasPlots() bool { return len(b.Charts) > 0 && b.Charts[0].Plot != nil }
 
 func (c Cell) view() cellView {
 	value, interval := c.parts()
@@ -105,9 +118,14 @@ func (t *Table) view() *tableView {
 		cells := make([]cellView, len(row))
 		for i, c := range row {
 			cells[i] = c.view()
-			cells[i].Right = v.Columns[i].Right
+			v.Columns[i].Room = max(v.Columns[i].Room, width(cells[i].Interval))
 		}
 		v.Rows = append(v.Rows, cells)
+	}
+	for _, row := range v.Rows {
+		for i, column := range v.Columns {
+			row[i].Right, row[i].Room = column.Right, column.Room
+		}
 	}
 	if len(t.Rows) > maxPageRows {
 		v.Omitted = Plural(len(t.Rows)-maxPageRows, "more row")

@@ -59,6 +59,7 @@ func newTextColumn(t *Table, index int) textColumn {
 		for i := range c.cells {
 			c.cells[i] += " " + widths.FillRight(intervals[i], room)
 		}
+		c.title += strings.Repeat(" ", max(min(room+1, widest(c.cells)-width(c.title)), 0))
 	}
 	c.width = max(widest(c.cells), width(c.title))
 	c.least = widest(c.cells)
