@@ -9,8 +9,7 @@ import (
 // roughKey is equal for rows that may be the same attempt. It reads few columns,
 // so that a log without duplicates pays for one cheap pass.
 func (p part) roughKey() string {
-	key := fmt.Sprintf("hash(coalesce(%s, %s), %s, %s)",
-		p.field("trace_id"), p.field("operation_id"), p.field("started_at"), p.field("latency_ms"))
+	key := fmt.Sprintf("hash(coalesce(%s, %s), event, started_at, latency_ms)", p.field("trace_id"), p.field("operation_id"))
 	return p.byAttemptID("hash(attempt_id)", key)
 }
 

@@ -33,8 +33,9 @@ var native = &format{
 	signs: []string{"started_at latency_ms", "started_at ended_at outcome"},
 	build: func(s *selection) (string, error) {
 		for _, f := range inputFields {
-			s.addField(f.name, f.name)
+			s.addField(f.name)
 		}
+		s.watch()
 		return "FROM source", nil
 	},
 	advice: "log one row for each provider call, with the request's operation_id",

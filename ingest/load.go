@@ -157,7 +157,11 @@ func (l *loader) add(ctx context.Context, src *source) error {
 	if err := l.conn.QueryRowContext(ctx, "SELECT coalesce(max(source_id), 0) + 1 FROM sources").Scan(&p.id); err != nil {
 		return err
 	}
-	if err := l.parse(ctx, src, &p); err != nil {
+	parse := l.parse
+	if src.format == native {
+		parse = l.parseNative
+	}
+	if err := parse(ctx, src, &p); err != nil {
 		return err
 	}
 	tallies, err := l.tallyRows(ctx, src, p)

@@ -174,6 +174,8 @@ func (n normalizer) outcomeWord() string {
 func (n normalizer) verdict() string {
 	status, errorType, message := n.value("status_code"), n.value("error_type"), n.value("error_message")
 	finish, validation := n.value("finish_reason"), n.value("validation")
+	// DuckDB would turn a long IN into a join, which is worked out for every row.
+	failedFinish := fmt.Sprintf("%s <> 'stop' AND list_contains([%s], lower(%[1]s))", finish, quoteList(routing.FailedFinishes()))
 	// With nothing to go by where other rows have a status or a class, a row is not taken for a success.
 	silent := "false"
 	if !n.optional && n.has("status_code", "outcome") {
@@ -184,9 +186,9 @@ func (n normalizer) verdict() string {
 		WHEN %[2]s >= 300 OR %[3]s IS NOT NULL OR %[4]s IS NOT NULL THEN
 			classify(%[7]s, %[2]s, left(%[3]s, 200), left(coalesce(%[4]s, CASE WHEN contains(%[3]s, ' ') THEN %[3]s END), 4096), NULL, NULL)
 		WHEN %[8]s IN %[9]s OR %[10]s THEN 'ambiguous||%[11]s'
-		WHEN %[12]t OR %[6]s = 'failed' OR lower(%[5]s) IN (%[13]s) THEN classify(%[7]s, %[2]s, NULL, NULL, %[5]s, %[6]s::VARCHAR) END`,
+		WHEN %[12]t OR %[6]s = 'failed' OR %[13]s THEN classify(%[7]s, %[2]s, NULL, NULL, %[5]s, %[6]s::VARCHAR) END`,
 		n.value("outcome"), status, errorType, message, finish, validation, n.value("provider"),
-		n.outcomeWord(), vagueFailure, silent, routing.Unmatched, n.judgeAnswers, quoteList(routing.FailedFinishes()))
+		n.outcomeWord(), vagueFailure, silent, routing.Unmatched, n.judgeAnswers, failedFinish)
 }
 
 func (n normalizer) outcome() string {
@@ -243,7 +245,7 @@ func (n normalizer) problem() string {
 			continue
 		}
 		text := asText(Ident(f.name), sqlType)
-		wrong := fmt.Sprintf("lower(trim(%s)) NOT IN (%s)", text, quoteList(blanks))
+		wrong := fmt.Sprintf("NOT list_contains([%s], lower(trim(%s)))", quoteList(blanks), text)
 		if f.name == "outcome" {
 			wrong += fmt.Sprintf(" AND %s NOT IN %s AND %[1]s NOT IN %[3]s", n.outcomeWord(), vagueSuccess, vagueFailure)
 		}

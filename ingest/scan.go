@@ -133,11 +133,12 @@ func asText(sql, sqlType string) string {
 
 func (s *selection) add(sql, name string) { s.terms = append(s.terms, sql+" AS "+Ident(name)) }
 
-// addField adds the column for a native field with its own type, if the table may have it.
-func (s *selection) addField(field, name string) {
-	if sql, _, ok := s.read(name); ok {
-		s.add(sql, field)
-		s.noteField(field, name)
+// addField adds the column for a native field with its own type, if the table has it.
+func (s *selection) addField(name string) {
+	if s.table.has(name) {
+		sql, _, _ := s.read(name)
+		s.add(sql, name)
+		s.noteField(name, name)
 	}
 }
 

@@ -139,7 +139,11 @@ func attachSQL(path string, readOnly bool) string {
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs
 	}
-	return fmt.Sprintf("ATTACH %s AS store (TYPE duckdb, READ_ONLY %t)", Quote(path), readOnly)
+	if readOnly {
+		return "ATTACH " + Quote(path) + " AS store (TYPE duckdb, READ_ONLY)"
+	}
+	// DuckDB's default file format, that of 1.0, compresses text more slowly.
+	return "ATTACH " + Quote(path) + " AS store (TYPE duckdb, STORAGE_VERSION 'v1.3.0')"
 }
 
 func (s *Store) openError(err error) error {
