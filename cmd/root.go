@@ -21,7 +21,7 @@ func commands() []group {
 			// demo
 		}},
 		{"See what happened:", []*cobra.Command{
-			// ingest
+			newIngest(),
 
 			// analyze
 

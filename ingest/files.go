@@ -42,7 +42,7 @@ func (l *loader) findFiles(args []string) ([]file, error) {
 		for _, f := range found {
 			if !seen[f.path] {
 				seen[f.path] = true
-				files = append(files, f)
+				files, l.inputs = append(files, f), append(l.inputs, f.path)
 			}
 		}
 	}

@@ -27,13 +27,16 @@ type format struct {
 	advice string
 }
 
+// nativeFields leave out the ids that are split into requests: in the native log, only operation_id links rows.
+var nativeFields = slices.DeleteFunc(fieldNames(inputFields), func(name string) bool { return name == "trace_id" || name == "call_id" })
+
 // native is hindcast's own log. Its columns keep their types, so Parquet is not parsed twice.
 var native = &format{
 	name:  "native",
 	signs: []string{"started_at latency_ms", "started_at ended_at outcome"},
 	build: func(s *selection) (string, error) {
-		for _, f := range inputFields {
-			s.addField(f.name)
+		for _, name := range nativeFields {
+			s.addField(name)
 		}
 		s.watch()
 		return "FROM source", nil

@@ -28,6 +28,7 @@ type functions struct {
 	verdicts   map[routing.Signal]string
 	order      DateOrder
 	arrow      arrowFiles
+	onTick     func()
 	noticed
 }
 
@@ -108,6 +109,13 @@ func (f *functions) parseNumber(args []driver.Value) any {
 	return value
 }
 
+func (f *functions) tick([]driver.Value) any {
+	if f.onTick != nil {
+		f.onTick()
+	}
+	return false
+}
+
 // scalarFunction adapts a method of functions to the driver.
 type scalarFunction struct {
 	config duckdb.ScalarFuncConfig
@@ -138,6 +146,7 @@ func (f *functions) register(conn *sql.Conn) error {
 	return errors.Join(
 		duckdb.RegisterTableUDF(conn, "read_arrow_file", f.arrow.function()),
 		add("classify", f.classify, text, text, duckdb.TYPE_INTEGER, text, text, text, text),
+		add("tick", f.tick, duckdb.TYPE_BOOLEAN, duckdb.TYPE_DOUBLE),
 		add("parse_time", f.parseTime, duckdb.TYPE_TIMESTAMP, text),
 		add("parse_number", f.parseNumber, duckdb.TYPE_DOUBLE, text, duckdb.TYPE_BOOLEAN),
 	)

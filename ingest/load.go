@@ -22,6 +22,7 @@ type loader struct {
 	forced     *format // from --from or --map
 	parts      []part
 	spans      []span
+	inputs     []string
 	summary    Summary
 }
 
@@ -54,7 +55,7 @@ func (s *Store) Load(ctx context.Context, paths []string, opts Options) (Summary
 	} else if err != nil {
 		return Summary{}, err
 	}
-	s.loaded = true
+	s.loaded, s.inputs = true, append(s.inputs, l.inputs...)
 	return l.summary, nil
 }
 
@@ -116,17 +117,16 @@ func (l *loader) addAll(ctx context.Context, sources []*source) (err error) {
 	if l.parts, err = listParts(ctx, l.conn); err != nil {
 		return err
 	}
-	var done, total int64
+	meter := newMeter(l.opts.Progress, sources)
 	for _, src := range sources {
-		total += src.size()
-	}
-	for _, src := range sources {
-		l.progress(done, total)
+		l.udfs.onTick = meter.ticker(src.table)
 		if err := l.add(ctx, src); err != nil {
 			return naming(src.name(), err)
 		}
-		done += src.size()
+		meter.finish(src.table)
 	}
+	l.udfs.onTick = nil
+	l.warnRejected()
 	if err := l.mergeSmallParts(ctx); err != nil {
 		return readable(err)
 	}
@@ -137,18 +137,11 @@ func (l *loader) addAll(ctx context.Context, sources []*source) (err error) {
 	if err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM checks").Scan(&checked); err != nil {
 		return err
 	}
-	l.progress(total, total)
 	err = l.exec(ctx, viewsSQL(l.parts, checked)+"; DROP TABLE IF EXISTS suspects; DROP TABLE IF EXISTS changes")
 	if err != nil || l.summary.Checks == 0 {
 		return err
 	}
 	return l.warnUnmatchedChecks(ctx)
-}
-
-func (l *loader) progress(done, total int64) {
-	if l.opts.Progress != nil {
-		l.opts.Progress(done, total)
-	}
 }
 
 // add reads one source into a new part.

@@ -166,7 +166,7 @@ func (m *mapping) origin(s *selection, name string) (string, error) {
 	if !ok {
 		return "", m.errorf("columns."+name, "%s has no column %q; it has %s", s.table.name(), column, s.table.columnList())
 	}
-	if m.Units[name] == "" && m.Values[name] == nil && (m.TimeZone == "" || name != "started_at") {
+	if m.Units[name] == "" && m.Columns["trace_id"] == "" && m.Values[name] == nil && (m.TimeZone == "" || name != "started_at") {
 		s.noteField(name, column)
 	}
 	s.add(sql, "__"+name+"_column")

@@ -207,6 +207,9 @@ func (n normalizer) stored() []string {
 			n.value("status_code")),
 		"rule": "CASE WHEN verdict IS NULL THEN code_only(" + n.value("rule") + ") WHEN class <> 'accepted'::outcome_class THEN split_part(verdict, '|', 3) END",
 	}
+	if n.has("trace_id") && n.has("operation_id") {
+		derived["trace_id"] = "CASE WHEN v_operation_id IS NULL THEN v_trace_id END"
+	}
 	if n.evidenceFor != "" {
 		derived["event"] = "'evidence'::event_type"
 		derived["route"] = Quote(n.evidenceFor)
@@ -235,7 +238,7 @@ func (n normalizer) stored() []string {
 
 // problem says what is wrong with a row. The empty string marks a row to drop in silence.
 func (n normalizer) problem() string {
-	sql := "CASE WHEN " + emptyColumn + " THEN " + Quote(n.emptyRow)
+	sql := "CASE WHEN " + emptyColumn + " THEN " + Quote(n.emptyRow) + " WHEN " + tickSQL + " THEN NULL"
 	if n.has("problem") {
 		sql += " WHEN problem IS NOT NULL THEN problem"
 	}
@@ -256,13 +259,16 @@ func (n normalizer) problem() string {
 	sql += "\nWHEN latency < 0 THEN 'it ends before it starts'"
 	if !n.optional {
 		if n.has("started_at", "ended_at") && n.evidenceFor == "" {
-			sql += " WHEN start IS NULL THEN 'started_at is missing'"
+			sql += fmt.Sprintf(" WHEN start IS NULL AND %s IS DISTINCT FROM 'evidence' THEN 'started_at is missing'", n.value("event"))
 		}
 		sql += fmt.Sprintf(" WHEN latency IS NULL AND %s IS DISTINCT FROM 'unknown' THEN 'latency_ms is missing'", n.value("timing"))
 	}
 	workload := n.value("workload")
 	if n.has("trace_id") {
 		workload = "" // that of a traced row is not known until it is linked
+	}
+	if n.evidenceFor != "" {
+		sql += fmt.Sprintf(" WHEN %s <> 'attempt' AND %[1]s <> 'evidence' OR %s OR class = 'skipped' THEN ''", n.value("event"), n.value("cache_hit"))
 	}
 	if wanted := n.wanted("start", workload); wanted != "true" {
 		sql += " WHEN start IS NOT NULL AND (" + wanted + ") IS NOT true THEN ''"

@@ -21,7 +21,7 @@ type Options struct {
 	Workloads    []string
 
 	Stdin    io.Reader               // what the path "-" reads
-	Progress func(done, total int64) // bytes of input, reported as each source is finished
+	Progress func(done, total int64) // an estimate, in bytes of input; called from any goroutine
 }
 
 // WindowMargin is how far outside [Options.Since] and [Options.Until] rows are still loaded.

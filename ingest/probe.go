@@ -44,10 +44,11 @@ type layout struct {
 // table is one or more files that read as one relation.
 type table struct {
 	layout
-	files   []file
-	columns []column          // the text forms are read as VARCHAR throughout
-	looks   map[string]string // the type that a text column seems to have
-	largest int               // JSON: bytes in the largest object seen
+	files    []file
+	columns  []column          // the text forms are read as VARCHAR throughout
+	looks    map[string]string // the type that a text column seems to have
+	rowBytes int               // of a typical row of text
+	largest  int               // JSON: bytes in the largest object seen
 }
 
 var errEmptyFile = errors.New("the file is empty")

@@ -62,6 +62,7 @@ func (t *table) probeCSV(r io.Reader) error {
 		}
 		t.columns = append(t.columns, column{name, "VARCHAR"})
 	}
+	t.rowBytes = len(head) / (len(best.rows) + 1)
 	t.readCells(best.rows)
 	return nil
 }

@@ -32,6 +32,7 @@ func (t *table) probeJSON(r io.Reader, depth int) error {
 		}
 		return errEmptyFile
 	}
+	t.rowBytes = t.largest
 	for _, object := range t.unwrap(objects) {
 		for _, key := range slices.Sorted(maps.Keys(object)) {
 			if _, known := t.looks[key]; !known {

@@ -112,6 +112,18 @@ func (l *loader) setAside(ctx context.Context, src *source, tallies []tally) ([]
 	return rejects, nil
 }
 
+// warnRejected says how many rows were set aside, and shows the first few.
+func (l *loader) warnRejected() {
+	const shown = 3
+	s := l.summary
+	for _, r := range s.Rejects[:min(len(s.Rejects), shown)] {
+		l.warnf("set aside %s", r)
+	}
+	if s.Rejected > shown {
+		l.warnf("set aside %d of %d rows in all; hindcast ingest --format json lists them", s.Rejected, s.Added+s.Duplicates+s.Rejected)
+	}
+}
+
 // locate reads f again, numbering its rows, to find the lines of the bad ones.
 func (l *loader) locate(ctx context.Context, src *source, f file, malformed []malformedRow) ([]Reject, error) {
 	one, single := *src, *src.table

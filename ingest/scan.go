@@ -149,7 +149,7 @@ func (s *selection) noteField(field, name string) {
 	case !ok || s.table.container != parquetFile:
 	case field == "started_at" && strings.HasPrefix(c.sqlType, "TIMESTAMP"):
 		s.start = "input." + Ident(c.name)
-	case field == "workload" && c.sqlType == "VARCHAR" && !s.table.has("trace_id"):
+	case field == "workload" && c.sqlType == "VARCHAR":
 		s.workload = "input." + Ident(c.name)
 	}
 }

@@ -125,6 +125,28 @@ func (l *loader) checkLabels(sources []*source) error {
 
 var notWord = regexp.MustCompile(`[^\pL\pN]+`)
 
+// labelsOf returns the columns to keep: those asked for, and those of an exported log.
+func (l *loader) labelsOf(src *source) []string {
+	labels := slices.Clone(l.opts.Labels)
+	for _, c := range src.columns {
+		if src.format == native && strings.HasPrefix(c.name, labelPrefix) && !contentColumn.MatchString(fold(c.name[len(labelPrefix):])) {
+			labels = append(labels, c.name)
+		}
+	}
+	return labels
+}
+
+func (s *selection) addLabels(labels []string) {
+	added := map[string]bool{}
+	for _, label := range labels {
+		name := strings.TrimPrefix(notWord.ReplaceAllString(strings.ToLower(label), "_"), labelPrefix)
+		if sql, ok := s.path(label); !added[name] && (ok || s.table.container.isJSON()) {
+			added[name] = true
+			s.add(sql, "__"+labelPrefix+name)
+		}
+	}
+}
+
 // rowsSQL returns the normalised rows of src. When locating, they are numbered and none is filtered out.
 func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (string, error) {
 	s := &selection{table: src.table}
@@ -132,14 +154,7 @@ func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (strin
 	if err != nil {
 		return "", err
 	}
-	var labels []string
-	for _, label := range l.opts.Labels {
-		name := "__" + labelPrefix + notWord.ReplaceAllString(strings.ToLower(label), "_")
-		if sql, _ := s.path(label); !slices.Contains(labels, name) {
-			labels = append(labels, name)
-			s.add(sql, name)
-		}
-	}
+	s.addLabels(l.labelsOf(src))
 	filters := l.opts
 	if src.evidenceFor != "" {
 		filters = Options{}

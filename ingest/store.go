@@ -26,6 +26,9 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 )
 
+// DefaultPath is where commands look for the store.
+const DefaultPath = "hindcast.duckdb"
+
 // ErrNoStore is wrapped by the error of [OpenReadOnly] when nothing is at the path.
 var ErrNoStore = errors.New("no store")
 
@@ -41,6 +44,7 @@ type Store struct {
 	readOnly bool
 	created  bool // Open made the file, and Close removes it unless a load succeeded
 	loaded   bool
+	inputs   []string // the files that were read since it was opened
 	udfs     *functions
 }
 

@@ -1,0 +1,30 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/hindcast/hindcast/ingest"
+)
+
+// Ingest says what a load added to the store at path.
+func Ingest(s ingest.Summary, path string) *Document {
+	d := &Document{Command: "ingest", Result: s, Next: "hindcast analyze"}
+	d.Headline = fmt.Sprintf("Added %s to %s.", Plural(s.Added, "row"), path)
+	if path != ingest.DefaultPath {
+		d.Next += " --db " + path
+	}
+	section := d.Section("")
+	t := section.Table("", "source", "format", "added", "duplicates", "set aside")
+	for _, source := range s.Sources {
+		t.Row(Text(source.Name), Text(source.Format), Count(source.Rows), Count(source.Duplicates), Count(source.Rejected))
+	}
+	if s.Checks > 0 {
+		section.Say("Read %s from side files.", Plural(s.Checks, "result"))
+	}
+	for _, source := range s.Sources {
+		if source.Advice != "" {
+			section.Add(Caveat(source.Name + " hides attempts: " + source.Advice + "."))
+		}
+	}
+	return d
+}
