@@ -23,7 +23,7 @@ func (e *Engine) try(r *Request, w *workload, now Time, i int32, slot uint8, kin
 	a.Kind, a.Trigger, a.active = kind, r.last, true
 	r.lastWait = 0
 	a.CutAt = r.end
-	if s.timeout < forever {
+	if s.timeout < forever && (!r.Stream || !s.untilToken) {
 		a.CutAt = min(r.end, now.Add(s.timeout))
 	}
 	a.FirstTokenBy = a.CutAt
@@ -106,8 +106,10 @@ func (e *Engine) admits(r *Request, w *workload, now Time, i int32, m *member) (
 	switch remaining := r.end.Sub(now); {
 	case !m.eligible:
 		why = OutsideContract
-	case i != r.step && !s.onlyOn.Has(r.last):
+	case i != r.step && !s.onlyOn.Has(r.cause):
 		why = WrongTrigger
+	case s.standby && !e.standsIn(w, i, r.Replica, now):
+		why = OnStandby
 	case r.started >= w.maxAttempts:
 		why = NoAttemptsLeft
 	case remaining <= 0:
@@ -126,6 +128,26 @@ func (e *Engine) admits(r *Request, w *workload, now Time, i int32, m *member) (
 		e.Observer.PassedOver(r, now, int(i), int(m.route), why)
 	}
 	return why, !refused
+}
+
+// shut reports whether breakers refuse every route of a step.
+func (e *Engine) shut(s *step, replica int, now Time) bool {
+	for j := range s.members {
+		if _, refused := e.gate(s.members[j].route, replica).refusal(now, e.Observer); !refused {
+			return false
+		}
+	}
+	return true
+}
+
+// standsIn reports whether the steps that standby step i stands in for are all shut.
+func (e *Engine) standsIn(w *workload, i int32, replica int, now Time) bool {
+	for ; w.steps[i].standby; i-- {
+		if !e.shut(&w.steps[i-1], replica, now) {
+			return false
+		}
+	}
+	return true
 }
 
 // tooDear applies the money limits.

@@ -45,7 +45,7 @@ type breakerRule struct {
 	rate                                   float64
 	minSamples, consecutive, count, probes int32
 	window, openFor                        time.Duration
-	useRetryAfter                          bool
+	useRetryAfter, firstOnly               bool
 }
 
 func compileBreaker(b Breaker) *breakerRule {
@@ -53,7 +53,7 @@ func compileBreaker(b Breaker) *breakerRule {
 	return &breakerRule{
 		classes: b.On(), rate: b.FailureRate, minSamples: int32(*b.MinSamples),
 		consecutive: int32(b.ConsecutiveFailures), count: int32(b.FailureCount), probes: int32(*b.Probes),
-		window: b.Window, openFor: b.OpenFor, useRetryAfter: b.UseRetryAfter,
+		window: b.Window, openFor: b.OpenFor, useRetryAfter: b.UseRetryAfter, firstOnly: b.FirstFailureOnly,
 	}
 }
 
@@ -62,7 +62,7 @@ func (b *breaker) expire(now Time) {
 	switch {
 	case b.state != Open || now < b.openUntil:
 	case b.rule.probes == 0:
-		b.close(b.openUntil)
+		b.state, b.since, b.streak = Closed, b.openUntil, 0
 	default:
 		b.state, b.since, b.probing, b.proved = HalfOpen, b.openUntil, 0, 0
 	}
@@ -81,11 +81,15 @@ func (b *breaker) open(now Time, failure *Result) {
 }
 
 // record takes the result of an attempt that began at start.
-func (b *breaker) record(start, now Time, result *Result) {
-	failed := b.rule.classes.Has(result.Class)
+// failedBefore says that its request had already met a failure.
+func (b *breaker) record(start, now Time, result *Result, failedBefore bool) {
+	failed := b.rule.classes.Has(result.Class) && (!failedBefore || !b.rule.firstOnly)
 	switch {
 	case failed && b.rule.count > 0 && b.countFailure(now):
-		b.open(now, result)
+		// The count hears of late failures too, but they do not lengthen an opening.
+		if b.state != Open || now >= b.openUntil {
+			b.open(now, result)
+		}
 	case start < b.since || b.state == Open:
 	case b.state == HalfOpen:
 		b.recordProbe(now, result, failed)
@@ -189,9 +193,9 @@ func (g *gate) enter() {
 	}
 }
 
-func (g *gate) record(start, now Time, result *Result, o Observer) {
+func (g *gate) record(start, now Time, result *Result, failedBefore bool, o Observer) {
 	for i := range g.breakers {
-		g.breakers[i].record(start, now, result)
+		g.breakers[i].record(start, now, result, failedBefore)
 	}
 	g.refresh(now, o)
 }

@@ -28,14 +28,17 @@ type step struct {
 	timeout    time.Duration
 	firstToken time.Duration
 	minBudget  time.Duration
-	retries    int32
+	retries    [NumClasses]int8 // by the class of the first failure; -1 leaves the step at once
 	onlyOn     ClassSet
 	sticky     bool
 	ranking    *ranking
+	standby    bool
+	untilToken bool
 	backoff    Backoff
 	retried    ClassSet
 	waitBudget time.Duration
 	waitsLast  bool
+	skipsOpen  bool
 }
 
 type member struct {
@@ -86,14 +89,25 @@ func compileStep(p *Policy, w *Workload, i int) step {
 		timeout:    cmp.Or(s.Timeout, forever),
 		firstToken: cmp.Or(s.FirstTokenTimeout, forever),
 		minBudget:  s.MinBudget,
-		retries:    int32(s.Retries),
+		untilToken: s.UntilFirstToken,
+		standby:    s.Standby,
 		onlyOn:     setOr(s.OnlyOn, math.MaxUint16),
 		sticky:     s.Sticky,
 		ranking:    newRanking(s),
 		backoff:    rule.Backoff(),
 		retried:    rule.On(),
 		waitBudget: Or(rule.Budget, forever),
-		waitsLast:  rule.WaitAfterLast && s.Retries > 0,
+		waitsLast:  rule.WaitAfterLast,
+		skipsOpen:  rule.SkipWhenOpen,
+	}
+	if s.UntilFirstToken {
+		c.firstToken = cmp.Or(s.FirstTokenTimeout, c.timeout)
+	}
+	for class := range c.retries {
+		c.retries[class] = int8(s.Retries)
+	}
+	for class, n := range s.RetriesByClass {
+		c.retries[class] = int8(cmp.Or(n, -1))
 	}
 	for _, m := range s.Members() {
 		if m.Weight == 0 {

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -57,12 +58,42 @@ func (w *Workload) Selector() map[string]string {
 // MatchWorkload returns the index of the first workload that selects a request,
 // or -1. field returns the request's value for a log field, "" when unknown.
 func (p *Policy) MatchWorkload(field func(name string) string) int {
-	return slices.IndexFunc(p.Workloads, func(w Workload) bool {
-		for name, want := range w.Selector() {
-			if field(name) != want {
-				return false
+	return slices.IndexFunc(p.Workloads, func(w Workload) bool { return selects(w.Selector(), field) })
+}
+
+// MatchRoute returns the index of the route that a logged attempt belongs to, or -1.
+// A route's match decides first, then its name, then its provider, model and region
+// as far as both sides give them. field is as for [Policy.MatchWorkload].
+func (p *Policy) MatchRoute(field func(name string) string) int {
+	if i := slices.IndexFunc(p.Routes, func(r Route) bool { return r.Match != nil && selects(r.Match, field) }); i >= 0 {
+		return i
+	}
+	if name := field("route"); name != "" {
+		return p.RouteIndex(name)
+	}
+	best, most := -1, 0
+	for i, r := range p.Routes {
+		agreed := 0
+		for name, want := range map[string]string{"provider": r.Provider, "model": r.Model, "region": r.Region} {
+			if got := field(name); got != "" && want != "" {
+				if !strings.EqualFold(got, want) {
+					agreed = math.MinInt8
+				}
+				agreed++
 			}
 		}
-		return true
-	})
+		if agreed > most {
+			best, most = i, agreed
+		}
+	}
+	return best
+}
+
+func selects(match map[string]string, field func(name string) string) bool {
+	for name, want := range match {
+		if field(name) != want {
+			return false
+		}
+	}
+	return true
 }

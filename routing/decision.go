@@ -89,6 +89,7 @@ const (
 
 	OutsideContract
 	WrongTrigger
+	OnStandby
 	NoAttemptsLeft
 	NoTimeLeft
 	BelowMinBudget
@@ -125,6 +126,7 @@ var reasonText = [NumReasons]string{
 	CallerLeft:        "the caller left",
 	OutsideContract:   "the route is outside the contract",
 	WrongTrigger:      "the step is only for other failures",
+	OnStandby:         "the step is on standby while the one before it is up",
 	NoAttemptsLeft:    "max_attempts is used up",
 	NoTimeLeft:        "the deadline leaves no time",
 	BelowMinBudget:    "less than min_budget remains",

@@ -51,7 +51,7 @@ func (e *Engine) BreakerState(route, replica int) BreakerState {
 // Start begins a request. The decision is Call or Fail.
 func (e *Engine) Start(r *Request, now Time) Decision {
 	w := &e.workloads[r.Workload]
-	r.progress = progress{end: Never, hedgeAt: Never, last: Skipped}
+	r.progress = progress{end: Never, hedgeAt: Never, last: Skipped, cause: Skipped}
 	r.slots[1].active = false
 	deadline := w.deadline
 	if r.Deadline > 0 {
@@ -110,7 +110,7 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 	}
 	a.active, r.hedgeAt = false, Never
 	if g := e.gate(a.Route, r.Replica); len(g.breakers) > 0 {
-		g.record(a.Start, now, &result, e.Observer)
+		g.record(a.Start, now, &result, r.failed, e.Observer)
 	}
 	if ranking := w.steps[a.Step].ranking; ranking != nil {
 		ranking.record(r, a, now, result.Class)
@@ -122,10 +122,15 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 		return Decision{Reason: Finished, WakeAt: Never}
 	}
 	r.last = result.Class
-	switch {
-	case result.Class == Accepted:
+	if result.Class == Accepted {
 		r.decided = true
 		return Decision{Action: Accept, Reason: AnswerAccepted, Slot: slot, CancelOther: other.active, WakeAt: Never}
+	}
+	r.failed = true
+	if a.Step == 0 {
+		r.cause = result.Class
+	}
+	switch {
 	case other.active:
 		return Decision{Reason: OtherStillRuns, WakeAt: Never}
 	case result.Class == Cancelled:
@@ -142,14 +147,19 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 // afterFailure schedules a retry if the rules allow one, and otherwise moves on.
 func (e *Engine) afterFailure(r *Request, w *workload, now Time, failure *Result) Decision {
 	s := &w.steps[r.step]
+	if r.retries == 0 {
+		r.allowed = s.retries[failure.Class]
+	}
 	why, next := NotRetried, thenRetry
-	switch {
-	case !s.retried.Has(failure.Class):
+	switch spent := r.retries >= int32(r.allowed); {
+	case !s.retried.Has(failure.Class) || r.allowed < 0:
 		next = notWaiting
-	case r.retries >= s.retries && s.waitsLast:
-		why, next = NoRetriesLeft, thenMoveOn
-	case r.retries >= s.retries:
+	case spent && !s.waitsLast:
 		why, next = NoRetriesLeft, notWaiting
+	case s.skipsOpen && e.shut(s, r.Replica, now):
+		why, next = BreakerOpen, notWaiting
+	case spent:
+		why, next = NoRetriesLeft, thenMoveOn
 	case r.started >= w.maxAttempts:
 		why, next = NoAttemptsLeft, notWaiting
 	}

@@ -38,6 +38,8 @@ type Route struct {
 	Provider string `yaml:"provider"`
 	Model    string `yaml:"model"`
 	Region   string `yaml:"region"`
+	// Match selects the route's logged attempts by their fields, for logs that know it by another name.
+	Match map[string]string `yaml:"match"`
 	// Class groups models of like quality, for a contract's model_classes.
 	Class         string `yaml:"class"`
 	ContextTokens int    `yaml:"context_tokens"`
@@ -86,10 +88,12 @@ type Breaker struct {
 	// Neither a success nor opening resets the count.
 	FailureCount int           `yaml:"failure_count"`
 	OpenFor      time.Duration `yaml:"open_for"`
-	// Probes is how many attempts a half-open breaker admits. With 0 it closes untested.
+	// Probes is how many attempts a half-open breaker admits. With 0 it closes untested and keeps its window.
 	Probes *int `yaml:"probes"`
 	// UseRetryAfter opens it for the provider's hint, when there is one, instead of OpenFor.
 	UseRetryAfter bool `yaml:"use_retry_after"`
+	// FirstFailureOnly ignores every failure of a request but its first.
+	FirstFailureOnly bool `yaml:"first_failure_only"`
 }
 
 // Workload is one kind of traffic, with its promise and its chain of routes.
@@ -141,7 +145,11 @@ type Step struct {
 	Routes            []Member      `yaml:"routes"`
 	Timeout           time.Duration `yaml:"timeout"`
 	FirstTokenTimeout time.Duration `yaml:"first_token_timeout"`
-	Retries           int           `yaml:"retries"`
+	// UntilFirstToken lifts Timeout from a stream once its content starts.
+	UntilFirstToken bool `yaml:"until_first_token"`
+	Retries         int  `yaml:"retries"`
+	// RetriesByClass replaces Retries when the step's first failure is of a given class.
+	RetriesByClass map[Class]int `yaml:"retries_by_class"`
 	// MinBudget is the least time that must remain for the step to start.
 	MinBudget time.Duration `yaml:"min_budget"`
 	// Retry replaces the workload's retry rule for this step.
@@ -150,8 +158,11 @@ type Step struct {
 	Sticky bool `yaml:"sticky"`
 	// RankBy sends a group's attempts to its best member by these criteria, instead of drawing by weight.
 	RankBy []Criterion `yaml:"rank_by"`
-	// OnlyOn limits the step to requests whose last failure was of these classes.
+	// OnlyOn limits the step to requests that left the first step with one of these
+	// classes. A request that never started there counts as skipped.
 	OnlyOn []Class `yaml:"only_on"`
+	// Standby limits the step to times when breakers have shut the step before it.
+	Standby bool `yaml:"standby"`
 }
 
 // Member is one route of a weighted group.
@@ -177,6 +188,8 @@ type RetryRule struct {
 	MaxRetryAfter *time.Duration `yaml:"max_retry_after"`
 	// WaitAfterLast also waits after the step's last retry, before falling back or failing.
 	WaitAfterLast bool `yaml:"wait_after_last"`
+	// SkipWhenOpen leaves the step at once, without a wait, when breakers have shut all its routes.
+	SkipWhenOpen bool `yaml:"skip_when_open"`
 }
 
 // FallbackRule says which failures go on to the next step and what that may cost.

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -67,7 +68,7 @@ func (c *checker) values() {
 	yamlfile.Walk(c.Policy, func(path, key string, v reflect.Value) {
 		switch x := v.Interface().(type) {
 		case Class:
-			c.require(x.Failure(), path, "%s is not a failure; remove it", x)
+			c.require(x.Failure() || x == Skipped && strings.Contains(path, ".only_on."), path, "%s is not a failure; remove it", x)
 		case time.Duration:
 			c.require(x >= 0 && x <= MaxDuration, path, "%s is not between 0 and %s", x, yamlfile.FormatDuration(MaxDuration))
 		case int:
@@ -119,6 +120,7 @@ func (c *checker) workload(w *Workload) {
 		"%s leaves nothing of the %s deadline", w.Contract.Reserve, w.Contract.Deadline)
 	c.retry(at+".retry", w.Retry)
 	for i, s := range w.Chain {
+		c.require(i > 0 || s.OnlyOn == nil && !s.Standby, at+".chain.0", "only_on and standby need a step before them; remove them here")
 		c.step(fmt.Sprintf("%s.chain.%d", at, i), s)
 	}
 	if w.Hedge != nil {
@@ -133,6 +135,11 @@ func (c *checker) step(at string, s Step) {
 	c.require(len(s.Routes) <= MaxMembers, at+".routes", "over the limit of %d routes in a group", MaxMembers)
 	c.require(len(s.RankBy) == 0 || len(s.Routes) > 0, at+".rank_by", "ranks a group; give the step `routes` instead of `route`")
 	c.require(s.Retries <= MaxRetries, at+".retries", "%d is over the limit of %d", s.Retries, MaxRetries)
+	for _, class := range slices.Sorted(maps.Keys(s.RetriesByClass)) {
+		n, at := s.RetriesByClass[class], at+".retries_by_class."+class.String()
+		c.require(class.Failure(), at, "%s is not a failure; remove it", class)
+		c.require(n >= 0 && n <= MaxRetries, at, "%d is not between 0 and %d", n, MaxRetries)
+	}
 	if s.Retry != nil {
 		c.retry(at+".retry", *s.Retry)
 	}

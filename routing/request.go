@@ -30,6 +30,9 @@ type progress struct {
 	retries  int32 // scheduled on the current step
 	step     int32
 	last     Class
+	cause    Class // the latest failure on the first step
+	allowed  int8  // the current step's retries, fixed by its first failure
+	failed   bool  // an attempt has failed
 	next     afterWait
 	hedged   bool
 	sent     bool // content has reached the caller

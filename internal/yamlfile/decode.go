@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"math"
@@ -119,9 +120,9 @@ func (d *decoder) mapping(n *yaml.Node, v reflect.Value, path string) error {
 		case reflect.Struct:
 			err = d.field(p, v, path)
 		case reflect.Map:
-			item := reflect.New(v.Type().Elem()).Elem()
-			err = d.value(p.value, item, at)
-			v.SetMapIndex(reflect.ValueOf(p.name).Convert(v.Type().Key()), item)
+			key, item := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+			err = cmp.Or(d.scalar(p.key, key, at), d.value(p.value, item, at))
+			v.SetMapIndex(key, item)
 		default:
 			item := reflect.New(v.Type().Elem()).Elem()
 			key, value := entryParts(item)

@@ -64,7 +64,7 @@ func encodeCollection(v reflect.Value) (*yaml.Node, error) {
 		}
 	case v.Kind() == reflect.Map:
 		keys := v.MapKeys()
-		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 		for _, key := range keys {
 			items = append(items, key, v.MapIndex(key))
 		}

@@ -1,0 +1,156 @@
+// Package gateway reads and writes the routing settings of other gateways.
+//
+// [Load] turns a LiteLLM, Portkey, Envoy or Bifrost config into a policy under
+// which the engine behaves as that gateway does, and says what it left out.
+// [Config.Settings], [Config.With] and [Config.Rewrite] tune a config in its own
+// terms. [Export] goes the other way.
+//
+// A config may hold keys. Only names and numbers are taken from it, and its text
+// leaves the package through Rewrite alone.
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/hindcast/hindcast/internal/yamlfile"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Config is a policy file, in hindcast's format or a gateway's.
+type Config struct {
+	// Policy behaves as the file does. Its File and Lines point into the file.
+	// Prices may still be missing, so [routing.Policy.CheckPrices] is left to the caller.
+	Policy *routing.Policy
+	// Gateway is one of [Names], or "" for a hindcast policy.
+	Gateway string
+	// Assumes names the gateway's version, such as "LiteLLM 1.82.6 (proxy)".
+	Assumes string
+	// Notes are in order of line.
+	Notes []Note
+
+	source   source
+	settings []Setting
+}
+
+// source is a gateway's file, parsed.
+type source struct {
+	file    string
+	text    []byte
+	root    *node // the list of its documents
+	dialect *dialect
+}
+
+// dialect is what the package knows of one gateway.
+type dialect struct {
+	name string
+	// recognises is given each document's root.
+	recognises func(*node) bool
+	read       func(*reader)
+}
+
+var dialects = []*dialect{
+	{"litellm", func(n *node) bool { return n.has("model_list", "router_settings", "litellm_settings") }, readLiteLLM},
+	{"portkey", func(n *node) bool {
+		return n.has("targets", "strategy", "virtual_key", "provider", "override_params", "retry")
+	}, readPortkey},
+	{"envoy", func(n *node) bool { return n.has("apiVersion") }, readEnvoy},
+	{"bifrost", func(n *node) bool { return n.has("providers", "governance") }, readBifrost},
+}
+
+// Names lists the gateways that can be read and written.
+func Names() []string {
+	var names []string
+	for _, d := range dialects {
+		names = append(names, d.name)
+	}
+	return names
+}
+
+// Load reads the policy or gateway config at path.
+func Load(path string) (*Config, error) {
+	text, err := yamlfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text)
+}
+
+// Parse is [Load] for a file's text; name is used in messages.
+func Parse(name string, text []byte) (*Config, error) {
+	root, err := parseTree(name, text)
+	if err != nil {
+		return nil, err
+	}
+	native := slices.ContainsFunc(root.items, func(n *node) bool { return n.has("routes", "workloads") })
+	for _, d := range dialects {
+		if !native && slices.ContainsFunc(root.items, d.recognises) {
+			c, err := source{name, text, root, d}.read()
+			if err == nil {
+				err = c.Policy.Check()
+			}
+			if err != nil {
+				return nil, err
+			}
+			return c, nil
+		}
+	}
+	p, err := routing.ParsePolicy(name, text)
+	if err != nil {
+		return nil, err
+	}
+	return &Config{Policy: p}, nil
+}
+
+func (s source) read() (*Config, error) {
+	r := &reader{Config: Config{
+		Policy:  &routing.Policy{Version: routing.PolicyVersion, File: s.file, Lines: yamlfile.Lines{}},
+		Gateway: s.dialect.name, source: s,
+	}}
+	for _, n := range s.root.shadowed {
+		r.note(Ignored, n, "the same key is given again further down, and only the last counts")
+	}
+	if s.dialect.read(r); r.err != nil {
+		return nil, r.err
+	}
+	slices.SortStableFunc(r.Notes, func(a, b Note) int { return cmp.Compare(a.Line, b.Line) })
+	return &r.Config, nil
+}
+
+// Note is something to know about one setting of a gateway's config.
+type Note struct {
+	Kind NoteKind
+	Line int
+	// Key is the setting's dotted path in the file.
+	Key  string
+	Text string
+}
+
+// NoteKind says whether a note is about the model or about the config.
+type NoteKind string
+
+// The kinds of note. All but the first are faults in the config.
+const (
+	NotModelled  NoteKind = "not-modelled"    // it affects routing, and the policy leaves it out
+	Ignored      NoteKind = "ignored-setting" // the gateway does nothing with it
+	SelfFallback NoteKind = "self-fallback"   // a group is its own fallback
+	Stacked      NoteKind = "stacked-retries" // a layer below the gateway retries too
+)
+
+// Warnings returns what a command should say whenever it relies on the config:
+// the version assumed, and each setting that plays no part in the policy.
+func (c *Config) Warnings() []string {
+	if c.Gateway == "" {
+		return nil
+	}
+	warnings := []string{fmt.Sprintf("%s: read as %s", c.source.file, c.Assumes)}
+	for _, n := range c.Notes {
+		verdict := "has no effect"
+		if n.Kind == NotModelled || n.Kind == Stacked {
+			verdict = "is not modelled"
+		}
+		warnings = append(warnings, fmt.Sprintf("%s:%d: %s %s: %s", c.source.file, n.Line, n.Key, verdict, n.Text))
+	}
+	return warnings
+}

@@ -1,0 +1,246 @@
+package gateway
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// modelGroup is the deployments that share a model_name.
+type modelGroup struct {
+	name        string
+	deployments []deployment
+	// steps has one step for each order in force. A pattern such as "openai/*" has none.
+	steps []routing.Step
+	// wildcard is set on a group that a pattern serves.
+	wildcard bool
+}
+
+// deployment is one entry of model_list.
+type deployment struct {
+	at, params *node
+	model      string // with its provider's prefix
+	route      string
+}
+
+func (l *litellm) readGroups(list *node) {
+	if len(list.items) > routing.MaxRoutes {
+		l.fail(list, "over the limit of %d deployments", routing.MaxRoutes)
+		return
+	}
+	for _, n := range list.list() {
+		name, params := n.get("model_name").text, n.get("litellm_params")
+		if name == "" || params.get("model").text == "" {
+			l.fail(n, "needs model_name and litellm_params.model")
+			return
+		}
+		if l.byName[name] == nil {
+			l.byName[name] = &modelGroup{name: name}
+			l.groups = append(l.groups, l.byName[name])
+		}
+		g := l.byName[name]
+		g.deployments = append(g.deployments, deployment{at: n, params: params, model: params.get("model").text})
+	}
+	for _, g := range l.groups {
+		if strings.Contains(g.name, "*") {
+			l.note(NotModelled, g.deployments[0].at.get("model_name"), "a wildcard covers only the models that a fallback names; list the others")
+		} else {
+			l.build(g)
+		}
+	}
+}
+
+// group returns the group that serves a name, directly, by an alias or by a wildcard; or nil.
+func (l *litellm) group(name string) *modelGroup {
+	if alias := l.router.get("model_group_alias", name); alias.given() {
+		name = first(alias.get("model"), alias).text
+	}
+	if g := l.byName[name]; g != nil && g.steps != nil {
+		return g
+	}
+	for _, pattern := range l.groups {
+		prefix, _, _ := strings.Cut(pattern.name, "*")
+		if rest, ok := strings.CutPrefix(name, prefix); ok && pattern.steps == nil && l.byName[name] == nil {
+			g := &modelGroup{name: name, deployments: slices.Clone(pattern.deployments), wildcard: true}
+			for i := range g.deployments {
+				g.deployments[i].model = strings.Replace(g.deployments[i].model, "*", rest, 1)
+			}
+			l.byName[name], l.groups = g, append(l.groups, g)
+			l.build(g)
+			return g
+		}
+	}
+	return nil
+}
+
+var litellmParamsLeftOut = map[string]string{
+	"max_parallel_requests": "limits on calls in flight are not simulated",
+	"rpm":                   "it is read as a weight only, though it also limits calls in flight",
+	"tpm":                   "it is read as a weight only, though it also limits calls in flight",
+	"max_budget":            "the budget is taken not to run out",
+	"fallbacks":             "only the router's fallbacks are read",
+}
+
+// build adds a group's routes and works out its steps.
+func (l *litellm) build(g *modelGroup) {
+	tiers := map[float64][]deployment{}
+	for i := range g.deployments {
+		d := &g.deployments[i]
+		l.addDeployment(g, d)
+		l.leaveOut(d.params, litellmParamsLeftOut)
+		for _, n := range []*node{d.params.get("num_retries"), d.params.get("max_retries")} {
+			if count := l.count(n, 0); count > 0 {
+				l.note(Stacked, n, "the provider's SDK repeats each of the router's attempts up to %d times more; set num_retries in router_settings instead", count)
+			}
+		}
+		order := math.Inf(1)
+		if n := d.params.get("order"); l.flag(l.router.get("enable_pre_call_checks")) {
+			order = l.number(n, order)
+		} else if n.given() {
+			l.note(Ignored, n, "it needs `enable_pre_call_checks: true` in router_settings")
+		}
+		tiers[order] = append(tiers[order], *d)
+	}
+	// A failure does not move a request to the next order. Only a cooldown does.
+	for i, order := range slices.Sorted(maps.Keys(tiers)) {
+		s := l.step(g, tiers[order])
+		s.Standby = i > 0
+		g.steps = append(g.steps, s)
+	}
+}
+
+// addDeployment names a deployment's route so that it matches LiteLLM's log, which has
+// the group as route and model_info.id as deployment. An id that is not given is a hash there.
+func (l *litellm) addDeployment(g *modelGroup, d *deployment) {
+	info := d.at.get("model_info")
+	provider, model, prefixed := strings.Cut(d.model, "/")
+	if !prefixed {
+		provider, model = d.params.get("custom_llm_provider").text, d.model
+	}
+	route := routing.Route{
+		Name: g.name, Provider: provider, Model: model,
+		Region:        first(d.params.get("region_name"), d.params.get("aws_region_name"), d.params.get("vertex_location")).text,
+		ContextTokens: l.count(info.get("max_input_tokens"), 0),
+		Price:         l.price(d),
+	}
+	twins := 0
+	if id := info.get("id").text; len(g.deployments) > 1 && id != "" {
+		route.Name, route.Match = g.name+"/"+id, map[string]string{"route": g.name, "deployment": id}
+	} else if len(g.deployments) > 1 {
+		route.Name, route.Match = g.name+"/"+model, map[string]string{"route": g.name, "model": model}
+		for _, other := range g.deployments {
+			if strings.HasSuffix("/"+other.model, "/"+model) && !other.at.get("model_info").has("id") {
+				twins++
+			}
+		}
+	}
+	if twins > 1 {
+		l.note(NotModelled, d.params.get("model"), "the log cannot tell this group's deployments of the model apart, so they are one route that never cools down; give each a model_info.id")
+	} else if !g.wildcard {
+		route.Breakers = l.cooldowns(g, d)
+	}
+	d.route = route.Name
+	l.addRoute(route, d.at)
+	if l.countsFailures() {
+		l.Policy.Lines["routes."+route.Name+".breakers"] = first(l.router.get("allowed_fails"), l.router.get("allowed_fails_policy")).line
+	}
+}
+
+func (l *litellm) price(d *deployment) routing.Price {
+	perMillion := func(key string) *float64 {
+		n := first(d.params.get(key), d.at.get("model_info", key))
+		if !n.given() {
+			return nil
+		}
+		return new(math.Round(l.number(n, 0)*1e15) / 1e9)
+	}
+	p := routing.Price{
+		Input: perMillion("input_cost_per_token"), Output: perMillion("output_cost_per_token"),
+		CachedInput: perMillion("cache_read_input_token_cost"), CacheWrite: perMillion("cache_creation_input_token_cost"),
+	}
+	if !p.Known() {
+		return routing.Price{}
+	}
+	return p
+}
+
+// step returns the step over some of a group's deployments.
+func (l *litellm) step(g *modelGroup, tier []deployment) routing.Step {
+	weighBy := []string{"weight", "rpm", "tpm"}
+	by := slices.IndexFunc(weighBy, func(key string) bool { return tier[0].params.get(key).given() })
+	var members []routing.Member
+	for _, d := range tier {
+		m := routing.Member{Route: d.route, Weight: 1}
+		if by >= 0 {
+			n := d.params.get(weighBy[by])
+			if m.Weight = l.number(n, 0); !n.given() {
+				l.note(Ignored, d.at, "it has no %s while the group's first deployment has, so it is not drawn while that one is healthy", n.key)
+			}
+		}
+		members = append(members, m)
+	}
+	s := stepOf(members)
+	// The timeout is the HTTP client's, so a stream meets it only while it is silent.
+	s.UntilFirstToken = true
+	s.Timeout = l.seconds(l.agreed(tier, l.routerTimeout(), "timeout", "request_timeout"), litellmTimeout)
+	s.FirstTokenTimeout = l.seconds(l.agreed(tier, l.router.get("stream_timeout"), "stream_timeout"), 0)
+	s.Retries = l.retries(l.agreed(tier, l.shared("num_retries"), "num_retries"), litellmRetries)
+	l.setRetryRule(&s, g)
+	return s
+}
+
+// agreed returns a setting that deployments may override, and of which a step has only one.
+func (l *litellm) agreed(tier []deployment, inherited *node, keys ...string) *node {
+	var chosen *node
+	for _, d := range tier {
+		n := first(d.params.get(keys[0]), d.params.get(keys[len(keys)-1]), inherited)
+		if chosen = cmp.Or(chosen, n); n.text != chosen.text {
+			l.note(NotModelled, d.params.get(keys[0]), "the whole group is simulated with its first deployment's value")
+		}
+	}
+	return chosen
+}
+
+func (l *litellm) setRetryRule(s *routing.Step, g *modelGroup) {
+	var classes routing.ClassSet
+	if s.Retries > 0 {
+		classes = routing.DefaultRetryClasses | networkErrors | routing.SetOf(routing.Timeout)
+		if len(g.deployments) > 1 {
+			classes |= routing.SetOf(routing.Auth)
+		}
+	}
+	policy := l.byKind(first(l.router.get("model_group_retry_policy", g.name), l.router.get("retry_policy")), "Retries")
+	// Context and content errors are kinds of bad request.
+	policy[routing.Incompatible] = policy[routing.InvalidRequest]
+	policy[routing.Refusal] = cmp.Or(policy[routing.Refusal], policy[routing.InvalidRequest])
+	for _, class := range anyError.List() {
+		if policy[class] == nil {
+			continue
+		}
+		count := l.retries(policy[class], 0)
+		if count > 0 {
+			classes |= routing.SetOf(class)
+		}
+		if count != s.Retries && classes.Has(class) {
+			if s.RetriesByClass == nil {
+				s.RetriesByClass = map[routing.Class]int{}
+			}
+			s.RetriesByClass[class] = count
+		}
+	}
+
+	s.Retry = &routing.RetryRule{Classes: classes.List(), SkipWhenOpen: true}
+	if len(g.deployments) > 1 {
+		// While any deployment is healthy there is no wait, and with none there is no retry.
+		s.Retry.Cap, s.Retry.MaxRetryAfter = new(time.Duration), new(time.Duration)
+		return
+	}
+	s.Retry.Base, s.Retry.Cap, s.Retry.MaxRetryAfter = new(litellmBase), new(litellmCap), new(litellmLongestHint)
+	s.Retry.Floor, s.Retry.Spread, s.Retry.Extra = l.seconds(l.router.get("retry_after"), 0), new(0.0), litellmJitter
+	s.Retry.WaitAfterLast = true
+}
