@@ -22,6 +22,7 @@ type digest struct {
 type detail struct {
 	tail     [model.Grades]float64
 	sampling [figure.Names]float64
+	billing  float64
 	latency  Histogram
 }
 
@@ -31,7 +32,7 @@ func digestOf(t *Tally, traffic *model.Traffic, detailed bool) digest {
 		d.values[n] = t.Value(n)
 	}
 	if detailed {
-		d.detail = &detail{tail: t.tailEvidence(), sampling: samplingErrors(t, traffic), latency: t.AcceptedLatency}
+		d.detail = &detail{tail: t.tailEvidence(), sampling: samplingErrors(t, traffic), billing: billingError(t), latency: t.AcceptedLatency}
 	}
 	return d
 }
@@ -70,7 +71,7 @@ func forecastOf(name string, histories []*digest, traffic *model.Traffic) Foreca
 	}
 	f.Evidence, f.TailEvidence = sharesOf(mean.Evidence()), sharesOf(tail)
 	f.Set = figure.NewSet(func(n figure.Name) figure.Figure {
-		f.doubts[n] = doubt{structural: structuralError(&f, n), sampling: histories[0].detail.sampling[n]}
+		f.doubts[n] = doubt{structural: structuralError(&f, n, histories[0].detail.billing), sampling: histories[0].detail.sampling[n]}
 		return f.interval(n)
 	})
 	return f

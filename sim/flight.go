@@ -188,6 +188,10 @@ func (s *replay) finish(f *flight, slot uint8, now routing.Time, class routing.C
 	if a.Step > 0 {
 		t.FallbackUSD += result.CostUSD * f.weight
 	}
+	if l.reply.Guessed {
+		t.guessedUSD += result.CostUSD * f.weight
+		t.guessedSquares += result.CostUSD * result.CostUSD * f.weight * f.weight
+	}
 	f.costUSD += result.CostUSD
 
 	evidence := l.reply.Evidence(now.Sub(a.Start))

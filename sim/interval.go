@@ -29,20 +29,31 @@ const (
 // z90 is the half-width of a normal 90% interval, in standard deviations.
 const z90 = 1.6448536269514722
 
+// billingError is the error in the spend that rests on guessed lengths of answers, in USD.
+// The guesses may all lean one way, and each may be far off.
+func billingError(t *Tally) float64 {
+	const together, each = 0.015, 0.3
+	return math.Hypot(together*t.guessedUSD, each*math.Sqrt(t.guessedSquares))
+}
+
 // structuralError grows with the share of the figure that the log does not vouch for.
-func structuralError(f *Forecast, n figure.Name) float64 {
-	shares, size := f.Evidence, stat.Mean(f.draws[n], nil)
+func structuralError(f *Forecast, n figure.Name, billing float64) float64 {
+	shares, size, extra := f.Evidence, stat.Mean(f.draws[n], nil), 0.0
 	switch n {
 	case figure.LatencyP99, figure.AcceptedP99, figure.TTFTP99:
 		shares = f.TailEvidence
 	case figure.AcceptedRate:
 		// Failures come from the unusual requests, as the tail does.
 		shares, size = f.TailEvidence, 1-size
+	case figure.CostPerAccepted:
+		extra = size * billing / stat.Mean(f.draws[figure.TotalCost], nil)
+	case figure.TotalCost, figure.AbandonedCost, figure.FallbackCost:
+		extra = min(billing, size/2)
 	}
-	if !shares.Inferred.Known() {
+	if !shares.Inferred.Known() || size == 0 {
 		return 0
 	}
-	return size * math.Hypot(inferredError*float64(shares.Inferred), extrapolatedError*float64(shares.Extrapolated))
+	return math.Hypot(extra, size*math.Hypot(inferredError*float64(shares.Inferred), extrapolatedError*float64(shares.Extrapolated)))
 }
 
 // samplingErrors returns each figure's standard error from the log being a sample.

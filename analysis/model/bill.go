@@ -82,6 +82,7 @@ func (r *route) billDrawn(input, output float64, cold bool, reply *Reply) {
 		u.Cached, u.CacheWrite = input*r.bill.cached, input*r.bill.written
 	}
 	r.billUsage(u, reply)
+	reply.Guessed = true
 }
 
 func (r *route) billUsage(u routing.Usage, reply *Reply) {

@@ -80,7 +80,7 @@ func (m *Model) loggedCall(request *Request, route, nth int) (uint32, bool) {
 }
 
 // cut reports whether the attempt's latency is only a lower bound.
-func (a *Attempt) cut() bool { return a.Flags&Cut != 0 || a.Class == routing.Cancelled }
+func (a Attempt) cut() bool { return a.Flags&Cut != 0 || a.Class == routing.Cancelled }
 
 // ran reports whether the provider was working on an answer, finished or not.
-func (a *Attempt) ran() bool { return a.Class.Answered() || a.cut() }
+func (a Attempt) ran() bool { return a.Class.Answered() || a.cut() }

@@ -118,7 +118,11 @@ func (c *chain) prune() {
 }
 
 // worthAState is the gain in log-likelihood that a state of so many calls must bring.
-func worthAState(calls float64) float64 { return 4 + 1.5*math.Log1p(calls) }
+func worthAState(calls float64) float64 { return 4 + 1.5*math.Log1p(calls) + slight*calls }
+
+// slight is a gain per call too small to matter, like that from a drift in speed of a fifth of its spread.
+// A large log proves many such differences, and they would crowd out its incidents.
+const slight = 0.02
 
 // stretch is some consecutive calls of one state.
 type stretch struct {
@@ -159,7 +163,7 @@ func (c *chain) oddStretches() (found []stretch) {
 		both, n := c.states[k].counts, s.total()
 		both.merge(&s.counts)
 		// Among many stretches one will look odd, so the bar rises with their number.
-		s.gain = s.bestFit() + fits[k] - both.bestFit() - byChance - 1.5*math.Log(1+both.total()/max(n, 1))
+		s.gain = s.bestFit() + fits[k] - both.bestFit() - byChance - 1.5*math.Log(1+both.total()/max(n, 1)) - 2*slight*n
 		if s.gain > 0 {
 			found = append(found, *s)
 		}

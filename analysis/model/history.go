@@ -122,8 +122,8 @@ func (h *history) verdict(q *asked, from int) routing.Class {
 func (h *history) draw(q *asked, reply *Reply) {
 	r, state := q.route, &q.route.states[q.state]
 	*reply = Reply{ReplayedUpTo: -1, InferredUpTo: r.inferredUpTo()}
-	input, noise := h.inputOf(q.request), &h.workloads[q.workload].sizes.noise
-	output := float64(h.size[q.request]) * q.draws.verbosity * noise[q.key%uint64(len(noise))]
+	input, sizes := h.inputOf(q.request), &h.workloads[q.workload].sizes
+	output := sizes.stretched(float64(h.size[q.request]), h.stretch[q.workload]) * q.draws.verbosity * sizes.noise[q.key%uint64(len(sizes.noise))]
 
 	class := q.draws.states[q.state].failure(unit(q.key))
 	echoes := q.Nth > 0 && unit(mix(q.key+2)) < q.draws.echo[q.Previous]

@@ -44,13 +44,9 @@ func (r *route) troubled() (spans []span) {
 func (r *route) worse(k uint8) bool {
 	const moreFailures, slower = 0.05, 1.5
 	failing := func(s *state) float64 {
-		fails := 0.0
-		for _, n := range s.fails {
-			fails += n
-		}
 		// An answer that takes many times the usual is as good as a failure.
 		const tooSlow = 5
-		return 1 - s.runs/(s.runs+fails)*(1-s.curve.mean.survival(&s.curve, tooSlow*r.states[0].curve.centre))
+		return 1 - s.runs/(s.runs+s.failing())*(1-s.curve.mean.survival(&s.curve, tooSlow*r.states[0].curve.centre))
 	}
 	s, usual := &r.states[k], &r.states[0]
 	return failing(s) > max(failing(usual)+moreFailures, 2*failing(usual)) || s.curve.centre > slower*usual.curve.centre
@@ -92,16 +88,17 @@ func (m *Model) incidentOf(r *route, calls []call) Incident {
 		Failed: 1 - classes[routing.Accepted]/total, Slowdown: median(ratios, math.NaN()),
 		Class: routing.Class(1 + slices.Index(classes[1:], slices.Max(classes[1:]))),
 	}
-	const most, some = 0.75, 0.05
+	const most, some, twice = 0.75, 0.05, 2
 	switch {
 	case in.Failed < some:
 		in.Kind = "slow"
 	case in.Class == routing.RateLimit, in.Class == routing.Validation:
 		in.Kind = in.Class.String()
+	// Calls that time out while the others are hardly slower have hung.
+	case (in.Class == routing.Timeout || in.Class == routing.Cancelled) && (in.Failed >= most || in.Slowdown < twice):
+		in.Kind = "hang"
 	case in.Failed < most:
 		in.Kind = "brownout"
-	case in.Class == routing.Timeout, in.Class == routing.Cancelled:
-		in.Kind = "hang"
 	default:
 		in.Kind = "outage"
 	}

@@ -123,7 +123,7 @@ func (m *Model) explain(calls []call, limits routing.Limits) (fit quotaFit) {
 
 // inferQuota looks for a limit on requests, or else on tokens, that explains most of the 429s.
 func (m *Model) inferQuota(calls []call) (best routing.Limits, found bool) {
-	const longestBurst, margin = 10, 1.1 // minutes; how much better a later guess must be
+	const longestBurst = 10 // minutes
 	refusals := m.refusalsIn(calls)
 	toBeat := float64(len(refusals)) / 2
 	for kind := range 2 {
@@ -140,8 +140,10 @@ func (m *Model) inferQuota(calls []call) (best routing.Limits, found bool) {
 					continue
 				}
 			}
-			if fit := m.explain(calls, limits); float64(len(fit.refused)-10*fit.overdrawn) > toBeat {
-				best, found, toBeat = limits, true, float64(len(fit.refused))*margin
+			// Rounder rates come first, and keep their place unless another fits clearly better.
+			fit := m.explain(calls, limits)
+			if score := float64(len(fit.refused) - 10*fit.overdrawn); score > toBeat {
+				best, found, toBeat = limits, true, score+math.Sqrt(score)/4
 			}
 		}
 	}

@@ -26,6 +26,7 @@ func pick(x uint64, n int) int { return int(uint64(uint32(x)) * uint64(n) >> 32)
 // Purposes keep the fit's random streams apart.
 const (
 	forSizes uint64 = iota
+	forNoise
 	forLabels
 	forVariants
 	forClones

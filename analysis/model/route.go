@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -50,6 +52,9 @@ type state struct {
 	streams  []streamExample
 }
 
+// failing counts the calls that the state made fail.
+func (s *state) failing() float64 { return floats.Sum(s.fails[:]) }
+
 func (r *route) scaleFor(workload int) *scale { return r.scales[workload] }
 
 func (r *route) expected(s sample) float64 { return r.scales[s.workload].at(s.input, s.output) }
@@ -63,7 +68,8 @@ func (m *Model) fitRoutes() {
 	slices.SortStableFunc(order, func(a, b *route) int {
 		return cmp.Or(cmp.Compare(index(b.answers > 0), index(a.answers > 0)), cmp.Compare(len(b.calls), len(a.calls)))
 	})
-	peers := m.peers()
+	peers, incomplete := m.peers(), m.incomplete()
+	m.impute(incomplete)
 	cuts := false
 	for i, r := range order {
 		var stress []span
@@ -76,6 +82,7 @@ func (m *Model) fitRoutes() {
 		if r.like == nil && i > 0 {
 			r.like = order[0]
 		}
+		m.fitRoughly(r)
 		m.fitStates(r, union(stress))
 		m.fitTiming(r)
 		m.findIncidents(r)
@@ -84,7 +91,7 @@ func (m *Model) fitRoutes() {
 	// The sizes of cut attempts and the latency curves each depend on the other.
 	const rounds = 2
 	for range rounds * index(cuts) {
-		m.imputeSizes(true)
+		m.impute(incomplete)
 		for _, r := range order {
 			m.fitTiming(r)
 		}
@@ -123,10 +130,28 @@ func union(spans []span) (merged []span) {
 	return merged
 }
 
-// fitStates finds the route's states, labels its calls with them, and counts each state's failures.
-func (m *Model) fitStates(r *route, stress []span) {
+// fitRoughly gives the route a scale, and lets the curve of the route that it is like explain its cuts by size where it can.
+// A fallback is sent the requests that are too long for any timeout, and they must not pass for hangs of its own.
+func (m *Model) fitRoughly(r *route) {
 	r.states = make([]state, 1)
 	m.fitScales(r, m.samplesOf(r)[0])
+	if r.like == nil {
+		return
+	}
+	r.states[0].curve = r.like.states[0].curve
+	var requests []uint32
+	for _, c := range r.calls {
+		if m.trace.Attempts[c.attempt].cut() {
+			requests = append(requests, c.request)
+		}
+	}
+	if len(requests) > 0 {
+		m.impute(requests)
+	}
+}
+
+// fitStates finds the route's states, labels its calls with them, and counts each state's failures.
+func (m *Model) fitStates(r *route, stress []span) {
 	symbols, ids := m.symbolsOf(r)
 	requests := m.trace.Requests
 	log := span{requests[0].Arrival, requests[len(requests)-1].Arrival}
@@ -195,12 +220,12 @@ func (r *route) countFailures(k int, c, usual *counts) {
 			s.runs += weight
 			return
 		}
-		like, weight = &r.like.states[0], 10
+		// Routes' failure rates are of one order, no more: the other route counts as about one failure.
+		const fewest, most = 10, 300
+		like = &r.like.states[0]
+		weight = min(max((like.failing()+like.runs)/like.failing(), fewest), most)
 	}
-	total := like.runs
-	for _, n := range like.fails {
-		total += n
-	}
+	total := like.failing() + like.runs
 	for class, n := range like.fails {
 		s.fails[class] += weight * n / total
 	}

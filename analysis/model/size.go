@@ -3,12 +3,9 @@ package model
 import (
 	"maps"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
-
-	"github.com/hindcast/hindcast/routing"
 )
 
 // A request's answer is about as long on every route. In logarithms,
@@ -24,15 +21,55 @@ const (
 // sizeLaw describes the logarithm of one workload's sizes.
 type sizeLaw struct {
 	mean, sd float64
+	typical  float64 // exp(mean)
 	// kept is how much of one answer's distance from the mean the next answer keeps.
-	kept float64
+	kept estimate
 	// noise holds equally likely factors between that expectation and the next answer.
 	noise [64]float64
+	// limit is the largest size that there can be, or +Inf.
+	limit float64
 }
 
 // expected returns the typical length of a request's next answer, given the log-length of one.
 func (l *sizeLaw) expected(seen float64) float32 {
-	return float32(math.Exp(l.mean + l.kept*(seen-l.mean)))
+	return float32(math.Exp(l.mean + l.kept.mean*(seen-l.mean)))
+}
+
+// fitKept fits how far one answer's length tells the next one's. Without repeats in the log, each is taken to be as noisy as the other.
+func (l *sizeLaw) fitKept(noise float64, repeats []repeat, routes []*route) {
+	const doubt = 0.7 // of the part that is lost: the noise may be all on one route
+	l.kept = estimate{mean: 1}
+	left := 0.0
+	if l.sd > 0 && noise > 0 {
+		lost := min(noise*noise/(l.sd*l.sd), 1)
+		l.kept = estimate{1 - lost, doubt * lost}
+		var xx, xy float64
+		for _, r := range repeats {
+			x, y := r.lengths[0]-routes[r.routes[0]].verbosity.mean-l.mean, r.lengths[1]-routes[r.routes[1]].verbosity.mean-l.mean
+			xx, xy = xx+x*x, xy+x*y
+		}
+		if xx > 0 {
+			l.kept = l.kept.combine(estimate{xy / xx, noise * math.Sqrt(2/xx)})
+		}
+		l.kept.mean = min(max(l.kept.mean, 0), 1)
+		shrunk := (1 - l.kept.mean) * l.sd
+		left = math.Sqrt(min(max(2*noise*noise-shrunk*shrunk, noise*noise), max(l.sd*l.sd, noise*noise)))
+	}
+	for j := range l.noise {
+		l.noise[j] = math.Exp(left * distuv.UnitNormal.Quantile((float64(j)+0.5)/float64(len(l.noise))))
+	}
+	l.typical = math.Exp(l.mean)
+}
+
+// stretched returns a size as it would be if kept were larger by a little.
+func (l *sizeLaw) stretched(size, by float64) float64 {
+	return size * max(1+by*2*(size-l.typical)/(size+l.typical), 0.1) // the fraction is close to half of log(size/typical)
+}
+
+// repeat is two answers to one request, with their log-lengths.
+type repeat struct {
+	routes  [2]int
+	lengths [2]float64
 }
 
 // sizeEvidence sums up the logged output lengths, in logarithms.
@@ -42,6 +79,8 @@ type sizeEvidence struct {
 	first, blind map[[2]int]*moments
 	// pairs holds the differences between two answers to one request, by the two routes.
 	pairs map[[2]int]*moments
+	// repeats lists those pairs, by workload.
+	repeats [][]repeat
 }
 
 func cell(table map[[2]int]*moments, a, b int) *moments {
@@ -58,7 +97,7 @@ func cells(table map[[2]int]*moments, visit func(a, b int, m moments)) {
 	}
 }
 
-func (a *Attempt) measured() bool { return a.Class.Answered() && known(a.OutputTokens) }
+func (a Attempt) measured() bool { return a.Class.Answered() && known(a.OutputTokens) }
 
 func logTokens(n float32) float64 { return math.Log(float64(max(n, 1))) }
 
@@ -68,29 +107,21 @@ func (m *Model) fitSizes() {
 	evidence := m.gatherSizes()
 	noise := m.fitVerbosity(evidence)
 	for i := range m.workloads {
-		l := &m.workloads[i].sizes
-		l.kept = 1
-		if l.sd > 0 {
-			l.kept = max(1-noise*noise/(l.sd*l.sd), 0)
-		}
-		for j := range l.noise {
-			z := distuv.UnitNormal.Quantile((float64(j) + 0.5) / float64(len(l.noise)))
-			l.noise[j] = math.Exp(z * l.sd * math.Sqrt(1-l.kept*l.kept))
-		}
+		m.workloads[i].sizes.fitKept(noise, evidence.repeats[i], m.routes)
 	}
 	for i := range m.size {
 		attempts := m.trace.AttemptsOf(i)
-		if j := slices.IndexFunc(attempts, func(a Attempt) bool { return a.measured() }); j >= 0 {
+		if j := slices.IndexFunc(attempts, Attempt.measured); j >= 0 {
 			// gatherSizes left the logarithm here.
 			m.size[i] = m.workloads[m.workloadFor(uint32(i))].sizes.expected(float64(m.size[i]) - m.routes[attempts[j].Route].verbosity.mean)
 		}
 	}
-	m.imputeSizes(false)
+	m.findLimits()
 }
 
 func (m *Model) gatherSizes() sizeEvidence {
 	t := m.trace
-	e := sizeEvidence{map[[2]int]*moments{}, map[[2]int]*moments{}, map[[2]int]*moments{}}
+	e := sizeEvidence{map[[2]int]*moments{}, map[[2]int]*moments{}, map[[2]int]*moments{}, make([][]repeat, len(m.workloads))}
 	inputs, outputs := make([]moments, len(m.workloads)), make([]moments, len(m.workloads))
 	var first, blind *moments
 	lastKey := [2]int{-1, -1} // most requests fall in the same cell as the one before
@@ -110,6 +141,7 @@ func (m *Model) gatherSizes() sizeEvidence {
 			length := logTokens(a.OutputTokens)
 			if firstRoute >= 0 {
 				cell(e.pairs, firstRoute, int(a.Route)).add(length - float64(m.size[i]))
+				e.repeats[w] = append(e.repeats[w], repeat{[2]int{firstRoute, int(a.Route)}, [2]float64{float64(m.size[i]), length}})
 				continue
 			}
 			if firstRoute = int(a.Route); lastKey != [2]int{w, firstRoute} {
@@ -197,91 +229,31 @@ func (m *Model) fitVerbosity(e sizeEvidence) (noise float64) {
 	return noise
 }
 
-// imputeSizes fills in the sizes that the log lacks, and the answers' lengths of attempts that were cut or lost.
-// With weigh set, a guess is kept as often as it would have led to the cuts that were logged: long answers are cut more.
-func (m *Model) imputeSizes(weigh bool) {
-	pools := m.sizePools()
-	rng := stream(forSizes, 0)
+// findLimits looks for a max_tokens: a longest answer that several requests reached exactly.
+func (m *Model) findLimits() {
+	const several = 3
+	type top struct {
+		tokens, size float32
+		ties         int
+	}
+	tops := make([]top, len(m.workloads))
 	for i := range m.trace.Requests {
-		request, attempts := uint32(i), m.trace.AttemptsOf(i)
-		if len(attempts) == 1 && attempts[0].measured() {
-			continue
-		}
-		w, first := m.workloadFor(request), m.trace.Requests[i].First
-		law := &m.workloads[w].sizes
-		if len(pools[w]) == 0 {
-			continue
-		}
-		sized := slices.ContainsFunc(attempts, func(a Attempt) bool { return a.measured() })
-		if !sized {
-			m.size[i] = float32(guess(rng, func() float64 { return law.vary(pools[w][rng.IntN(len(pools[w]))], rng) }, func(size float64) float64 {
-				chance := 1.0
-				for j, a := range attempts {
-					if weigh && a.cut() {
-						chance *= m.chanceOfCut(request, first+uint32(j), size)
-					}
-				}
-				return chance
-			}))
-		}
-		for j, a := range attempts {
-			if a.measured() || !a.ran() && a.Class != routing.Ambiguous {
+		t := &tops[m.workloadFor(uint32(i))]
+		for _, a := range m.trace.AttemptsOf(i) {
+			if !a.measured() || a.OutputTokens < t.tokens {
 				continue
 			}
-			attempt, size := first+uint32(j), float64(m.size[i])
-			if sized {
-				size = guess(rng, func() float64 { return float64(m.size[i]) * law.noise[rng.IntN(len(law.noise))] }, func(size float64) float64 {
-					if weigh && a.cut() {
-						return m.chanceOfCut(request, attempt, size)
-					}
-					return 1
-				})
+			if a.OutputTokens > t.tokens {
+				t.tokens, t.ties = a.OutputTokens, 0
 			}
-			m.notes[attempt].output = float32(size * math.Exp(m.routes[a.Route].verbosity.mean))
+			t.size, t.ties = max(t.size, m.size[i]), t.ties+1
 		}
 	}
-}
-
-// guess draws some proposals and keeps one, in proportion to its weight.
-func guess(rng *rand.Rand, propose func() float64, weight func(float64) float64) (kept float64) {
-	const proposals, enough = 48, 4
-	total := 0.0
-	for i := 0; i < proposals && total < enough; i++ {
-		x := propose()
-		w := weight(x) + 1e-12
-		if total += w; rng.Float64()*total < w {
-			kept = x
+	for w, t := range tops {
+		if m.workloads[w].sizes.limit = math.Inf(1); t.ties >= several {
+			m.workloads[w].sizes.limit = float64(t.size)
 		}
 	}
-	return kept
-}
-
-// vary blurs a size without widening the spread, so that guesses can pass the longest answer that beat the timeout.
-func (l *sizeLaw) vary(size float32, rng *rand.Rand) float64 {
-	const blur = 0.3
-	return math.Exp(l.mean + math.Sqrt(1-blur*blur)*(math.Log(float64(size))-l.mean) + blur*l.sd*rng.NormFloat64())
-}
-
-// sizePools samples each workload's sizes, earlier guesses included.
-func (m *Model) sizePools() [][]float32 {
-	const most = 200_000
-	pools := make([][]float32, len(m.workloads))
-	stride := 1 + len(m.size)/most
-	for i, size := range m.size {
-		if w := m.workloadFor(uint32(i)); known(size) && (i%stride == 0 || len(pools[w]) < 100) {
-			pools[w] = append(pools[w], size)
-		}
-	}
-	return pools
-}
-
-// chanceOfCut returns how likely a logged attempt was to outlast its cut, had its request been of this size.
-func (m *Model) chanceOfCut(request, attempt uint32, size float64) float64 {
-	r := m.routes[m.trace.Attempts[attempt].Route]
-	s := m.sampleOf(call{request: request, attempt: attempt})
-	s.output = size * math.Exp(r.verbosity.mean)
-	c := &r.states[m.notes[attempt].state].curve
-	return c.mean.survival(c, c.ratio(s.least(r), r.expected(s)))
 }
 
 // inputOf returns a request's input tokens: its own, or else its workload's mean, or else NaN.

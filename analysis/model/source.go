@@ -112,6 +112,8 @@ type Reply struct {
 	ReplayedUpTo, InferredUpTo time.Duration
 	Class                      routing.Class
 	HasRetryAfter              bool
+	// Guessed is set when the bill rests on an answer's length that the log does not give.
+	Guessed bool
 }
 
 // Evidence says what a simulated attempt rests on.

@@ -16,7 +16,8 @@ const variantCount = 32
 type variant struct {
 	routes []routeDraw
 	traits traitDraw
-	carry  []float64 // by workload
+	// By workload: the carry of a request's pace, and how much more of its size the next answer keeps.
+	carry, stretch []float64
 }
 
 type routeDraw struct {
@@ -52,6 +53,7 @@ func (m *Model) drawVariants() []variant {
 			for w, workload := range m.workloads {
 				const mostCarry = 0.98
 				v.carry = append(v.carry, min(max(workload.carry.mean+workload.carry.sd*spreadNormal(i, uint64(w)), 0), mostCarry))
+				v.stretch = append(v.stretch, workload.sizes.kept.sd*spreadNormal(i, ^uint64(w)))
 			}
 		})
 	}
