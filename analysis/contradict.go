@@ -1,0 +1,196 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/yamlfile"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// rule is one thing that a policy implies of its log.
+type rule struct {
+	// tolerated is the share of cases that may break it. It is high where
+	// deadlines, budgets and breakers, which the check does not follow, make honest exceptions.
+	tolerated float64
+	// check says whether the move puts the rule to the test, and whether it breaks it.
+	check func(w *routing.Workload, m *move) (tested, broken bool)
+	// complaint describes the broken cases, from the first. It follows their number.
+	complaint func(w *routing.Workload, m *move, route string) string
+}
+
+// leastBreaches keeps a stray row or two from raising an alarm.
+const leastBreaches = 3
+
+// exceeds reports whether a logged time is beyond a setting by more than a busy gateway's timers run late.
+func exceeds(ms float64, setting time.Duration) bool {
+	return ms > 1.05*model.Milliseconds(setting)+100
+}
+
+func show(ms float64) string { return yamlfile.FormatDuration(rounded(ms, clockTolerance)) }
+
+// unhurried reports whether the move ended with time to spare for whatever the policy does next.
+func unhurried(w *routing.Workload, m *move) bool {
+	return (w.Contract.Deadline == 0 || 2*duration(m.endMS()) < w.Contract.Deadline) && (w.MaxAttempts == 0 || m.number+1 < w.MaxAttempts)
+}
+
+const stacked = "; another layer, such as an SDK, may be retrying too"
+
+var rules = []rule{
+	{0, func(w *routing.Workload, m *move) (bool, bool) { return true, m.nth == w.Chain[m.step].Retries+1 },
+		func(w *routing.Workload, m *move, route string) string {
+			return fmt.Sprintf("requests made more attempts on %q than the %d that the policy allows", route, w.Chain[m.step].Retries+1) + stacked
+		}},
+	{0, func(w *routing.Workload, m *move) (bool, bool) { return w.MaxAttempts > 0, m.number == w.MaxAttempts },
+		func(w *routing.Workload, _ *move, _ string) string {
+			return fmt.Sprintf("requests made more attempts than max_attempts, which is %d", w.MaxAttempts) + stacked
+		}},
+	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
+		return w.Chain[m.step].Timeout > 0, exceeds(m.latencyMS(), w.Chain[m.step].Timeout)
+	}, func(w *routing.Workload, m *move, route string) string {
+		return fmt.Sprintf("attempts outlasted their timeout, such as %s against %s on %q", show(m.latencyMS()), w.Chain[m.step].Timeout, route)
+	}},
+	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
+		return w.Contract.Deadline > 0 && m.next == nil, exceeds(m.endMS(), w.Contract.Deadline)
+	}, func(w *routing.Workload, m *move, _ string) string {
+		return fmt.Sprintf("requests outlasted the deadline, such as %s against %s", show(m.endMS()), w.Contract.Deadline)
+	}},
+	{0.2, func(w *routing.Workload, m *move) (bool, bool) {
+		s, never := &w.Chain[m.step], time.Duration(math.MaxInt64)
+		limit := min(cmp.Or(s.Timeout, never), cmp.Or(s.FirstTokenTimeout, never), cmp.Or(w.Contract.Deadline-w.Contract.Reserve, never)-duration(float64(m.StartMS)))
+		return m.timedOut() && !m.ownDeadline, m.latencyMS() < 0.9*model.Milliseconds(limit)
+	}, func(_ *routing.Workload, m *move, route string) string {
+		return fmt.Sprintf("attempts were cut sooner than the policy would, such as after %s on %q", show(m.latencyMS()), route)
+	}},
+	{0.01, func(w *routing.Workload, m *move) (bool, bool) {
+		return m.retried && m.nth < w.Chain[m.step].Retries, !w.RetryFor(m.step).On().Has(m.Class)
+	}, func(_ *routing.Workload, m *move, _ string) string {
+		return fmt.Sprintf("retries followed an outcome that the policy does not retry, such as %s", m.Class)
+	}},
+	{0.01, func(w *routing.Workload, m *move) (bool, bool) { return m.fellBack, !w.Fallback.On().Has(m.Class) },
+		func(_ *routing.Workload, m *move, _ string) string {
+			return fmt.Sprintf("fallbacks followed an outcome that the policy does not fall back on, such as %s", m.Class)
+		}},
+	{0.3, func(w *routing.Workload, m *move) (bool, bool) {
+		retry := w.RetryFor(m.step)
+		due := retry.On().Has(m.Class) && m.nth < w.Chain[m.step].Retries && retry.Budget == nil && w.Chain[m.step].MinBudget == 0
+		return due && !m.overlapping && !m.vetoable && unhurried(w, m), !m.retried
+	}, func(_ *routing.Workload, m *move, route string) string {
+		return fmt.Sprintf("failures that the policy retries were not retried, such as %s on %q", m.Class, route)
+	}},
+	{0.5, func(w *routing.Workload, m *move) (bool, bool) {
+		due := w.Fallback.On().Has(m.Class) && m.step+1 < len(w.Chain) && w.Chain[m.step+1].OnlyOn == nil && w.Chain[m.step+1].MinBudget == 0
+		return due && !m.retried && !m.overlapping && !m.vetoable && unhurried(w, m), m.next == nil
+	}, func(_ *routing.Workload, m *move, route string) string {
+		return fmt.Sprintf("failures that the policy falls back on ended their request, such as %s on %q", m.Class, route)
+	}},
+	{0.2, func(w *routing.Workload, m *move) (bool, bool) {
+		if !m.retried || m.Class == routing.RateLimit && !known(float64(m.RetryAfterMS)) { // it may have had a hint that was not logged
+			return false, false
+		}
+		backoff := w.RetryFor(m.step).Backoff()
+		shortest, longest := backoff.Wait(m.nth, result(m.Attempt), 0), backoff.Wait(m.nth, result(m.Attempt), 1)
+		return true, exceeds(m.waitMS(), longest) || exceeds(model.Milliseconds(shortest), duration(m.waitMS()))
+	}, func(_ *routing.Workload, m *move, _ string) string {
+		return fmt.Sprintf("retries waited for a time that the policy's backoff cannot give, such as %s", show(m.waitMS()))
+	}},
+	{0.001, func(w *routing.Workload, m *move) (bool, bool) { return w.Hedge == nil, m.hedge },
+		func(*routing.Workload, *move, string) string {
+			return "attempts ran beside another, but the policy does not hedge"
+		}},
+	{0.5, func(w *routing.Workload, m *move) (bool, bool) {
+		slow := w.Hedge != nil && m.number == 0 && m.step+1 < len(w.Chain) && exceeds(m.latencyMS(), *w.Hedge.After)
+		return slow && !m.request.Stream && !m.vetoable, !m.overlapping
+	}, func(w *routing.Workload, _ *move, _ string) string {
+		return fmt.Sprintf("first attempts ran past %s without the policy's hedge", *w.Hedge.After)
+	}},
+}
+
+// contradictions lists the ways in which the log is not what the policy would have written.
+func (in *Inputs) contradictions(p *routing.Policy) []string {
+	var found []string
+	for i, requests := range in.requestsByWorkload(p) {
+		for _, text := range in.checkWorkload(p, &p.Workloads[i], requests) {
+			found = append(found, fmt.Sprintf("in %q, %s", p.Workloads[i].Name, text))
+		}
+	}
+	for i := range p.Routes {
+		if text := in.checkBreakers(p, i); text != "" {
+			found = append(found, text)
+		}
+	}
+	return found
+}
+
+func (in *Inputs) checkWorkload(p *routing.Policy, w *routing.Workload, requests []int32) []string {
+	cases, examples := make([]odds, len(rules)), make([]move, len(rules))
+	strangers, strays := map[string]bool{}, 0
+	vetoable := canVeto(p, w)
+	in.eachMove(w, requests, func(m *move) {
+		if m.step < 0 {
+			strangers[in.Routes[m.Route].Name] = true
+			strays++
+			return
+		}
+		m.ownDeadline = in.Trace.DeadlineMS != nil && known(float64(in.Trace.DeadlineMS[m.index]))
+		m.vetoable = vetoable || m.ownDeadline
+		for i := range rules {
+			if tested, broken := rules[i].check(w, m); tested {
+				if cases[i].count(broken); broken && cases[i].did == 1 {
+					examples[i] = *m
+				}
+			}
+		}
+	})
+	var found []string
+	if strays > 0 {
+		found = append(found, fmt.Sprintf("%d attempts went to %s, outside the chain", strays, listOf(strangers)))
+	}
+	for i, rule := range rules {
+		if m := &examples[i]; cases[i].did >= leastBreaches && cases[i].share() > rule.tolerated {
+			found = append(found, fmt.Sprintf("%d %s", cases[i].did, rule.complaint(w, m, in.Routes[m.Route].Name)))
+		}
+	}
+	return found
+}
+
+// canVeto reports whether a breaker, a money limit or the contract may stop an attempt that the workload would otherwise make.
+func canVeto(p *routing.Policy, w *routing.Workload) bool {
+	if cmp.Or(w.Contract.MaxCostUSD, w.Fallback.MaxPriceMultiple, w.Fallback.HourlyBudgetUSD, w.Fallback.DailyBudgetUSD) != nil {
+		return true
+	}
+	return slices.ContainsFunc(p.Routes, func(r routing.Route) bool {
+		return stepOf(w, r.Name, 0) >= 0 && (len(r.Breakers) > 0 || w.Contract.Breach(&r) != "")
+	})
+}
+
+// checkBreakers compares when requests skipped a route with when its breakers would have been open.
+func (in *Inputs) checkBreakers(p *routing.Policy, route int) string {
+	const enough = 20
+	r := &p.Routes[route]
+	g := in.gateLogOf(p, route)
+	if len(r.Breakers) == 0 {
+		ruledOut := slices.ContainsFunc(p.Workloads, func(w routing.Workload) bool {
+			return w.Chain[0].Route == r.Name && (w.Contract.MaxCostUSD != nil || w.Contract.Breach(r) != "")
+		})
+		if g.skipped < enough || ruledOut {
+			return ""
+		}
+		return fmt.Sprintf("%d requests skipped %q, which has no breaker that explains it", g.skipped, r.Name)
+	}
+	// A sample, or a log that does not say which replica took a request, lacks what each breaker saw.
+	if in.Trace.Weight != nil || p.Replicas > 1 && in.Trace.Instance == nil {
+		return ""
+	}
+	switch explained, barred := g.try(r.Breakers); {
+	case barred >= enough && barred > 2*explained:
+		return fmt.Sprintf("%d requests called %q while its breaker would have been open", barred, r.Name)
+	case g.skipped >= enough && 4*explained < g.skipped:
+		return fmt.Sprintf("%d requests skipped %q while its breaker would have been closed", g.skipped-explained, r.Name)
+	}
+	return ""
+}

@@ -1,0 +1,239 @@
+// Package analysis says what a log measured, and turns the log into the inputs of every what-if.
+//
+// [Read] reads a store once. It matches rows to routes, settles prices, puts
+// each request together, recovers the attempts that the gateway hid, and infers
+// the policy if none is given. Then [Inputs.Fit] adds the model to replay, and
+// [Inputs.Measured] or [Inputs.Analyze] gives the log's own figures.
+package analysis
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// ErrNoRequests is wrapped by the error of [Read] when there is nothing to work on.
+var ErrNoRequests = errors.New("no requests")
+
+// Options say which requests to read and how to name them. The zero value reads them all.
+type Options struct {
+	// Current is the policy that wrote the log. Nil: it is inferred.
+	Current *routing.Policy
+	// Candidates are the other policies that will be replayed. The first names the workloads.
+	Candidates []*routing.Policy
+
+	// Since and Until keep the requests that arrived in [Since, Until).
+	Since, Until time.Time
+	// Workloads keeps these workloads, named as in the policy or the log.
+	Workloads []string
+	// By lists further fields to keep in each group: log fields, labels, "day" or "hour".
+	By []string
+
+	// Prices overrides the price of each route whose model it lists.
+	Prices *Catalogue
+	// Operation is an operation_id to find; see [Inputs.Operation].
+	Operation string
+	// Traffic multiplies the arrivals that the model replays. 0 is 1.
+	Traffic float64
+	// MeasureOnly says that nothing will be replayed. The log then needs no
+	// timeline, keeps its logged costs, and if it is large only a sample is traced.
+	MeasureOnly bool
+	// Progress, when set, is told how many rows have been read.
+	Progress func(done, total int64)
+}
+
+// Filters returns what loading the log may skip.
+func (o *Options) Filters() ingest.Options {
+	filters := ingest.Options{Since: o.Since, Until: o.Until, Workloads: o.Workloads}
+	for _, p := range o.policies() {
+		if slices.ContainsFunc(p.Workloads, func(w routing.Workload) bool { return w.Match != nil }) {
+			filters.Workloads = nil // the policy's names are not the log's
+		}
+	}
+	return filters
+}
+
+// policies returns the given policies, the current one first.
+func (o *Options) policies() []*routing.Policy {
+	if o.Current == nil {
+		return o.Candidates
+	}
+	return append([]*routing.Policy{o.Current}, o.Candidates...)
+}
+
+// Inputs is a log made ready for use, with the policies that go with it.
+type Inputs struct {
+	Trace *model.Trace
+	// Roles, like Trace.Attempts, says why each was started.
+	Roles []Role
+	// Quality, like Trace.Requests, is each one's quality_score or NaN. It is nil when the log has none.
+	Quality []float32
+	// Model is set by [Inputs.Fit].
+	Model *model.Model
+	// Current and Candidates are copies of the given policies, with the settled prices.
+	Current    *routing.Policy
+	Candidates []*routing.Policy
+	// Inferred is set when Current was inferred from the log.
+	Inferred bool
+	// Routes, like Trace.Routes, holds every route of the log and of the policies.
+	Routes []routing.Route
+	Prices []RoutePrice
+	Window Window
+	// Operation is the index in Trace.Requests of [Options.Operation].
+	Operation int
+	Warnings  []string
+
+	opts Options
+	// owners, by group, is its workload in the current policy, or nil.
+	owners []*routing.Workload
+	// firstTokenMS, by request, counts from its arrival. It may be nil.
+	firstTokenMS []float32
+	// untraced and tallied, by group, add up the requests that the trace leaves out, and all of them.
+	untraced, tallied []tally
+}
+
+// Fit fits the model. A log that is only measured may have too little for one, and then has none.
+func (in *Inputs) Fit() (err error) {
+	in.Model, err = model.Fit(in.Trace, model.Options{Logged: in.Current, Routes: in.Routes, Traffic: in.opts.Traffic})
+	switch {
+	case in.opts.MeasureOnly && errors.Is(err, model.ErrNoAnswers):
+		return nil
+	case err == nil && !in.opts.MeasureOnly:
+		in.Warnings = append(in.Warnings, in.Model.Warnings...)
+	}
+	return err
+}
+
+// Window is the time from the first arrival to the last. It is zero for a log without a timeline.
+type Window struct {
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
+}
+
+// Duration returns the window's length.
+func (w Window) Duration() time.Duration { return w.To.Sub(w.From) }
+
+func (in *Inputs) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(in.Warnings, text) {
+		in.Warnings = append(in.Warnings, text)
+	}
+}
+
+// reader holds what Read has learned so far.
+type reader struct {
+	*Inputs
+	store *ingest.Store
+	census
+	groups []model.Group
+	rates  []routing.Rates // by route
+	// repriced, by route, is set where logged costs give way to [Options.Prices].
+	repriced []bool
+	scanned  int64 // rows
+}
+
+// Read reads the store. The store is not needed afterwards.
+func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) {
+	r := &reader{Inputs: &Inputs{opts: o}, store: store}
+	if err := r.takeCensus(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.matchRoutes(); err != nil {
+		return nil, err
+	}
+	if err := r.formGroups(); err != nil {
+		return nil, err
+	}
+	if err := r.settlePrices(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.readRequests(ctx); err != nil {
+		return nil, err
+	}
+	r.settlePolicy()
+	return r.Inputs, nil
+}
+
+// settlePolicy infers the current policy if there is none, and checks it against the log.
+func (r *reader) settlePolicy() {
+	if r.Current == nil {
+		r.Current, r.Inferred = r.inferPolicy(), true
+		r.findOwners()
+	}
+	r.dropPolicyDeadlines()
+	if r.Inferred && r.opts.MeasureOnly {
+		return
+	}
+	for _, text := range r.contradictions(r.Current) {
+		r.warn("the log contradicts %s: %s", cmp.Or(r.Current.File, "the policy"), text)
+	}
+}
+
+func (r *reader) findOwners() {
+	r.owners = make([]*routing.Workload, len(r.groups))
+	for i, g := range r.groups {
+		r.owners[i] = workloadOf(r.Current, g)
+	}
+}
+
+func (r *reader) readRequests(ctx context.Context) error {
+	t, err := r.newTracer(ctx)
+	if err != nil {
+		return err
+	}
+	r.findOwners()
+	var q request
+	requests := make([]int, len(r.groups))
+	first, last := routing.Never, noTime
+	err = r.eachRequest(ctx, func(key uint64, rows []call) {
+		if rows[0].event == eventEvidence {
+			t.addBenchmarks(rows)
+			return
+		}
+		if q.assemble(key, rows); !r.keeps(&q) {
+			return
+		}
+		q.assignRoles(r.owners[q.group], r.Routes)
+		for i := range q.attempts {
+			r.price(&q.attempts[i], q.input)
+		}
+		if requests[q.group]++; q.arrival != noTime {
+			first, last = min(first, q.arrival), max(last, q.arrival)
+		}
+		t.add(&q)
+	})
+	if err != nil {
+		return err
+	}
+	if slices.Max(requests) == 0 {
+		return r.noRequests()
+	}
+	if last != noTime {
+		r.Window = Window{first.UTC(), last.UTC()}
+	}
+	return errors.Join(r.checkMatches(requests), t.finish())
+}
+
+// keeps reports whether the request passes the filters.
+func (r *reader) keeps(q *request) bool {
+	switch {
+	case q.group == filteredOut:
+		return false
+	case q.arrival == noTime:
+		return r.opts.Since.IsZero() && r.opts.Until.IsZero()
+	}
+	return (r.opts.Since.IsZero() || q.arrival >= routing.At(r.opts.Since)) && (r.opts.Until.IsZero() || q.arrival < routing.At(r.opts.Until))
+}
+
+func (r *reader) noRequests() error {
+	if r.opts.Since.IsZero() && r.opts.Until.IsZero() {
+		return fmt.Errorf("%w in the log", ErrNoRequests)
+	}
+	return fmt.Errorf("%w arrived between --since and --until; leave them out to see what the log covers", ErrNoRequests)
+}

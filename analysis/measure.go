@@ -1,0 +1,237 @@
+package analysis
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Measures is what some requests got, as logged. A figure's bounds differ from its value
+// only where the log is a sample, or the figure holds an estimate: abandoned cost or recovered attempts.
+type Measures struct {
+	Requests figure.Number `json:"requests"`
+	Attempts figure.Number `json:"attempts"`
+	figure.Set
+
+	// These split the accepted rate by the attempt that answered.
+	PrimaryRate       figure.Figure `json:"primary_accepted_rate"`
+	RescuedByRetry    figure.Figure `json:"retry_accepted_rate"`
+	RescuedByFallback figure.Figure `json:"fallback_accepted_rate"`
+	RescuedByHedge    figure.Figure `json:"hedge_accepted_rate"`
+	FromCache         figure.Figure `json:"cache_hit_rate"`
+
+	// These are shares of requests: failed with no time left; met a refusal; lost a connection after sending.
+	DeadlineExhausted figure.Figure `json:"deadline_exhaustion_rate"`
+	Refused           figure.Figure `json:"refusal_rate"`
+	Ambiguous         figure.Figure `json:"ambiguous_rate"`
+	// Quality is the mean quality_score of the requests that have one.
+	Quality figure.Number `json:"quality_score"`
+	// Failures counts the failed requests by their last class.
+	Failures map[routing.Class]figure.Number `json:"failures"`
+	Health
+
+	// Direct and AfterFallback are the latencies of requests answered from the first step and from a later one.
+	// UntilFallback is how long a request had run when it left the first step.
+	Direct        Latency `json:"latency_without_fallback"`
+	UntilFallback Latency `json:"latency_before_fallback"`
+	AfterFallback Latency `json:"latency_after_fallback"`
+
+	Routes map[string]*RouteMeasures `json:"routes"`
+
+	accepted sample
+}
+
+// Health is how attempts ended.
+type Health struct {
+	Classes map[routing.Class]figure.Number `json:"attempt_classes"`
+	// HTTPSuccess is the share of attempts that were answered, and ContractValid the share of those that were accepted.
+	HTTPSuccess   figure.Figure `json:"http_success_rate"`
+	ContractValid figure.Figure `json:"contract_valid_rate"`
+	// Truncated is a share of the answers, and Unchecked the share of the accepted ones that nothing validated.
+	Truncated figure.Figure `json:"truncated_rate"`
+	Unchecked figure.Figure `json:"unchecked_rate"`
+	// Cut is the share of attempts that the caller stopped, whose true latency is longer than logged.
+	Cut figure.Figure `json:"cut_rate"`
+	// Recovered counts the attempts that the log hid and that were inferred.
+	Recovered figure.Number `json:"recovered_attempts"`
+}
+
+// RouteMeasures is what one route did for some requests.
+type RouteMeasures struct {
+	Attempts     figure.Number `json:"attempts"`
+	AcceptedRate figure.Figure `json:"accepted_rate"`
+	Health
+	// Answer is the latency of its accepted attempts, and Final that of the requests that it answered, from their arrival.
+	Answer        Latency       `json:"attempt_latency"`
+	Final         Latency       `json:"final_route_latency"`
+	TotalCost     figure.Figure `json:"total_cost_usd"`
+	AbandonedCost figure.Figure `json:"abandoned_cost_usd"`
+}
+
+// Latency describes some latencies.
+type Latency struct {
+	Count figure.Number `json:"count"`
+	P50   figure.Figure `json:"p50_ms"`
+	P95   figure.Figure `json:"p95_ms"`
+	P99   figure.Figure `json:"p99_ms"`
+}
+
+// AcceptedLatencyAt returns a quantile of the accepted requests' latency, in milliseconds.
+func (m *Measures) AcceptedLatencyAt(level float64) float64 { return m.accepted.quantile(level) }
+
+// Measured returns the log's own figures, by workload.
+func (in *Inputs) Measured() map[string]figure.Set {
+	sets := map[string]figure.Set{}
+	for name, m := range in.MeasureBy(func(group int) string { return in.Trace.Groups[group].Workload }) {
+		sets[name] = m.Set
+	}
+	return sets
+}
+
+// MeasureBy measures together the groups of the trace to which key gives the same name.
+func (in *Inputs) MeasureBy(key func(group int) string) map[string]*Measures {
+	if in.tallied == nil {
+		in.tallied = in.tallies()
+	}
+	merged := map[string]*tally{}
+	for g := range in.tallied {
+		if name := key(g); in.tallied[g].sums[sumRequests] > 0 {
+			if merged[name] == nil {
+				merged[name] = &tally{}
+			}
+			merged[name].include(&in.tallied[g])
+		}
+	}
+	measures := map[string]*Measures{}
+	for name, t := range merged {
+		measures[name] = t.measures(in.Routes)
+	}
+	return measures
+}
+
+// z90 is the half-width of a 90% interval, in standard deviations.
+const z90 = 1.645
+
+// sampling is the variance that sampling adds to a count, per request counted. It is 0 for a whole log.
+type sampling float64
+
+// share returns part/whole with Wilson's interval.
+func (s sampling) share(part, whole float64) figure.Figure {
+	p, k := min(figure.Ratio(part, whole), 1), z90*z90*float64(s)/whole
+	if s == 0 {
+		return figure.Exact(p)
+	}
+	centre, half := (p+k/2)/(1+k), math.Sqrt(k*p*(1-p)+k*k/4)/(1+k)
+	return figure.Figure{Value: p, Low: max(min(centre-half, p), 0), High: min(max(centre+half, p), 1)}
+}
+
+func (s sampling) latency(values *sample) Latency {
+	n := values.weight()
+	at := func(level float64) figure.Figure {
+		f := figure.Exact(values.quantile(level))
+		if levels := s.share(level*n, n); s > 0 && n > 0 {
+			f.Low, f.High = values.quantile(levels.Low), values.quantile(levels.High)
+		}
+		return f
+	}
+	return Latency{figure.Number(n), at(0.5), at(0.95), at(0.99)}
+}
+
+// around returns a figure that cannot be negative.
+func around(value, halfWidth float64) figure.Figure {
+	return figure.Figure{Value: value, Low: max(value-halfWidth, 0), High: value + halfWidth}
+}
+
+// estimateDoubt returns the half-width for a part of the estimated bill. Nobody saw the abandoned
+// answers: each one's length may be off by its own size, and all of them by a tenth.
+func (r *routeTally) estimateDoubt(usd float64) float64 {
+	return usd * z90 * math.Sqrt(0.1*0.1+1/max(r.sums[sumEstimated], 1))
+}
+
+// recoveryDoubt is the share of the recovered attempts that may be wrong.
+const recoveryDoubt = 0.25
+
+func (t *tally) measures(routes []routing.Route) *Measures {
+	n := t.sums[sumRequests]
+	s := sampling(t.sums[sumCountVariance] / n)
+	m := &Measures{
+		Requests: figure.Number(n), Routes: map[string]*RouteMeasures{}, Failures: countsOf(t.outcomes),
+		PrimaryRate: s.share(t.ways[byFirstAttempt], n), RescuedByRetry: s.share(t.ways[byRetry], n),
+		RescuedByFallback: s.share(t.ways[byFallback], n), RescuedByHedge: s.share(t.ways[byHedge], n), FromCache: s.share(t.ways[byCache], n),
+		DeadlineExhausted: s.share(t.sums[sumExhausted], t.sums[sumLimited]),
+		Refused:           s.share(t.sums[sumRefused], n), Ambiguous: s.share(t.sums[sumAmbiguous], n),
+		Quality: figure.Number(figure.Ratio(t.sums[sumQuality], t.sums[sumScored])),
+	}
+	delete(m.Failures, routing.Accepted)
+	var all routeTally
+	for _, i := range slices.Sorted(maps.Keys(t.routes)) {
+		m.Routes[routes[i].Name] = t.routes[i].measures(s)
+		all.include(t.routes[i])
+	}
+	attempts := all.sums[sumAttempts]
+	m.Attempts, m.Health = figure.Number(attempts), all.health(s)
+	m.Direct, m.UntilFallback, m.AfterFallback = s.latency(&all.direct), s.latency(&t.untilFallback), s.latency(&all.later)
+	m.AcceptedRate, m.FallbackRate = s.share(t.outcomes[routing.Accepted], n), s.share(t.sums[sumFellBack], n)
+	m.AttemptsPerRequest = around(attempts, math.Hypot(recoveryDoubt*all.sums[sumRecovered], z90*math.Sqrt(float64(s)*math.Abs(attempts-n)))).Times(1 / n)
+	t.setLatencies(m, &all, s)
+	t.setCosts(m, &all)
+	return m
+}
+
+func (t *tally) setLatencies(m *Measures, all *routeTally, s sampling) {
+	var every sample
+	for _, part := range []*sample{&all.direct, &all.later, &t.cached} {
+		m.accepted.include(part)
+	}
+	every.include(&m.accepted)
+	every.include(&t.failed)
+	for first, values := range map[figure.Name]*sample{figure.LatencyP50: &every, figure.AcceptedP50: &m.accepted, figure.TTFTP50: &t.ttft} {
+		l := s.latency(values)
+		*m.At(first), *m.At(first + 1), *m.At(first + 2) = l.P50, l.P95, l.P99
+	}
+}
+
+func (t *tally) setCosts(m *Measures, all *routeTally) {
+	sums := &all.sums
+	drawn, guessed := z90*math.Sqrt(t.sums[sumCostVariance]), all.estimateDoubt(sums[sumEstimatedUSD])
+	m.LoggedCost, m.AbandonedCost = around(sums[sumLoggedUSD], drawn), around(sums[sumAbandonedUSD]+sums[sumEstimatedUSD], guessed)
+	m.TotalCost = around(m.LoggedCost.Value+m.AbandonedCost.Value, math.Hypot(drawn, guessed))
+	later := sums[sumLaterLoggedUSD] + sums[sumLaterAbandonedUSD] + sums[sumLaterEstimatedUSD]
+	m.FallbackCost = around(later, math.Hypot(orElse(drawn*math.Sqrt(later/m.TotalCost.Value), 0), all.estimateDoubt(sums[sumLaterEstimatedUSD])))
+	m.CostPerAccepted = m.TotalCost.Times(figure.Ratio(1, t.outcomes[routing.Accepted]))
+}
+
+func (r *routeTally) measures(s sampling) *RouteMeasures {
+	var final sample
+	final.include(&r.direct)
+	final.include(&r.later)
+	abandoned, doubt := r.sums[sumAbandonedUSD]+r.sums[sumEstimatedUSD], r.estimateDoubt(r.sums[sumEstimatedUSD])
+	return &RouteMeasures{
+		Attempts: figure.Number(r.sums[sumAttempts]), AcceptedRate: s.share(r.classes[routing.Accepted], r.sums[sumAttempts]),
+		Health: r.health(s), Answer: s.latency(&r.answers), Final: s.latency(&final),
+		TotalCost: around(r.sums[sumLoggedUSD]+abandoned, doubt), AbandonedCost: around(abandoned, doubt),
+	}
+}
+
+func (r *routeTally) health(s sampling) Health {
+	attempts, answered, accepted := r.sums[sumAttempts], r.answered(), r.classes[routing.Accepted]
+	return Health{
+		Classes: countsOf(r.classes), HTTPSuccess: s.share(answered, attempts), ContractValid: s.share(accepted, answered),
+		Truncated: s.share(r.sums[sumTruncated], answered), Unchecked: s.share(r.sums[sumUnchecked], accepted),
+		Cut: s.share(r.sums[sumCut], attempts), Recovered: figure.Number(r.sums[sumRecovered]),
+	}
+}
+
+// countsOf keeps the classes that occurred.
+func countsOf(classes [routing.NumClasses]float64) map[routing.Class]figure.Number {
+	counts := map[routing.Class]figure.Number{}
+	for c, n := range classes {
+		if n > 0 {
+			counts[routing.Class(c)] = figure.Number(n)
+		}
+	}
+	return counts
+}

@@ -1,0 +1,210 @@
+package analysis
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Role says why an attempt was started, and what a replay need not know of its end.
+type Role struct {
+	Kind routing.Kind
+	// Later is set on a step after the first: a fallback, its retries, or a hedge.
+	Later bool
+	// Final marks the attempt that decided the request's outcome.
+	Final bool
+	// Checked is set when the answer was validated, Truncated when it was cut short.
+	Checked, Truncated bool
+}
+
+// request is the rows of one request, put together.
+type request struct {
+	key uint64
+	// lead is the row that gives the request its group, weight, instance and deadline.
+	lead     call
+	group    int
+	attempts []call // in order
+	// final is the index of the attempt that decided the outcome, or -1.
+	final             int
+	arrival           routing.Time
+	latencyMS, ttftMS float64
+	input             float64
+	outcome           routing.Class
+	cacheHit          bool
+	// stated is set when a request row gave the arrival, latency and outcome.
+	stated bool
+}
+
+func known(x float64) bool { return !math.IsNaN(x) }
+
+// orElse returns x, or fallback when x is unknown.
+func orElse(x, fallback float64) float64 {
+	if known(x) {
+		return x
+	}
+	return fallback
+}
+
+func duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
+
+func msBetween(from, to routing.Time) float64 { return model.Milliseconds(to.Sub(from)) }
+
+// end returns when the call ended, or its start if that is unknown.
+func (c *call) end() routing.Time { return c.start.Add(duration(orElse(c.latencyMS, 0))) }
+
+func (c *call) usage() routing.Usage {
+	return routing.Usage{Input: c.input, Output: c.output, Cached: orElse(c.cached, 0), CacheWrite: orElse(c.cacheWrite, 0)}
+}
+
+// sortRows orders by attempt number where every attempt has one, then by time.
+// The other keys make the order independent of how DuckDB's threads ran.
+func sortRows(rows []call) {
+	numbered := !slices.ContainsFunc(rows, func(c call) bool { return c.event == eventAttempt && c.number == 0 })
+	slices.SortFunc(rows, func(a, b call) int {
+		if numbered && a.number != b.number {
+			return cmp.Compare(a.number, b.number)
+		}
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.class, a.class), cmp.Compare(a.latencyMS, b.latencyMS),
+			cmp.Compare(a.route, b.route), cmp.Compare(a.event, b.event), cmp.Compare(a.output, b.output), cmp.Compare(a.input, b.input))
+	})
+}
+
+// assemble makes q the request that the rows describe.
+func (q *request) assemble(key uint64, rows []call) {
+	if len(rows) > 1 {
+		sortRows(rows)
+	}
+	*q = request{key: key, attempts: q.attempts[:0], arrival: noTime, input: math.NaN()}
+	var whole *call // a row that stands for the request
+	for i := range rows {
+		c := &rows[i]
+		switch c.event {
+		case eventAttempt:
+			q.attempts = append(q.attempts, *c)
+		case eventRequest:
+			whole = c
+		case eventCacheHit:
+			whole, q.cacheHit = cmp.Or(whole, c), true
+		}
+		if c.start != noTime && (q.arrival == noTime || c.start < q.arrival) {
+			q.arrival = c.start
+		}
+		q.input = orElse(q.input, c.input)
+	}
+	if len(q.attempts) > 0 {
+		q.lead, q.cacheHit = q.attempts[0], false
+	} else {
+		q.lead = *cmp.Or(whole, &rows[0])
+	}
+	if q.conclude(); q.final >= 0 {
+		q.lead.quality = q.attempts[q.final].quality
+	}
+	if whole != nil {
+		q.overrule(whole)
+	}
+	q.group = q.lead.group
+}
+
+// conclude derives the outcome and the latencies from the attempts.
+func (q *request) conclude() {
+	q.final, q.outcome, q.latencyMS, q.ttftMS = -1, routing.Skipped, 0, math.NaN()
+	if len(q.attempts) == 0 {
+		return
+	}
+	q.final = 0
+	for i := 1; i < len(q.attempts); i++ {
+		if q.attempts[i].decidesOver(&q.attempts[q.final]) {
+			q.final = i
+		}
+	}
+	final := &q.attempts[q.final]
+	offset := q.offsetMS(q.final)
+	q.outcome, q.latencyMS, q.ttftMS = final.class, offset+final.latencyMS, offset+final.ttftMS
+}
+
+// decidesOver reports whether c, rather than an earlier attempt, gave the request its outcome.
+func (c *call) decidesOver(earlier *call) bool {
+	switch {
+	case earlier.class == routing.Accepted:
+		return c.class == routing.Accepted && c.start != noTime && c.end() < earlier.end()
+	case c.class == routing.Accepted || earlier.class == routing.Cancelled:
+		return true
+	}
+	return c.start == noTime || c.end() >= earlier.end()
+}
+
+// offsetMS returns the time from the arrival to an attempt's start. Without a timeline, attempts run end to end.
+func (q *request) offsetMS(i int) float64 {
+	if start := q.attempts[i].start; start != noTime {
+		return msBetween(q.arrival, start)
+	}
+	offset := 0.0
+	for _, c := range q.attempts[:i] {
+		offset += c.latencyMS
+	}
+	return offset
+}
+
+// overrule takes what a request row or a cache hit states.
+func (q *request) overrule(whole *call) {
+	if len(q.attempts) > 0 && whole.event == eventCacheHit {
+		return
+	}
+	q.stated, q.outcome = true, whole.class
+	q.latencyMS, q.ttftMS = orElse(whole.latencyMS, q.latencyMS), orElse(whole.ttftMS, q.ttftMS)
+	q.lead.deadlineMS = orElse(whole.deadlineMS, q.lead.deadlineMS)
+	q.lead.quality = orElse(whole.quality, q.lead.quality)
+	q.lead.weight = max(q.lead.weight, whole.weight)
+	q.lead.stream = q.lead.stream || whole.stream
+}
+
+// stepOf returns the first step, from the given one on, that holds the route; or -1.
+func stepOf(w *routing.Workload, route string, from int) int {
+	for i := from; w != nil && i < len(w.Chain); i++ {
+		if s := &w.Chain[i]; s.Route == route || slices.ContainsFunc(s.Routes, func(m routing.Member) bool { return m.Route == route }) {
+			return i
+		}
+	}
+	return -1
+}
+
+// assignRoles fills in each attempt's role. The workload's chain says which step
+// a route is on; without that, a later step is a logged kind or a change of route.
+func (q *request) assignRoles(w *routing.Workload, routes []routing.Route) {
+	step := 0
+	for i := range q.attempts {
+		c := &q.attempts[i]
+		moved := i > 0 && c.route != q.attempts[i-1].route
+		found := stepOf(w, routes[c.route].Name, step)
+		switch {
+		case found >= 0:
+			moved, step = found > step, found
+		case c.kindLogged:
+			moved = c.role.Kind == routing.Fallback || c.role.Kind == routing.Hedge
+		}
+		if !c.kindLogged {
+			c.role.Kind = q.kindOf(i, moved)
+		}
+		c.role.Final = i == q.final
+		c.role.Later = moved || c.role.Kind >= routing.Fallback || i > 0 && q.attempts[i-1].role.Later
+	}
+}
+
+// overlapSlack allows for clocks that round: an attempt must start this long before another's end to run beside it.
+const overlapSlack = 20 * time.Millisecond
+
+func (q *request) kindOf(i int, moved bool) routing.Kind {
+	switch c := &q.attempts[i]; {
+	case moved && i == 1 && c.start != noTime && c.start.Add(overlapSlack) < q.attempts[0].end():
+		return routing.Hedge
+	case moved:
+		return routing.Fallback
+	case i > 0:
+		return routing.Retry
+	}
+	return routing.Primary
+}

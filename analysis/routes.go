@@ -1,0 +1,146 @@
+package analysis
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// matchRoutes lists the policies' routes, then those that only the log has, and gives each shape its own.
+func (r *reader) matchRoutes() error {
+	for _, p := range r.opts.policies() {
+		for _, route := range p.Routes {
+			if r.routeIndex(route.Name) < 0 {
+				route.Limits = p.Quota(&route)
+				r.Routes = append(r.Routes, route)
+			}
+		}
+	}
+	stated := len(r.Routes)
+	named := map[string]bool{}
+	for _, s := range r.shapes {
+		if s.isCall() {
+			named[s.target.route] = true
+		}
+	}
+	matched := map[target]uint16{}
+	for _, s := range r.shapes {
+		if !s.isCall() {
+			continue
+		}
+		if _, ok := matched[s.target]; !ok {
+			matched[s.target] = uint16(r.matchRoute(s.target, stated, named))
+		}
+		if s.route = matched[s.target]; len(r.Routes) > stated+routing.MaxRoutes {
+			return fmt.Errorf("the log has over %d routes; its route column must name a model at a provider, not a call", routing.MaxRoutes)
+		}
+	}
+	return nil
+}
+
+func (in *Inputs) routeIndex(name string) int {
+	return slices.IndexFunc(in.Routes, func(r routing.Route) bool { return r.Name == name })
+}
+
+// matchRoute returns the index of the target's route, adding one if no policy has it.
+// The first stated routes are the policies'; named holds the route names that the log uses.
+func (r *reader) matchRoute(t target, stated int, named map[string]bool) int {
+	for _, name := range []string{t.route, t.deployment, t.route + "/" + t.deployment} {
+		if i := r.routeIndex(name); i >= 0 && i < stated {
+			return r.describe(i, t)
+		}
+	}
+	var best []int
+	bestScore := 0
+	for i, route := range r.Routes[:stated] {
+		// A route that the log calls by name is not also the one that it calls something else.
+		if t.route != "" && named[route.Name] {
+			continue
+		}
+		switch score := t.likeness(&route); {
+		case score > bestScore:
+			best, bestScore = []int{i}, score
+		case score > 0 && score == bestScore:
+			best = append(best, i)
+		}
+	}
+	if t == (target{}) && r.opts.Current != nil && len(r.opts.Current.Routes) == 1 {
+		return 0
+	}
+	if len(best) > 0 && !r.onlyProposed(best[0], t) {
+		if len(best) > 1 {
+			r.warn("calls to %q fit both route %q and route %q, and count as the first; log a route column to tell them apart",
+				t.name(), r.Routes[best[0]].Name, r.Routes[best[1]].Name)
+		}
+		return best[0]
+	}
+	i := r.routeIndex(t.name())
+	if i < 0 {
+		i, r.Routes = len(r.Routes), append(r.Routes, routing.Route{Name: t.name()})
+	}
+	return r.describe(i, t)
+}
+
+// onlyProposed reports whether the route is new in a candidate, so that calls logged under another name cannot be its own.
+func (r *reader) onlyProposed(route int, t target) bool {
+	return t.route != "" && r.opts.Current != nil && route >= len(r.opts.Current.Routes)
+}
+
+// describe fills in what the log knows of a route and the policy does not.
+func (r *reader) describe(i int, t target) int {
+	route := &r.Routes[i]
+	route.Provider, route.Model = cmp.Or(route.Provider, t.provider), cmp.Or(route.Model, t.model)
+	route.Region = cmp.Or(route.Region, t.region)
+	return i
+}
+
+// name is what to call a target that no policy has.
+func (t target) name() string {
+	parts := slices.DeleteFunc([]string{t.provider, t.model, t.region}, func(s string) bool { return s == "" })
+	return cmp.Or(t.route, strings.Join(parts, "/"), t.deployment, "unnamed")
+}
+
+// likeness is 0 when the target is not the route, and grows with the fields that agree.
+// A field that either side leaves out does not count against it.
+func (t target) likeness(route *routing.Route) int {
+	score := 0
+	if t.model != "" && route.Model != "" {
+		logged, stated := bareModel(t.model, t.provider, route.Provider), bareModel(route.Model, t.provider, route.Provider)
+		switch {
+		case logged == stated:
+			score = 8
+		case undated(logged) == stated:
+			score = 4
+		default:
+			return 0
+		}
+	}
+	for _, pair := range [][2]string{{t.provider, route.Provider}, {t.region, route.Region}} {
+		switch {
+		case pair[0] == "" || pair[1] == "":
+		case !strings.EqualFold(pair[0], pair[1]):
+			return 0
+		default:
+			score++
+		}
+	}
+	return score
+}
+
+// bareModel drops letter case and a "provider/" prefix.
+func bareModel(model string, providers ...string) string {
+	model = strings.ToLower(model)
+	for _, provider := range providers {
+		model = strings.TrimPrefix(model, strings.ToLower(provider)+"/")
+	}
+	return model
+}
+
+var dateSuffix = regexp.MustCompile(`[-@]20\d\d-?\d\d-?\d\d$`)
+
+// undated turns the snapshot that answered, gpt-4o-2024-08-06, into the name that was asked for.
+func undated(model string) string { return dateSuffix.ReplaceAllString(model, "") }

@@ -1,0 +1,335 @@
+package analysis
+
+import (
+	"math"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// entry is one request, in the trace's form.
+type entry struct {
+	*model.Request
+	attempts []model.Attempt
+	roles    []Role
+	// abandonedUSD, like attempts, estimates the bill of those that were abandoned. It is nil outside the trace.
+	abandonedUSD            []float64
+	weight, ttftMS, quality float64
+	// allowedMS is the time that the request had for its attempts, or NaN.
+	allowedMS float64
+}
+
+// The ways in which a request gets its answer.
+const (
+	byFirstAttempt = iota
+	byRetry
+	byFallback
+	byHedge
+	byCache
+	numWays
+)
+
+// The sums that a tally keeps of its requests.
+const (
+	sumRequests = iota
+	sumFellBack
+	sumLimited // those with a deadline
+	sumExhausted
+	sumRefused
+	sumAmbiguous
+	sumQuality
+	sumScored
+	// The next two are what sampling adds to the variance of the number of requests, and of their cost.
+	sumCountVariance
+	sumCostVariance
+	numSums
+)
+
+// The sums that it keeps of each route's attempts.
+const (
+	sumAttempts = iota
+	sumCut
+	sumUnchecked
+	sumTruncated
+	sumRecovered
+	sumLoggedUSD
+	sumLaterLoggedUSD
+	sumAbandonedUSD // as logged
+	sumLaterAbandonedUSD
+	sumEstimated // abandoned attempts whose bill is estimated
+	sumEstimatedUSD
+	sumLaterEstimatedUSD
+	sumUntraced // abandoned attempts that still need an estimate
+	sumLaterUntraced
+	numRouteSums
+)
+
+// tally adds up requests. Every sum is weighted by the inverse of the sample rate.
+type tally struct {
+	sums     [numSums]float64
+	ways     [numWays]float64
+	outcomes [routing.NumClasses]float64
+	routes   map[uint16]*routeTally
+	// failed and cached hold the latencies that belong to no route.
+	failed, cached, ttft, untilFallback sample
+}
+
+type routeTally struct {
+	sums    [numRouteSums]float64
+	classes [routing.NumClasses]float64
+	// answers holds the latencies of its accepted attempts; direct and later those of
+	// the requests that it answered from the first step and from a later one.
+	answers, direct, later sample
+}
+
+func (t *tally) route(i uint16) *routeTally {
+	r := t.routes[i]
+	if r == nil {
+		if t.routes == nil {
+			t.routes = map[uint16]*routeTally{}
+		}
+		r = &routeTally{}
+		t.routes[i] = r
+	}
+	return r
+}
+
+// Abandoned reports whether the provider may have run, and billed, an attempt whose answer nobody read.
+func Abandoned(a *model.Attempt) bool { return a.Flags&model.Cut != 0 || a.Class == routing.Ambiguous }
+
+// loggedUSD returns what the log says, or implies, that an attempt cost. It is NaN
+// for an answer without a price, and 0 where an abandoned attempt needs an estimate.
+func loggedUSD(a *model.Attempt) float64 {
+	if a.Class.Answered() {
+		return float64(a.CostUSD)
+	}
+	return orElse(float64(a.CostUSD), 0)
+}
+
+func (t *tally) add(e *entry) {
+	w, latency := e.weight, float64(e.LatencyMS)
+	var classes routing.ClassSet
+	final, fellBack, usd := -1, false, 0.0
+	for i := range e.attempts {
+		a, role := &e.attempts[i], e.roles[i]
+		t.route(a.Route).add(e, i)
+		if role.Later && !fellBack && i > 0 {
+			t.untilFallback.add(float64(a.StartMS), w)
+		}
+		if role.Final {
+			final = i
+		}
+		classes, fellBack, usd = classes|routing.SetOf(a.Class), fellBack || role.Later, usd+loggedUSD(a)
+	}
+	t.outcomes[e.Outcome] += w
+	switch {
+	case e.Outcome != routing.Accepted:
+		t.failed.add(latency, w)
+	case final < 0:
+		t.ways[byCache] += w
+		t.cached.add(latency, w)
+	default:
+		t.ways[e.roles[final].way()] += w
+		if r := t.route(e.attempts[final].Route); e.roles[final].Later {
+			r.later.add(latency, w)
+		} else {
+			r.direct.add(latency, w)
+		}
+	}
+	t.ttft.add(e.ttftMS, w)
+	count := func(sum int, met bool) {
+		if met {
+			t.sums[sum] += w
+		}
+	}
+	count(sumRequests, true)
+	count(sumFellBack, fellBack)
+	count(sumLimited, known(e.allowedMS))
+	count(sumExhausted, e.Outcome != routing.Accepted && latency >= (1-clockTolerance/10)*e.allowedMS-1)
+	count(sumRefused, classes.Has(routing.Refusal))
+	count(sumAmbiguous, classes.Has(routing.Ambiguous))
+	count(sumScored, known(e.quality))
+	t.sums[sumQuality] += w * orElse(e.quality, 0)
+	if w > 1 {
+		t.sums[sumCountVariance] += w * (w - 1)
+		t.sums[sumCostVariance] += w * (w - 1) * usd * usd
+	}
+}
+
+func (r Role) way() int {
+	switch {
+	case r.Kind == routing.Hedge:
+		return byHedge
+	case r.Later:
+		return byFallback
+	case r.Kind == routing.Retry:
+		return byRetry
+	}
+	return byFirstAttempt
+}
+
+func (r *routeTally) add(e *entry, i int) {
+	a, role, w := &e.attempts[i], e.roles[i], e.weight
+	r.classes[a.Class] += w
+	count := func(sum int, met bool) {
+		if met {
+			r.sums[sum] += w
+		}
+	}
+	count(sumAttempts, true)
+	count(sumCut, a.Flags&model.Cut != 0)
+	count(sumUnchecked, a.Class == routing.Accepted && !role.Checked)
+	count(sumTruncated, role.Truncated)
+	count(sumRecovered, a.Flags&model.Recovered != 0)
+	if a.Class == routing.Accepted {
+		r.answers.add(float64(a.LatencyMS), w)
+	}
+	sum, amount := sumLoggedUSD, loggedUSD(a)
+	switch {
+	case !Abandoned(a):
+	case amount > 0:
+		sum = sumAbandonedUSD
+	case e.abandonedUSD == nil:
+		sum, amount = sumUntraced, 1
+	default:
+		r.sums[sumEstimated] += w
+		sum, amount = sumEstimatedUSD, e.abandonedUSD[i]
+	}
+	if r.sums[sum] += w * amount; role.Later {
+		r.sums[sum+1] += w * amount // each is followed by its part on later steps
+	}
+}
+
+func addAll(to, from []float64) {
+	for i, x := range from {
+		to[i] += x
+	}
+}
+
+// include adds all that other holds.
+func (t *tally) include(other *tally) {
+	addAll(t.sums[:], other.sums[:])
+	addAll(t.ways[:], other.ways[:])
+	addAll(t.outcomes[:], other.outcomes[:])
+	t.failed.include(&other.failed)
+	t.cached.include(&other.cached)
+	t.ttft.include(&other.ttft)
+	t.untilFallback.include(&other.untilFallback)
+	for i, r := range other.routes {
+		t.route(i).include(r)
+	}
+}
+
+func (r *routeTally) include(other *routeTally) {
+	addAll(r.sums[:], other.sums[:])
+	addAll(r.classes[:], other.classes[:])
+	r.answers.include(&other.answers)
+	r.direct.include(&other.direct)
+	r.later.include(&other.later)
+}
+
+// tallies adds up every request, by group: the trace's, and those that were left out of it.
+func (in *Inputs) tallies() []tally {
+	t := in.Trace
+	all := make([]tally, len(t.Groups))
+	var e entry
+	for i := range t.Requests {
+		q := &t.Requests[i]
+		e = entry{
+			Request: q, attempts: t.AttemptsOf(i), roles: in.Roles[q.First:], abandonedUSD: e.abandonedUSD[:0], weight: t.WeightOf(i),
+			ttftMS: valueAt(in.firstTokenMS, i), quality: valueAt(in.Quality, i), allowedMS: in.allowedMS(int(q.Group), valueAt(t.DeadlineMS, i)),
+		}
+		for j := range e.attempts {
+			e.abandonedUSD = append(e.abandonedUSD, in.estimateUSD(i, int(q.First)+j))
+		}
+		all[q.Group].add(&e)
+	}
+	for i := range in.untraced {
+		all[i].include(&in.untraced[i])
+	}
+	in.estimateUntraced(all)
+	return all
+}
+
+// valueAt reads a column that may be nil.
+func valueAt(column []float32, i int) float64 {
+	if column == nil {
+		return math.NaN()
+	}
+	return float64(column[i])
+}
+
+// allowedMS returns the time that a request of the group has for its attempts, given its own deadline, or NaN.
+func (in *Inputs) allowedMS(group int, ownMS float64) float64 {
+	w := in.owners[group]
+	switch {
+	case w == nil:
+		return ownMS
+	case w.Contract.Deadline > 0:
+		deadline := model.Milliseconds(w.Contract.Deadline)
+		ownMS = min(orElse(ownMS, deadline), deadline)
+	}
+	return ownMS - model.Milliseconds(w.Contract.Reserve)
+}
+
+// estimateUSD returns the estimated bill of an abandoned attempt of the trace, and 0 for any other.
+func (in *Inputs) estimateUSD(request, attempt int) float64 {
+	switch a := &in.Trace.Attempts[attempt]; {
+	case !Abandoned(a):
+		return 0
+	case in.Model != nil:
+		return in.Model.AbandonedUSD(request, attempt)
+	default:
+		rates := in.Routes[a.Route].Price.Rates()
+		return rates.AbandonedCost(routing.Usage{Input: float64(in.Trace.Requests[request].InputTokens), Output: math.NaN()})
+	}
+}
+
+// CostUSD returns what an attempt of the trace cost: as logged, or estimated if it was abandoned. It is NaN when unknown.
+func (in *Inputs) CostUSD(request, attempt int) float64 {
+	if usd := loggedUSD(&in.Trace.Attempts[attempt]); usd != 0 {
+		return usd
+	}
+	return in.estimateUSD(request, attempt)
+}
+
+// estimateUntraced bills the abandoned attempts outside the trace as those inside it of the same
+// workload and route. Failing that, it takes the route's mean answer, or what the price says without tokens.
+func (in *Inputs) estimateUntraced(all []tally) {
+	type key struct {
+		workload string
+		route    uint16
+	}
+	peers := map[key]*routeTally{}
+	for g := range all {
+		for i, r := range all[g].routes {
+			k := key{in.Trace.Groups[g].Workload, i}
+			if peers[k] == nil {
+				peers[k] = &routeTally{}
+			}
+			addAll(peers[k].sums[:], r.sums[:])
+			addAll(peers[k].classes[:], r.classes[:])
+		}
+	}
+	for g := range all {
+		for i, r := range all[g].routes {
+			if r.sums[sumUntraced] == 0 {
+				continue
+			}
+			p, rates := peers[key{in.Trace.Groups[g].Workload, i}], in.Routes[i].Price.Rates()
+			each := rates.AbandonedCost(routing.Usage{Input: math.NaN(), Output: math.NaN()})
+			if rates.Abandoned == routing.BillFull {
+				each = p.sums[sumLoggedUSD] / p.answered()
+			}
+			each = orElse(p.sums[sumEstimatedUSD]/p.sums[sumEstimated], each)
+			r.sums[sumEstimatedUSD] += each * r.sums[sumUntraced]
+			r.sums[sumLaterEstimatedUSD] += each * r.sums[sumLaterUntraced]
+			r.sums[sumEstimated] += r.sums[sumUntraced]
+		}
+	}
+}
+
+// answered returns how many attempts the provider answered, well or not.
+func (r *routeTally) answered() float64 {
+	return r.classes[routing.Accepted] + r.classes[routing.Validation] + r.classes[routing.Refusal]
+}

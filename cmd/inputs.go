@@ -1,0 +1,133 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// inputFlags choose the log and the part of it to use, on every command that reads one.
+type inputFlags struct {
+	db, prices   string
+	since, until time.Time
+	workloads    []string
+	files        loadFlags
+}
+
+// inputRequest is what one command needs of its log.
+type inputRequest struct {
+	// current is the path of the policy that wrote the log. Empty: it is inferred.
+	current    string
+	candidates []string
+	by         []string
+	operation  string
+	traffic    float64
+	// measureOnly: nothing will be replayed; see [analysis.Options].
+	measureOnly bool
+}
+
+func (f *inputFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.db, "db", ingest.DefaultPath, "`path` of the store to read when no log file is named")
+	flags.Func("since", "keep requests from this `time` on, as in 2026-03-01 or 2026-03-01T09:30 (UTC)", timeInto(&f.since))
+	flags.Func("until", "keep requests before this `time`", timeInto(&f.until))
+	flags.StringSliceVar(&f.workloads, "workload", nil, "keep only the workloads of these `names`")
+	flags.StringVar(&f.prices, "prices", "", "price list `file` in LiteLLM's format, which overrides the policy's prices")
+	f.files.register(cmd)
+}
+
+func timeInto(t *time.Time) func(string) error {
+	return func(text string) error {
+		text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+			// Outside these years a time does not fit the engine's clock.
+			if parsed, err := time.Parse(layout, text); err == nil && parsed.Year() >= 1900 && parsed.Year() < 2200 {
+				*t = parsed
+				return nil
+			}
+		}
+		return errors.New("give a date or a time, as in 2026-03-01, 2026-03-01T09:30 (UTC) or 2026-03-01T09:30:00+01:00")
+	}
+}
+
+// readPolicy reads the file that a policy flag names.
+func readPolicy(_ *cobra.Command, path string) (*routing.Policy, error) {
+	return routing.LoadPolicy(path)
+}
+
+// load reads the policies and the log, fits the model and prints the warnings.
+func (f *inputFlags) load(cmd *cobra.Command, paths []string, r inputRequest) (*analysis.Inputs, error) {
+	opts, err := f.options(cmd, r)
+	if err != nil {
+		return nil, err
+	}
+	store, err := f.open(cmd, paths, opts)
+	if err != nil {
+		return nil, err
+	}
+	in, err := analysis.Read(cmd.Context(), store, opts)
+	// Closed first, the store leaves its memory to the model.
+	if err = errors.Join(err, store.Close()); err == nil {
+		err = in.Fit()
+		warn(cmd, in.Warnings...)
+	}
+	if errors.Is(err, model.ErrNoAnswers) {
+		return nil, exitError{code: exitTooLittleEvidence, cause: err}
+	}
+	return in, err
+}
+
+func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Options, err error) {
+	o = analysis.Options{
+		Since: f.since, Until: f.until, Workloads: f.workloads, By: r.by, Operation: r.operation, Traffic: r.traffic,
+		MeasureOnly: r.measureOnly, Progress: progress[int64](cmd, "tracing"),
+	}
+	if !f.since.IsZero() && !f.until.IsZero() && !f.since.Before(f.until) {
+		return o, fmt.Errorf("--since %s is not before --until %s", f.since.Format(time.RFC3339), f.until.Format(time.RFC3339))
+	}
+	if r.current != "" {
+		if o.Current, err = readPolicy(cmd, r.current); err != nil {
+			return o, err
+		}
+	}
+	for _, path := range r.candidates {
+		p, err := readPolicy(cmd, path)
+		if err != nil {
+			return o, err
+		}
+		o.Candidates = append(o.Candidates, p)
+	}
+	if f.prices != "" {
+		o.Prices, err = analysis.ReadCatalogue(f.prices)
+	}
+	return o, err
+}
+
+// open returns the store at --db, or a throw-away one that holds the named files.
+func (f *inputFlags) open(cmd *cobra.Command, paths []string, o analysis.Options) (*ingest.Store, error) {
+	if len(paths) == 0 {
+		if err := f.files.requireUnused(cmd); err != nil {
+			return nil, err
+		}
+		return ingest.OpenReadOnly(cmd.Context(), f.db)
+	}
+	if cmd.Flags().Changed("db") {
+		return nil, errors.New("give log files or --db, not both; hindcast ingest adds files to a store")
+	}
+	store, err := ingest.OpenTemp(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.files.load(cmd, store, paths, o.Filters()); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return store, nil
+}
