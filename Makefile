@@ -2,7 +2,7 @@
 CORPUS ?= ../shared
 DIST := hindcast-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build test lint bench conformance dist clean
+.PHONY: build test lint bench accuracy conformance dist clean
 
 build:
 	go build -o hindcast ./cmd/hindcast
@@ -17,6 +17,10 @@ lint:
 
 bench:
 	go run ./bench
+
+# ARGS=-held-out uses the seeds that are kept for reporting.
+accuracy:
+	go run ./sim/accuracy $(ARGS)
 
 conformance:
 	CORPUS=$(abspath $(CORPUS)) go test -tags conformance -count=1 -timeout 30m -run '^TestConformance' ./...

@@ -1,0 +1,48 @@
+package cmd
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim/scenario"
+)
+
+// scenarioFlags is --traffic, --replicas and --scenario.
+type scenarioFlags struct{ scenario.Conditions }
+
+func (f *scenarioFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.Func("traffic", "replay the log at this `multiple` of its volume, such as 2x or +50%", func(text string) (err error) {
+		f.Traffic, err = scenario.ParseTraffic(text)
+		return err
+	})
+	flags.Func("replicas", "`number` of gateway instances, each with its own breakers (default: the policy's)", func(text string) (err error) {
+		if f.Replicas, err = strconv.Atoi(strings.TrimSpace(text)); err != nil || f.Replicas < 1 || f.Replicas > routing.MaxReplicas {
+			return fmt.Errorf("give a whole number from 1 to %d", routing.MaxReplicas)
+		}
+		return nil
+	})
+	flags.Func("scenario", "add a `fault`, such as main:outage:20m, or a YAML file of them; repeatable. Kinds: "+scenario.KindNames(), func(text string) error {
+		faults, err := scenario.Load(text)
+		f.Faults = append(f.Faults, faults...)
+		return err
+	})
+}
+
+// source returns what to replay: the model, with any faults laid over it.
+func (f *scenarioFlags) source(cmd *cobra.Command, fitted model.Source) (model.Source, error) {
+	if len(f.Faults) == 0 {
+		return fitted, nil
+	}
+	s, err := scenario.Apply(fitted, f.Faults...)
+	if err != nil {
+		return nil, err
+	}
+	warn(cmd, s.Warnings...)
+	return s, nil
+}

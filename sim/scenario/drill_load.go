@@ -1,0 +1,124 @@
+package scenario
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// loadWatch counts requests and attempts during the faults.
+type loadWatch struct {
+	*Scenario
+	policy  *routing.Policy
+	exposed []bool       // by group: its chain has a struck route
+	routes  []*routeLoad // by the policy's index; nil unless an exposed workload falls back to it
+
+	requests, attempts float64
+	latencies          []float64 // of the accepted
+}
+
+type routeLoad struct {
+	calls, tokens map[int64]float64 // by second
+	refused       float64
+}
+
+func (s *Scenario) watchLoad(p *routing.Policy) *loadWatch {
+	w := &loadWatch{Scenario: s, policy: p, exposed: make([]bool, len(s.traffic.Groups)), routes: make([]*routeLoad, len(p.Routes))}
+	for g, group := range s.traffic.Groups {
+		workload := p.MatchWorkload(group.Field)
+		if workload < 0 {
+			continue
+		}
+		chain := p.Workloads[workload].Chain
+		if w.exposed[g] = slices.ContainsFunc(chain, s.touches); !w.exposed[g] {
+			continue
+		}
+		for i, step := range chain {
+			// The other members of a group take up a struck member's share, as a fallback does.
+			for _, m := range step.Members() {
+				if i > 0 || s.spellsOn(m.Route) == nil {
+					w.routes[p.RouteIndex(m.Route)] = &routeLoad{calls: map[int64]float64{}, tokens: map[int64]float64{}}
+				}
+			}
+		}
+	}
+	return w
+}
+
+func (s *Scenario) touches(step routing.Step) bool {
+	return slices.ContainsFunc(step.Members(), func(m routing.Member) bool { return s.spellsOn(m.Route) != nil })
+}
+
+// spellsOn returns the indexes of the spells that strike a route.
+func (s *Scenario) spellsOn(name string) []int {
+	route, err := s.routeIndex(name)
+	if err != nil {
+		return nil
+	}
+	return s.byRoute[route]
+}
+
+// during reports whether a request arrived while some fault was on.
+func (w *loadWatch) during(request int) bool {
+	at := w.traffic.Arrivals[request].At
+	for i := range w.Spells {
+		if w.Spells[i].covers(at) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *loadWatch) attempt(e *sim.AttemptEvent) {
+	r := w.routes[e.Route]
+	if r == nil || !w.during(e.Call.Request) {
+		return
+	}
+	a, second := &w.traffic.Arrivals[e.Call.Request], int64(e.Start)/int64(time.Second)
+	output := e.Reply.OutputTokens
+	if (output == 0 || math.IsNaN(output)) && w.traffic.OutputTokens != nil {
+		output = w.traffic.OutputTokens[a.Group]
+	}
+	r.calls[second]++
+	r.tokens[second] += float64(a.InputTokens) + output
+	if e.Refused {
+		r.refused++
+	}
+}
+
+func (w *loadWatch) request(e *sim.RequestEvent) {
+	if !w.exposed[w.traffic.Arrivals[e.Request].Group] || !w.during(e.Request) {
+		return
+	}
+	w.requests++
+	w.attempts += float64(e.Attempts)
+	if e.Outcome == routing.Accepted {
+		w.latencies = append(w.latencies, model.Milliseconds(e.Latency))
+	}
+}
+
+func (w *loadWatch) summary() Drill {
+	d := Drill{
+		Requests:      figure.Number(w.requests),
+		AcceptedRate:  figure.Number(figure.Ratio(float64(len(w.latencies)), w.requests)),
+		AcceptedP99:   quantile(w.latencies, 0.99),
+		Amplification: figure.Number(figure.Ratio(w.attempts, w.requests)),
+		Fallbacks:     []FallbackLoad{},
+	}
+	for i, r := range w.routes {
+		if r == nil {
+			continue
+		}
+		calls, tokens := peak(r.calls), peak(r.tokens)
+		if calls > 0 && tokens == 0 {
+			tokens = math.NaN() // the log has no token counts
+		}
+		d.Fallbacks = append(d.Fallbacks, FallbackLoad{w.policy.Routes[i].Name, figure.Number(calls), figure.Number(tokens), figure.Number(r.refused)})
+	}
+	return d
+}

@@ -1,0 +1,167 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/yamlfile"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// MaxFaults is the most faults that one scenario holds.
+const MaxFaults = 1000
+
+// Scenario is a source with faults laid over it. Whatever went wrong in the source still does.
+type Scenario struct {
+	// Spells are the faults, placed in time.
+	Spells []Spell
+	// Warnings tell of faults that outlast the log.
+	Warnings []string
+
+	source  model.Source
+	traffic model.Traffic
+	byRoute [][]int // indexes in Spells
+}
+
+// Spell is a fault with its defaults filled in. It strikes the calls that start from From up to To.
+type Spell struct {
+	Fault
+	From, To routing.Time
+	effect   effect
+}
+
+func (s *Spell) covers(at routing.Time) bool { return s.From <= at && at < s.To }
+
+// Apply lays faults over a source. Those without a start all begin together.
+func Apply(source model.Source, faults ...Fault) (*Scenario, error) {
+	s := &Scenario{source: source, traffic: *source.Traffic()}
+	switch {
+	case len(s.traffic.Arrivals) == 0:
+		return nil, errors.New("scenario: the log has no requests")
+	case len(faults) == 0 || len(faults) > MaxFaults:
+		return nil, fmt.Errorf("scenario: %d faults; give from 1 to %d", len(faults), MaxFaults)
+	}
+	var longest time.Duration
+	for _, f := range faults {
+		if f.At == "" {
+			longest = max(longest, f.For)
+		}
+	}
+	usual := busiest(s.traffic.Arrivals, longest)
+	s.byRoute = make([][]int, len(s.traffic.Routes))
+	for _, f := range faults {
+		if err := s.place(f, usual); err != nil {
+			return nil, fmt.Errorf("scenario %q: %w", f, err)
+		}
+	}
+	s.withdrawPromises()
+	return s, nil
+}
+
+// busiest returns the start of the stretch with the most healthy requests: the
+// worst moment for a fault, and one that no logged incident muddles. It keeps
+// clear of both ends of the log where it can, so that breakers are seen before and after.
+func busiest(arrivals []model.Arrival, length time.Duration) routing.Time {
+	first, last := arrivals[0].At, arrivals[len(arrivals)-1].At
+	room := last.Sub(first) - length
+	if room <= 0 {
+		return first
+	}
+	earliest, latest := first.Add(room/10), first.Add(room-room/4)
+	best, most, healthy, end := earliest, 0, 0, 0
+	for _, a := range arrivals {
+		for ; end < len(arrivals) && arrivals[end].At.Sub(a.At) <= length; end++ {
+			if arrivals[end].Route >= 0 {
+				healthy++
+			}
+		}
+		if healthy > most && earliest <= a.At && a.At <= latest {
+			best, most = a.At, healthy
+		}
+		if a.Route >= 0 {
+			healthy--
+		}
+	}
+	return max(best-best%routing.Time(time.Second), first)
+}
+
+func (s *Scenario) place(f Fault, usual routing.Time) error {
+	e, err := f.complete()
+	if err != nil {
+		return err
+	}
+	first, last := s.traffic.Arrivals[0].At, s.traffic.Arrivals[len(s.traffic.Arrivals)-1].At
+	from := usual
+	if f.At != "" {
+		from, _ = f.start(first) // complete has checked it
+	}
+	const longest = 10 * 365 * 24 * time.Hour // keeps the end within a Time
+	to := from.Add(min(f.For, longest))
+	if from > last || to <= first {
+		return fmt.Errorf("it falls outside the log, which runs from %s to %s", first.UTC().Format(time.RFC3339), last.UTC().Format(time.RFC3339))
+	}
+	if seen := min(to, last).Sub(max(from, first)); seen < f.For-f.For/100 {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("the log has traffic for only %s of the %v", yamlfile.FormatDuration(seen.Round(time.Second)), f))
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(f.Routes))) {
+		route, err := s.routeIndex(name)
+		if err != nil {
+			return err
+		}
+		s.byRoute[route] = append(s.byRoute[route], len(s.Spells))
+	}
+	s.Spells = append(s.Spells, Spell{Fault: f, From: from, To: to, effect: e})
+	return nil
+}
+
+func (s *Scenario) routeIndex(name string) (int, error) {
+	var names []string
+	for i, r := range s.traffic.Routes {
+		if r.Name == name {
+			return i, nil
+		}
+		names = append(names, r.Name)
+	}
+	return 0, fmt.Errorf("no route is named %q; the routes are %s", name, strings.Join(names, ", "))
+}
+
+// withdrawPromises makes the replay ask about every first call that a fault may touch.
+func (s *Scenario) withdrawPromises() {
+	arrivals := slices.Clone(s.traffic.Arrivals)
+	s.traffic.Arrivals = arrivals
+	for route, spells := range s.byRoute {
+		for _, spell := range spells {
+			from, to := s.Requests(s.Spells[spell].From, s.Spells[spell].To)
+			for i := from; i < to; i++ {
+				if int(arrivals[i].Route) == route {
+					arrivals[i].Route = model.NoPromise
+				}
+			}
+		}
+	}
+}
+
+// Requests returns the range of indexes of the requests that arrive in a stretch of time.
+func (s *Scenario) Requests(from, to routing.Time) (first, end int) {
+	index := func(at routing.Time) int {
+		i, _ := slices.BinarySearchFunc(s.traffic.Arrivals, at, func(a model.Arrival, at routing.Time) int { return int(min(max(a.At-at, -1), 1)) })
+		return i
+	}
+	return index(from), index(to)
+}
+
+// Window returns when the first fault starts and the last one ends.
+func (s *Scenario) Window() (from, to routing.Time) {
+	from = routing.Never
+	for _, spell := range s.Spells {
+		from, to = min(from, spell.From), max(to, spell.To)
+	}
+	return from, to
+}
+
+// Traffic returns the source's requests.
+func (s *Scenario) Traffic() *model.Traffic { return &s.traffic }
