@@ -15,8 +15,10 @@ lint:
 	golangci-lint run
 	go vet -tags conformance ./...
 
+# ARGS names sections, such as ARGS=replay. PYTHON needs SimPy for the comparison with the notebook.
+PYTHON ?= python3
 bench:
-	go run ./bench
+	go run ./bench -corpus $(abspath $(CORPUS)) -python $(PYTHON) $(ARGS)
 
 # ARGS=-held-out uses the seeds that are kept for reporting.
 accuracy:

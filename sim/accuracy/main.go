@@ -11,6 +11,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -68,7 +69,8 @@ func run(args []string, out io.Writer) error {
 				return err
 			}
 			if *dir != "" {
-				return save(w, filepath.Join(*dir, bed.kind+"-"+strconv.FormatUint(bed.Seed, 10)))
+				folder := filepath.Join(*dir, bed.kind+"-"+strconv.FormatUint(bed.Seed, 10))
+				return errors.Join(w.Save(folder), w.SaveCandidates(folder))
 			}
 			results[i], err = judgeWorld(ctx, bed, w, *replications)
 			return err
@@ -99,16 +101,4 @@ func testBeds(kinds, seeds string, requests int) ([]testBed, error) {
 		}
 	}
 	return beds, nil
-}
-
-func save(w *world.World, dir string) error {
-	if err := w.Save(dir); err != nil {
-		return err
-	}
-	for _, c := range w.Candidates() {
-		if err := os.WriteFile(filepath.Join(dir, c.Name+".yaml"), c.Policy.YAML(), 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
 }

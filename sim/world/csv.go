@@ -34,6 +34,16 @@ func (w *World) Save(dir string, arms ...Arm) error {
 	return errors.Join(w.WriteLog(f, arms...), f.Close())
 }
 
+// SaveCandidates writes each of the [World.Candidates] as NAME.yaml into a folder that exists.
+func (w *World) SaveCandidates(dir string) error {
+	for _, c := range w.Candidates() {
+		if err := os.WriteFile(filepath.Join(dir, c.Name+".yaml"), c.Policy.YAML(), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // WriteLog writes the native log as CSV. With no arms, the logged policy serves every request.
 func (w *World) WriteLog(out io.Writer, arms ...Arm) error {
 	if len(arms) == 0 {
