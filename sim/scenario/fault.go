@@ -1,7 +1,7 @@
 // Package scenario lays imagined trouble over a source of traffic and answers.
 //
 // [Load] reads faults, [Apply] gives a source in which they happen, and
-// [Scenario.Drill] measures how a policy's breakers and fallbacks cope.
+// [Scenario.Stress] measures how a policy's breakers and fallbacks cope.
 package scenario
 
 import (

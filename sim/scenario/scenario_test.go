@@ -133,10 +133,10 @@ func TestPlacement(t *testing.T) {
 	}
 }
 
-func TestDrill(t *testing.T) {
+func TestStress(t *testing.T) {
 	const breaker = "breakers: [{consecutive_failures: 5, open_for: 25s}]"
-	drill := func(main, chain string) scenario.Drill {
-		d, err := apply(t, newClockwork(5000), "main:outage:2m@1m").Drill(t.Context(), policyOf(t, main, chain), 1)
+	stress := func(main, chain string) scenario.Stress {
+		d, err := apply(t, newClockwork(5000), "main:outage:2m@1m").Stress(t.Context(), policyOf(t, main, chain), 1)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -150,7 +150,7 @@ func TestDrill(t *testing.T) {
 	}
 
 	// The fifth failure ends at 0.6 s. Probes follow about every 25.2 s, and the fifth of them, 6.5 s after the fault, succeeds.
-	d := drill(breaker, "[{route: main}, {route: backup}]")
+	d := stress(breaker, "[{route: main}, {route: backup}]")
 	near("requests", d.Requests, 1200, 0)
 	near("time to trip", d.Breakers[0].TripMS, 600, 0)
 	near("time to recover", d.Breakers[0].RecoverMS, 6500, 300)
@@ -159,14 +159,14 @@ func TestDrill(t *testing.T) {
 	near("peak requests", d.Fallbacks[0].RequestsPerMinute, 600, 2)
 	near("peak tokens", d.Fallbacks[0].TokensPerMinute, 60_000, 200)
 
-	near("breaker failures without a fallback", drill(breaker, "[{route: main}]").BreakerFailures, 65, 3)
+	near("breaker failures without a fallback", stress(breaker, "[{route: main}]").BreakerFailures, 65, 3)
 
-	d = drill("", "[{route: main, retries: 2}, {route: backup}]")
+	d = stress("", "[{route: main, retries: 2}, {route: backup}]")
 	near("amplification", d.Amplification, 4, 0.02)
 	if len(d.Breakers) != 0 {
 		t.Errorf("timings without a breaker: %v", d.Breakers)
 	}
-	if d = drill("breakers: [{consecutive_failures: 5000}]", "[{route: main}]"); d.Breakers[0].TripMS.Known() {
+	if d = stress("breakers: [{consecutive_failures: 5000}]", "[{route: main}]"); d.Breakers[0].TripMS.Known() {
 		t.Errorf("a breaker that never opened tripped after %v ms", d.Breakers[0].TripMS)
 	}
 }

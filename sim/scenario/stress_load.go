@@ -102,8 +102,8 @@ func (w *loadWatch) request(e *sim.RequestEvent) {
 	}
 }
 
-func (w *loadWatch) summary() Drill {
-	d := Drill{
+func (w *loadWatch) summary() Stress {
+	d := Stress{
 		Requests:      figure.Number(w.requests),
 		AcceptedRate:  figure.Number(figure.Ratio(float64(len(w.latencies)), w.requests)),
 		AcceptedP99:   quantile(w.latencies, 0.99),

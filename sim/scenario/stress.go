@@ -14,8 +14,8 @@ import (
 	"github.com/hindcast/hindcast/sim"
 )
 
-// Drill is how a policy copes with a scenario. Each number is the median over a few histories.
-type Drill struct {
+// Stress is how a policy copes with a scenario. Each number is the median over a few histories.
+type Stress struct {
 	// Requests arrived during the faults, for workloads whose chain has a struck route.
 	Requests     figure.Number `json:"requests"`
 	AcceptedRate figure.Number `json:"accepted_rate"`
@@ -52,32 +52,32 @@ type FallbackLoad struct {
 	Refused           figure.Number `json:"refused_by_quota"`
 }
 
-// drillHistories is odd, so that a median is one of them. Large logs get fewer, since every request takes the engine's full path.
-func drillHistories(requests int) int {
+// stressHistories is odd, so that a median is one of them. Large logs get fewer, since every request takes the engine's full path.
+func stressHistories(requests int) int {
 	const work, most = 200_000, 4
 	return 1 + 2*min(work/requests, most)
 }
 
-// Drill replays a policy through the scenario and watches its breakers and fallbacks.
-func (s *Scenario) Drill(ctx context.Context, p *routing.Policy, seed uint64) (Drill, error) {
+// Stress replays a policy through the scenario and watches its breakers and fallbacks.
+func (s *Scenario) Stress(ctx context.Context, p *routing.Policy, seed uint64) (Stress, error) {
 	replayer := sim.NewReplayer(s)
-	drills := make([]Drill, drillHistories(len(s.traffic.Arrivals)))
+	results := make([]Stress, stressHistories(len(s.traffic.Arrivals)))
 	tasks, ctx := errgroup.WithContext(ctx)
-	for h := range drills {
+	for h := range results {
 		tasks.Go(func() (err error) {
 			if err = ctx.Err(); err == nil {
-				drills[h], err = s.drillOnce(replayer, p, sim.RunOptions{Seed: seed, Replication: h})
+				results[h], err = s.stressOnce(replayer, p, sim.RunOptions{Seed: seed, Replication: h})
 			}
 			return err
 		})
 	}
 	if err := tasks.Wait(); err != nil {
-		return Drill{}, err
+		return Stress{}, err
 	}
-	return medianDrill(drills), nil
+	return medianStress(results), nil
 }
 
-func (s *Scenario) drillOnce(replayer *sim.Replayer, p *routing.Policy, o sim.RunOptions) (Drill, error) {
+func (s *Scenario) stressOnce(replayer *sim.Replayer, p *routing.Policy, o sim.RunOptions) (Stress, error) {
 	load, breakers := s.watchLoad(p), s.watchBreakers(p, s.Providers(o.Seed, o.Replication))
 	accepted := make([]bool, len(s.traffic.Arrivals))
 	o.Hooks = &sim.Hooks{Attempt: load.attempt, Engine: breakers, Request: func(e *sim.RequestEvent) {
@@ -85,7 +85,7 @@ func (s *Scenario) drillOnce(replayer *sim.Replayer, p *routing.Policy, o sim.Ru
 		accepted[e.Request] = e.Outcome == routing.Accepted
 	}}
 	if _, err := replayer.Run(p, o); err != nil {
-		return Drill{}, err
+		return Stress{}, err
 	}
 	d := load.summary()
 	var settled routing.Time
@@ -115,8 +115,8 @@ func (s *Scenario) drillOnce(replayer *sim.Replayer, p *routing.Policy, o sim.Ru
 	return d, err
 }
 
-// numbers lists the drill's numbers, in an order that depends only on the policy and the scenario.
-func (d *Drill) numbers() []*figure.Number {
+// numbers lists the result's numbers, in an order that depends only on the policy and the scenario.
+func (d *Stress) numbers() []*figure.Number {
 	all := []*figure.Number{&d.Requests, &d.AcceptedRate, &d.AcceptedP99, &d.Amplification, &d.BreakerFailures, &d.BreakerRescues, &d.FalseTrips}
 	for i := range d.Breakers {
 		all = append(all, &d.Breakers[i].TripMS, &d.Breakers[i].RecoverMS)
@@ -127,12 +127,12 @@ func (d *Drill) numbers() []*figure.Number {
 	return all
 }
 
-func medianDrill(drills []Drill) Drill {
-	result := drills[0]
+func medianStress(results []Stress) Stress {
+	result := results[0]
 	for i, number := range result.numbers() {
-		values := make([]float64, len(drills))
-		for h := range drills {
-			values[h] = float64(*drills[h].numbers()[i])
+		values := make([]float64, len(results))
+		for h := range results {
+			values[h] = float64(*results[h].numbers()[i])
 		}
 		*number = quantile(values, 0.5)
 	}
