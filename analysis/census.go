@@ -17,10 +17,11 @@ import (
 
 // The store's event types, coverages and timings that are told apart here.
 const (
-	eventAttempt  = routing.EventAttempt
-	eventRequest  = routing.EventRequest
-	eventCacheHit = "cache_hit"
-	eventEvidence = "evidence"
+	eventAttempt   = routing.EventAttempt
+	eventRequest   = routing.EventRequest
+	eventCacheHit  = "cache_hit"
+	eventEvidence  = "evidence"
+	eventRejection = "rejection"
 
 	coversAttempt      = "attempt"
 	coversFirstFailure = "first_failure"

@@ -83,9 +83,10 @@ type Inputs struct {
 	// Inferred is set when Current was inferred from the log.
 	Inferred bool
 	// Routes, like Trace.Routes, holds every route of the log and of the policies.
-	Routes []routing.Route
-	Prices []RoutePrice
-	Window Window
+	Routes   []routing.Route
+	Prices   []RoutePrice
+	Window   Window
+	Coverage Coverage
 	// Operation is the index in Trace.Requests of [Options.Operation].
 	Operation int
 	Warnings  []string
@@ -97,6 +98,10 @@ type Inputs struct {
 	firstTokenMS []float32
 	// untraced and tallied, by group, add up the requests that the trace leaves out, and all of them.
 	untraced, tallied []tally
+	// tracedShare is the share of the requests that the trace keeps.
+	tracedShare float64
+	// usualUSD, by route, stands in for the cost of an answer that has neither a cost nor tokens. It may be NaN.
+	usualUSD []float64
 }
 
 // Fit fits the model. A log that is only measured may have too little for one, and then has none.
@@ -135,7 +140,10 @@ type reader struct {
 	rates  []routing.Rates // by route
 	// repriced, by route, is set where logged costs give way to [Options.Prices].
 	repriced []bool
-	scanned  int64 // rows
+	answers  []answerCosts // by route
+	// needsPolicy is set when knowing the policy would have recovered hidden attempts.
+	needsPolicy bool
+	scanned     int64 // rows
 }
 
 // Read reads the store. The store is not needed afterwards.
@@ -156,8 +164,9 @@ func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) 
 	if err := r.readRequests(ctx); err != nil {
 		return nil, err
 	}
+	r.settleMissingCosts()
 	r.settlePolicy()
-	return r.Inputs, nil
+	return r.Inputs, r.settleCoverage(ctx)
 }
 
 // settlePolicy infers the current policy if there is none, and checks it against the log.
@@ -202,7 +211,9 @@ func (r *reader) readRequests(ctx context.Context) error {
 		q.assignRoles(r.owners[q.group], r.Routes)
 		for i := range q.attempts {
 			r.price(&q.attempts[i], q.input)
+			r.answers[q.attempts[i].route].count(&q.attempts[i])
 		}
+		r.Coverage.count(&q)
 		if requests[q.group]++; q.arrival != noTime {
 			first, last = min(first, q.arrival), max(last, q.arrival)
 		}

@@ -196,7 +196,7 @@ func (t *tally) setLatencies(m *Measures, all *routeTally, s sampling) {
 
 func (t *tally) setCosts(m *Measures, all *routeTally) {
 	sums := &all.sums
-	drawn, guessed := z90*math.Sqrt(t.sums[sumCostVariance]), all.estimateDoubt(sums[sumEstimatedUSD])
+	drawn, guessed := z90*math.Sqrt(t.sums[sumCostVariance])+sums[sumUsualUSD], all.estimateDoubt(sums[sumEstimatedUSD])
 	m.LoggedCost, m.AbandonedCost = around(sums[sumLoggedUSD], drawn), around(sums[sumAbandonedUSD]+sums[sumEstimatedUSD], guessed)
 	m.TotalCost = around(m.LoggedCost.Value+m.AbandonedCost.Value, math.Hypot(drawn, guessed))
 	later := sums[sumLaterLoggedUSD] + sums[sumLaterAbandonedUSD] + sums[sumLaterEstimatedUSD]
@@ -212,7 +212,7 @@ func (r *routeTally) measures(s sampling) *RouteMeasures {
 	return &RouteMeasures{
 		Attempts: figure.Number(r.sums[sumAttempts]), AcceptedRate: s.share(r.classes[routing.Accepted], r.sums[sumAttempts]),
 		Health: r.health(s), Answer: s.latency(&r.answers), Final: s.latency(&final),
-		TotalCost: around(r.sums[sumLoggedUSD]+abandoned, doubt), AbandonedCost: around(abandoned, doubt),
+		TotalCost: around(r.sums[sumLoggedUSD]+abandoned, doubt+r.sums[sumUsualUSD]), AbandonedCost: around(abandoned, doubt),
 	}
 }
 

@@ -53,7 +53,7 @@ func (r *reader) settlePrices(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.repriced = make([]bool, len(r.Routes))
+	r.repriced, r.answers = make([]bool, len(r.Routes)), make([]answerCosts, len(r.Routes))
 	for i := range r.Routes {
 		route := &r.Routes[i]
 		source, err := r.priceRoute(route, bills[i])
@@ -238,17 +238,4 @@ func inferPrice(bills []bill) routing.Price {
 func significant(x float64, digits int) float64 {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
 	return rounded
-}
-
-// price fills in the cost of the answers that the log gives only tokens for.
-func (r *reader) price(c *call, input float64) {
-	if !c.class.Answered() || known(c.costUSD) && !r.repriced[c.route] {
-		return
-	}
-	usage := c.usage()
-	usage.Input = orElse(usage.Input, input)
-	if c.class == routing.Refusal {
-		usage.Output = orElse(usage.Output, 0) // a blocked prompt has no answer to count
-	}
-	c.costUSD = orElse(r.rates[c.route].Cost(usage), c.costUSD)
 }

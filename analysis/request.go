@@ -37,6 +37,10 @@ type request struct {
 	cacheHit          bool
 	// stated is set when a request row gave the arrival, latency and outcome.
 	stated bool
+	// rejected lists the routes that the gateway refused to call.
+	rejected []uint16
+	// opaque is set when the rows may hide attempts that could not be recovered.
+	opaque bool
 }
 
 func known(x float64) bool { return !math.IsNaN(x) }
@@ -78,13 +82,15 @@ func (q *request) assemble(key uint64, rows []call) {
 	if len(rows) > 1 {
 		sortRows(rows)
 	}
-	*q = request{key: key, attempts: q.attempts[:0], arrival: noTime, input: math.NaN()}
+	*q = request{key: key, attempts: q.attempts[:0], rejected: q.rejected[:0], arrival: noTime, input: math.NaN()}
 	var whole *call // a row that stands for the request
 	for i := range rows {
 		c := &rows[i]
 		switch c.event {
 		case eventAttempt:
 			q.attempts = append(q.attempts, *c)
+		case eventRejection:
+			q.rejected = append(q.rejected, c.route)
 		case eventRequest:
 			whole = c
 		case eventCacheHit:

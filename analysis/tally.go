@@ -61,6 +61,9 @@ const (
 	sumLaterEstimatedUSD
 	sumUntraced // abandoned attempts that still need an estimate
 	sumLaterUntraced
+	sumUncosted // answers without a cost
+	sumLaterUncosted
+	sumUsualUSD // what stands in for them in the logged cost
 	numRouteSums
 )
 
@@ -94,18 +97,6 @@ func (t *tally) route(i uint16) *routeTally {
 	return r
 }
 
-// Abandoned reports whether the provider may have run, and billed, an attempt whose answer nobody read.
-func Abandoned(a *model.Attempt) bool { return a.Flags&model.Cut != 0 || a.Class == routing.Ambiguous }
-
-// loggedUSD returns what the log says, or implies, that an attempt cost. It is NaN
-// for an answer without a price, and 0 where an abandoned attempt needs an estimate.
-func loggedUSD(a *model.Attempt) float64 {
-	if a.Class.Answered() {
-		return float64(a.CostUSD)
-	}
-	return orElse(float64(a.CostUSD), 0)
-}
-
 func (t *tally) add(e *entry) {
 	w, latency := e.weight, float64(e.LatencyMS)
 	var classes routing.ClassSet
@@ -119,7 +110,7 @@ func (t *tally) add(e *entry) {
 		if role.Final {
 			final = i
 		}
-		classes, fellBack, usd = classes|routing.SetOf(a.Class), fellBack || role.Later, usd+loggedUSD(a)
+		classes, fellBack, usd = classes|routing.SetOf(a.Class), fellBack || role.Later, usd+orElse(loggedUSD(a), 0)
 	}
 	t.outcomes[e.Outcome] += w
 	switch {
@@ -186,6 +177,8 @@ func (r *routeTally) add(e *entry, i int) {
 	}
 	sum, amount := sumLoggedUSD, loggedUSD(a)
 	switch {
+	case !known(amount):
+		sum, amount = sumUncosted, 1
 	case !Abandoned(a):
 	case amount > 0:
 		sum = sumAbandonedUSD
@@ -247,7 +240,7 @@ func (in *Inputs) tallies() []tally {
 	for i := range in.untraced {
 		all[i].include(&in.untraced[i])
 	}
-	in.estimateUntraced(all)
+	in.estimateMissing(all)
 	return all
 }
 
@@ -270,66 +263,4 @@ func (in *Inputs) allowedMS(group int, ownMS float64) float64 {
 		ownMS = min(orElse(ownMS, deadline), deadline)
 	}
 	return ownMS - model.Milliseconds(w.Contract.Reserve)
-}
-
-// estimateUSD returns the estimated bill of an abandoned attempt of the trace, and 0 for any other.
-func (in *Inputs) estimateUSD(request, attempt int) float64 {
-	switch a := &in.Trace.Attempts[attempt]; {
-	case !Abandoned(a):
-		return 0
-	case in.Model != nil:
-		return in.Model.AbandonedUSD(request, attempt)
-	default:
-		rates := in.Routes[a.Route].Price.Rates()
-		return rates.AbandonedCost(routing.Usage{Input: float64(in.Trace.Requests[request].InputTokens), Output: math.NaN()})
-	}
-}
-
-// CostUSD returns what an attempt of the trace cost: as logged, or estimated if it was abandoned. It is NaN when unknown.
-func (in *Inputs) CostUSD(request, attempt int) float64 {
-	if usd := loggedUSD(&in.Trace.Attempts[attempt]); usd != 0 {
-		return usd
-	}
-	return in.estimateUSD(request, attempt)
-}
-
-// estimateUntraced bills the abandoned attempts outside the trace as those inside it of the same
-// workload and route. Failing that, it takes the route's mean answer, or what the price says without tokens.
-func (in *Inputs) estimateUntraced(all []tally) {
-	type key struct {
-		workload string
-		route    uint16
-	}
-	peers := map[key]*routeTally{}
-	for g := range all {
-		for i, r := range all[g].routes {
-			k := key{in.Trace.Groups[g].Workload, i}
-			if peers[k] == nil {
-				peers[k] = &routeTally{}
-			}
-			addAll(peers[k].sums[:], r.sums[:])
-			addAll(peers[k].classes[:], r.classes[:])
-		}
-	}
-	for g := range all {
-		for i, r := range all[g].routes {
-			if r.sums[sumUntraced] == 0 {
-				continue
-			}
-			p, rates := peers[key{in.Trace.Groups[g].Workload, i}], in.Routes[i].Price.Rates()
-			each := rates.AbandonedCost(routing.Usage{Input: math.NaN(), Output: math.NaN()})
-			if rates.Abandoned == routing.BillFull {
-				each = p.sums[sumLoggedUSD] / p.answered()
-			}
-			each = orElse(p.sums[sumEstimatedUSD]/p.sums[sumEstimated], each)
-			r.sums[sumEstimatedUSD] += each * r.sums[sumUntraced]
-			r.sums[sumLaterEstimatedUSD] += each * r.sums[sumLaterUntraced]
-			r.sums[sumEstimated] += r.sums[sumUntraced]
-		}
-	}
-}
-
-// answered returns how many attempts the provider answered, well or not.
-func (r *routeTally) answered() float64 {
-	return r.classes[routing.Accepted] + r.classes[routing.Validation] + r.classes[routing.Refusal]
 }

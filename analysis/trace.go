@@ -66,6 +66,7 @@ func (r *reader) newTracer(ctx context.Context) (*tracer, error) {
 		CachedTokens:     optional[float32](r.has("cached_input_tokens"), size),
 		CacheWriteTokens: optional[float32](r.has("cache_write_tokens"), size),
 	}
+	r.tracedShare = float64(t.lastKey) / math.MaxUint64
 	r.Roles, r.Operation = make([]Role, 0, size), -1
 	r.Quality, r.firstTokenMS = optional[float32](r.has("quality_score"), size), optional[float32](r.has("ttft_ms"), size)
 	for _, route := range r.Routes {

@@ -23,7 +23,7 @@ func commands() []group {
 		{"See what happened:", []*cobra.Command{
 			newIngest(),
 
-			// analyze
+			newAnalyze(),
 
 			// spend
 		}},

@@ -1,0 +1,141 @@
+package analysis
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Analysis is what a log shows.
+type Analysis struct {
+	Workloads map[string]*Workload `json:"workloads"`
+	// Groups splits the workloads by the fields in By.
+	By     []string `json:"by,omitempty"`
+	Groups []Group  `json:"groups,omitempty"`
+	// Total is over all workloads, which share their routes.
+	Total     *Measures    `json:"total"`
+	Incidents []Incident   `json:"incidents"`
+	Coverage  Coverage     `json:"coverage"`
+	Prices    []RoutePrice `json:"prices"`
+	// InferredPolicy is YAML. It is empty when the policy was given.
+	InferredPolicy string `json:"inferred_policy,omitempty"`
+	// TracedShare is the share of the requests in which incidents and trends were sought. It is under 1 for a very large log.
+	TracedShare figure.Number `json:"traced_share"`
+
+	Window     Window   `json:"-"`
+	PolicyHash string   `json:"-"`
+	Warnings   []string `json:"-"`
+}
+
+// Workload is one workload's figures.
+type Workload struct {
+	*Measures
+	// Deadline is the contract's, or 0.
+	Deadline time.Duration `json:"-"`
+	Trend    Trend         `json:"-"`
+}
+
+// Group is the requests of one workload that agree in some fields. A request has its first attempt's values.
+type Group struct {
+	Workload string            `json:"workload"`
+	Fields   map[string]string `json:"fields"`
+	*Measures
+}
+
+// Incident is a period in which a route was clearly worse than usual.
+type Incident struct {
+	Route string    `json:"route"`
+	Kind  string    `json:"kind"`
+	From  time.Time `json:"from"`
+	To    time.Time `json:"to"`
+	// Failed is the share of the route's attempts that failed, most of them as Class.
+	Failed   figure.Number `json:"failed_attempt_rate"`
+	Class    routing.Class `json:"class"`
+	Slowdown figure.Number `json:"slowdown"`
+	// FailedRequests counts the requests that arrived in it, called the route and got no accepted answer.
+	FailedRequests figure.Number `json:"failed_requests"`
+}
+
+// Analyze describes the log.
+func (in *Inputs) Analyze() *Analysis {
+	groups := in.Trace.Groups
+	a := &Analysis{
+		Workloads: map[string]*Workload{}, By: in.opts.By, Total: in.MeasureBy(func(int) string { return "" })[""],
+		Incidents: in.Incidents(), Coverage: in.Coverage, Window: in.Window, TracedShare: figure.Number(in.tracedShare),
+	}
+	for name, m := range in.MeasureBy(func(g int) string { return groups[g].Workload }) {
+		a.Workloads[name] = &Workload{Measures: m}
+	}
+	for g, owner := range in.owners {
+		if w := a.Workloads[groups[g].Workload]; w != nil && owner != nil {
+			w.Deadline = owner.Contract.Deadline
+		}
+	}
+	trends := in.trends()
+	for _, name := range slices.Sorted(maps.Keys(a.Workloads)) {
+		a.Workloads[name].Trend = trends[name]
+		if rise := trends[name].risingRejections(); rise != "" {
+			a.Warnings = append(a.Warnings, fmt.Sprintf("in %q, %s", name, rise))
+		}
+	}
+	if len(a.By) > 0 {
+		a.Groups = in.measureGroups()
+	}
+	a.Prices = slices.DeleteFunc(slices.Clone(in.Prices), func(p RoutePrice) bool { return a.Total.Routes[p.Route] == nil })
+	switch {
+	case !in.Inferred:
+		a.PolicyHash = in.Current.Hash()
+	case len(in.Current.Workloads) > 0:
+		a.InferredPolicy = string(in.Current.YAML())
+	}
+	return a
+}
+
+func (in *Inputs) measureGroups() []Group {
+	named := map[string]Group{}
+	measures := in.MeasureBy(func(i int) string {
+		g, values := Group{Workload: in.Trace.Groups[i].Workload, Fields: map[string]string{}}, []string{in.Trace.Groups[i].Workload}
+		for _, name := range in.opts.By {
+			g.Fields[name] = in.Trace.Groups[i].Field(name)
+			values = append(values, g.Fields[name])
+		}
+		key := strings.Join(values, "\x00")
+		named[key] = g
+		return key
+	})
+	var groups []Group
+	for _, key := range slices.Sorted(maps.Keys(measures)) {
+		groups = append(groups, Group{named[key].Workload, named[key].Fields, measures[key]})
+	}
+	return groups
+}
+
+// Incidents returns the incidents that the model found, in order of time.
+func (in *Inputs) Incidents() []Incident {
+	incidents := []Incident{}
+	if in.Model == nil {
+		return incidents
+	}
+	t := in.Trace
+	for _, found := range in.Model.Incidents() {
+		route, failed := uint16(in.routeIndex(found.Route)), 0.0
+		first := sort.Search(len(t.Requests), func(i int) bool { return t.Requests[i].Arrival >= found.From })
+		for i := first; i < len(t.Requests) && t.Requests[i].Arrival <= found.To; i++ {
+			if t.Requests[i].Outcome != routing.Accepted && slices.ContainsFunc(t.AttemptsOf(i), func(a model.Attempt) bool { return a.Route == route }) {
+				failed += t.WeightOf(i) / in.tracedShare
+			}
+		}
+		incidents = append(incidents, Incident{
+			Route: found.Route, Kind: found.Kind, From: found.From.UTC(), To: found.To.UTC(), Failed: figure.Number(found.Failed),
+			Class: found.Class, Slowdown: figure.Number(found.Slowdown), FailedRequests: figure.Number(failed),
+		})
+	}
+	return incidents
+}

@@ -1,0 +1,81 @@
+package analysis
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+)
+
+// Coverage says how much of what the gateway did the log holds. Its counts ignore sample weights.
+type Coverage struct {
+	// Logged attempts have a row of their own. Recovered ones were inferred from the policy and the gaps in time.
+	Logged    int64 `json:"logged_attempts"`
+	Recovered int64 `json:"recovered_attempts"`
+	// Opaque counts the requests whose rows may hide further attempts, of which nothing could be recovered.
+	Opaque int64 `json:"requests_that_may_hide_attempts"`
+	// Rejections were refused by the gateway itself. They are not calls to a provider.
+	Rejections int64 `json:"gateway_rejections"`
+	// Share is Logged over all attempts. It is unknown when some requests are opaque.
+	Share figure.Number `json:"logged_share"`
+	// Advice is the one step that would make the log show more.
+	Advice string `json:"advice,omitempty"`
+}
+
+// Complete reports whether every attempt has its own row, as far as the log shows.
+func (c Coverage) Complete() bool { return c.Recovered == 0 && c.Opaque == 0 }
+
+// String says what an incomplete log hides, and what to do about it.
+func (c Coverage) String() string {
+	text := "the log has a row for each attempt"
+	switch {
+	case c.Recovered > 0:
+		text = fmt.Sprintf("the log hides %d of %d attempts, which were inferred", c.Recovered, c.Logged+c.Recovered)
+		if c.Opaque > 0 {
+			text += fmt.Sprintf(", and %d requests may hide more", c.Opaque)
+		}
+	case c.Opaque > 0:
+		text = fmt.Sprintf("%d requests may hide attempts that could not be recovered, so providers may look healthier than they were", c.Opaque)
+	}
+	if c.Advice != "" {
+		text += "; " + c.Advice
+	}
+	return text
+}
+
+func (c *Coverage) count(q *request) {
+	for i := range q.attempts {
+		if q.attempts[i].recovered {
+			c.Recovered++
+		} else {
+			c.Logged++
+		}
+	}
+	if c.Rejections += int64(len(q.rejected)); q.opaque {
+		c.Opaque++
+	}
+}
+
+// settleCoverage finishes the coverage, and warns when the log is incomplete.
+func (r *reader) settleCoverage(ctx context.Context) error {
+	c := &r.Coverage
+	if c.Share = figure.Number(figure.Ratio(float64(c.Logged), float64(c.Logged+c.Recovered))); c.Complete() {
+		return nil
+	}
+	const query = "SELECT coalesce(first(advice ORDER BY rows DESC, source_id), '') FROM sources WHERE advice <> ''"
+	if err := r.store.DB().QueryRowContext(ctx, query).Scan(&c.Advice); err != nil {
+		return err
+	}
+	if c.Opaque > 0 {
+		c.Share = figure.Number(math.NaN())
+	}
+	if r.opts.Current == nil && r.needsPolicy {
+		c.Advice = "name the policy or gateway config that wrote the log to recover them"
+	}
+	if c.Advice == "" {
+		c.Advice = "log one row for each attempt"
+	}
+	r.warn("%s", c)
+	return nil
+}

@@ -1,0 +1,323 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// How many entries are shown before a list is cut short. JSON and CSV have them all.
+const (
+	mostDetailed  = 4
+	mostListed    = 30
+	mostIncidents = 10
+)
+
+// Analyze presents what a log measured.
+func Analyze(a *analysis.Analysis) *Document {
+	total := a.Total
+	d := &Document{
+		Command: "analyze", Result: a, Window: Window(a.Window), PolicyHash: a.PolicyHash, Warnings: a.Warnings,
+		Headline: analyzeHeadline(a), Sheet: analyzeSheet(a),
+		Scope: Plural(int(math.Round(float64(total.Requests))), "request") + ", " + Plural(int(math.Round(float64(total.Attempts))), "attempt"),
+	}
+	names := largestFirst(a.Workloads, func(w *analysis.Workload) figure.Number { return w.Requests })
+	if len(names) > 1 {
+		s := d.Section("")
+		s.Add(TilesOf(&total.Set))
+		t := s.Table("", summaryColumns("workload")...)
+		for _, name := range firstOf(names, mostListed) {
+			t.Row(summaryCells(name, a.Workloads[name].Measures)...)
+		}
+		s.Add(leftOut(len(names), mostListed, "workloads"))
+		if len(names) > mostDetailed {
+			s.Add(Note("Name some with --workload to see them in detail."))
+			names = nil
+		}
+	}
+	for _, name := range names {
+		workloadSection(d.Section(name), a.Workloads[name], a.Window)
+	}
+	if len(a.Groups) > 0 {
+		groupsSection(d.Section("By "+strings.Join(a.By, ", ")), a)
+	}
+	routesSection(d.Section("Routes"), a)
+	if !a.Window.From.IsZero() && total.HTTPSuccess.Value > 0 {
+		incidentsSection(d.Section("Incidents"), a)
+		d.Next = "hindcast recommend LOG --policy POLICY --out tuned"
+	}
+	return d
+}
+
+func analyzeHeadline(a *analysis.Analysis) string {
+	m := a.Total
+	if m.AcceptedRate.Value == 0 {
+		commonest := largestFirst(m.Failures, func(n figure.Number) figure.Number { return n })[0]
+		return fmt.Sprintf("No request got an accepted answer. The commonest outcome was %s.", commonest)
+	}
+	cost := "an unknown cost"
+	if m.CostPerAccepted.Known() {
+		cost = USD(m.CostPerAccepted.Value).String() + " each"
+	}
+	return fmt.Sprintf("%s of requests got an accepted answer, %s at the first attempt, with a p99 of %s and at %s.",
+		Share(m.AcceptedRate.Value), Share(m.PrimaryRate.Value), Ms(m.AcceptedP99.Value), cost)
+}
+
+// largestFirst returns a map's keys by falling size, and equal ones in their own order.
+func largestFirst[K cmp.Ordered, V any](entries map[K]V, size func(V) figure.Number) []K {
+	return slices.SortedFunc(maps.Keys(entries), func(a, b K) int {
+		return cmp.Or(cmp.Compare(size(entries[b]), size(entries[a])), cmp.Compare(a, b))
+	})
+}
+
+func firstOf[T any](list []T, most int) []T { return list[:min(len(list), most)] }
+
+// leftOut says that a list was cut short, if it was.
+func leftOut(all, most int, what string) Note {
+	if all <= most {
+		return ""
+	}
+	return Note(fmt.Sprintf("These are %d of %s %s; --format json has them all.", most, Count(all), what))
+}
+
+func summaryColumns(first string) []string {
+	return []string{first, "requests", "accepted", "accepted p99", "cost per accepted"}
+}
+
+func summaryCells(name string, m *analysis.Measures) []Cell {
+	return []Cell{Text(name), Count(m.Requests), Share(m.AcceptedRate.Value), Ms(m.AcceptedP99.Value), USD(m.CostPerAccepted.Value)}
+}
+
+func workloadSection(s *Section, w *analysis.Workload, window analysis.Window) {
+	s.Add(TilesOf(&w.Set), Figures("measured", &w.Set))
+	if cost := w.AbandonedCost; cost.High > cost.Low {
+		s.Add(Note("Abandoned cost is an estimate of what providers billed for attempts that were cut, cancelled or lost."))
+	}
+	s.Add(endingsTable(w.Measures), qualityNote(w.Measures), latencyTable(w.Measures))
+	curve := Series{Name: "measured"}
+	for slower := 0.9; slower >= max(1e-4, 1/(float64(w.Requests)*w.AcceptedRate.Value)); slower *= 0.85 {
+		curve.Points = append(curve.Points, Point{w.AcceptedLatencyAt(1 - slower), slower})
+	}
+	s.Add(Tails("Accepted latency", w.Deadline, curve), trendPlot(w.Trend, window))
+}
+
+// endingsTable says how requests ended. Its rows add up to all of them.
+func endingsTable(m *analysis.Measures) *Table {
+	t := &Table{Columns: []string{"how requests ended", "requests", "share"}}
+	row := func(label string, share float64) {
+		if share > 0 {
+			t.Row(Text(label), Count(share*float64(m.Requests)), Share(share))
+		}
+	}
+	row("accepted at the first attempt", m.PrimaryRate.Value)
+	row("accepted after a retry", m.RescuedByRetry.Value)
+	row("accepted from a fallback", m.RescuedByFallback.Value)
+	row("accepted from a hedge", m.RescuedByHedge.Value)
+	row("answered from the cache", m.FromCache.Value)
+	for _, class := range largestFirst(m.Failures, func(n figure.Number) figure.Number { return n }) {
+		row("failed: "+class.String(), float64(m.Failures[class]/m.Requests))
+	}
+	return t
+}
+
+func qualityNote(m *analysis.Measures) Note {
+	list := func(of string, labels []string, rates ...figure.Figure) string {
+		var parts []string
+		for i, rate := range rates {
+			if rate.Value > 0 {
+				parts = append(parts, Share(rate.Value).String()+" "+labels[i])
+			}
+		}
+		if len(parts) == 0 {
+			return ""
+		}
+		return "Of " + of + ", " + strings.Join(parts, ", ") + ". "
+	}
+	note := list("requests", []string{"ran out of time", "met a refusal", "lost a connection after sending"}, m.DeadlineExhausted, m.Refused, m.Ambiguous) +
+		list("answers", []string{"met the contract", "were truncated"}, m.ContractValid, m.Truncated) +
+		list("accepted answers", []string{"have no logged validation"}, m.Unchecked)
+	if m.Quality.Known() {
+		note += fmt.Sprintf("The mean quality score is %s.", Number(m.Quality))
+	}
+	return Note(strings.TrimSpace(note))
+}
+
+// latencyTable splits the latency by the way that requests took. It is empty when all took the same.
+func latencyTable(m *analysis.Measures) *Table {
+	t := &Table{Columns: []string{"time from arrival", "requests", "p50", "p95", "p99"}}
+	row := func(label string, l analysis.Latency) {
+		if l.Count > 0 {
+			t.Row(Text(label), Count(l.Count), Ms(l.P50.Value), Ms(l.P95.Value), Ms(l.P99.Value))
+		}
+	}
+	if m.FallbackRate.Value > 0 {
+		row("to an answer without fallback", m.Direct)
+		row("to the start of a fallback", m.UntilFallback)
+		row("to an answer after fallback", m.AfterFallback)
+	}
+	if len(m.Routes) > 1 {
+		for _, name := range firstOf(largestFirst(m.Routes, func(r *analysis.RouteMeasures) figure.Number { return r.Final.Count }), mostListed) {
+			row("to an answer from "+name, m.Routes[name].Final)
+		}
+	}
+	return t
+}
+
+func trendPlot(trend analysis.Trend, window analysis.Window) *Plot {
+	failed, rescued, rejected := Series{Name: "failed"}, Series{Name: "rescued", Style: BaseLine}, Series{Name: "answers rejected", Style: Dots}
+	for _, s := range trend {
+		hours := s.From.Sub(window.From).Hours()
+		failed.Points = append(failed.Points, Point{hours, s.Failed / s.Requests})
+		rescued.Points = append(rescued.Points, Point{hours, s.Rescued / s.Requests})
+		rejected.Points = append(rejected.Points, Point{hours, s.Rejected / s.Answers})
+	}
+	return &Plot{
+		Title: "Failures over time", Caption: "Rescued requests were answered by a retry, a fallback or a hedge.",
+		X: Axis{Label: "hours into the log"}, Y: Axis{Label: "share", Unit: figure.Share},
+		Series: slices.DeleteFunc([]Series{rescued, rejected, failed}, func(s Series) bool {
+			return !slices.ContainsFunc(s.Points, func(p Point) bool { return p.Y > 0 })
+		}),
+	}
+}
+
+func groupsSection(s *Section, a *analysis.Analysis) {
+	t := s.Table("", summaryColumns(strings.Join(a.By, ", "))...)
+	for _, g := range firstOf(a.Groups, mostListed) {
+		var values []string
+		for _, field := range a.By {
+			values = append(values, cmp.Or(g.Fields[field], "(none)"))
+		}
+		name := strings.Join(values, ", ")
+		if len(a.Workloads) > 1 {
+			name = g.Workload + ": " + name
+		}
+		t.Row(summaryCells(name, g.Measures)...)
+	}
+	s.Add(leftOut(len(a.Groups), mostListed, "groups"))
+}
+
+func routesSection(s *Section, a *analysis.Analysis) {
+	routes := a.Total.Routes
+	names := firstOf(largestFirst(routes, func(r *analysis.RouteMeasures) figure.Number { return r.Attempts }), mostListed)
+	t := s.Table("", "route", "attempts", "accepted", "answer p50", "answer p99", "cost")
+	classes := largestFirst(a.Total.Classes, func(n figure.Number) figure.Number { return n })
+	classes = slices.DeleteFunc(classes, func(c routing.Class) bool { return c == routing.Accepted })
+	mix, bars := List{}, &Bars{Title: "How attempts failed", Unit: figure.Share}
+	for _, class := range classes {
+		bars.Parts = append(bars.Parts, class.String())
+	}
+	for _, name := range names {
+		r, bar := routes[name], Bar{Name: name}
+		t.Row(Text(name), Count(r.Attempts), Share(r.AcceptedRate.Value), Ms(r.Answer.P50.Value), Ms(r.Answer.P99.Value), USD(r.TotalCost.Value))
+		var parts []string
+		for _, class := range classes {
+			if bar.Values = append(bar.Values, float64(r.Classes[class]/r.Attempts)); r.Classes[class] > 0 {
+				parts = append(parts, fmt.Sprintf("%s %s", class, Share(r.Classes[class]/r.Attempts)))
+			}
+		}
+		if len(parts) > 0 {
+			mix, bars.Bars = append(mix, name+": "+strings.Join(parts, ", ")), append(bars.Bars, bar)
+		}
+	}
+	s.Add(leftOut(len(routes), mostListed, "routes"), mix, bars, PriceNote(a.Prices), coverageNote(a.Coverage))
+}
+
+// PriceNote says where each route's price came from.
+func PriceNote(prices []analysis.RoutePrice) Note {
+	var parts []string
+	for _, source := range []struct {
+		analysis.PriceSource
+		words string
+	}{
+		{analysis.PriceInPolicy, "from the policy"}, {analysis.PriceListed, "from the price list"},
+		{analysis.PriceInferred, "inferred from logged costs"}, {analysis.PriceUnknown, "unknown"},
+	} {
+		var routes []string
+		for _, p := range firstOf(prices, mostListed) {
+			switch {
+			case p.Source != source.PriceSource:
+			case p.Input.Known():
+				routes = append(routes, fmt.Sprintf("%s ($%g in, $%g out)", p.Route, p.Input, p.Output))
+			default:
+				routes = append(routes, p.Route)
+			}
+		}
+		if len(routes) > 0 {
+			parts = append(parts, source.words+" for "+strings.Join(routes, ", "))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return Note("Prices per million tokens are " + strings.Join(parts, "; ") + ".")
+}
+
+func coverageNote(c analysis.Coverage) Block {
+	text := "Coverage: " + c.String() + "."
+	if c.Rejections > 0 {
+		text += fmt.Sprintf(" %s by the gateway itself are not counted as calls.", Plural(int(c.Rejections), "rejection"))
+	}
+	if c.Complete() {
+		return Note(text)
+	}
+	return Caveat(text)
+}
+
+func incidentsSection(s *Section, a *analysis.Analysis) {
+	if len(a.Incidents) == 0 {
+		s.Say("No route had a spell that was clearly worse than its usual.")
+		return
+	}
+	// The worst are those that failed most requests, and then the longest.
+	shown := slices.SortedStableFunc(slices.Values(a.Incidents), func(x, y analysis.Incident) int {
+		return cmp.Or(cmp.Compare(y.FailedRequests, x.FailedRequests), cmp.Compare(y.To.Sub(y.From), x.To.Sub(x.From)))
+	})
+	shown = firstOf(shown, mostIncidents)
+	slices.SortStableFunc(shown, func(x, y analysis.Incident) int { return x.From.Compare(y.From) })
+	t := s.Table("", "from", "route", "kind", "lasted", "calls failed", "requests lost")
+	for _, in := range shown {
+		t.Row(Time(in.From), Text(in.Route), Text(in.Kind), Duration(in.To.Sub(in.From)), Share(in.Failed), Count(in.FailedRequests))
+	}
+	s.Add(leftOut(len(a.Incidents), mostIncidents, "incidents, the worst"))
+	if a.TracedShare < 1 {
+		s.Add(Note(fmt.Sprintf("Incidents were sought in %s of the requests. All other figures count every request.", Share(a.TracedShare))))
+	}
+	lanes := map[string][]Span{}
+	for _, in := range a.Incidents {
+		lanes[in.Route] = append(lanes[in.Route], Span{in.From, in.To, in.Kind})
+	}
+	chart := &Timeline{Title: "Incidents by route", Window: Window(a.Window)}
+	for _, name := range slices.Sorted(maps.Keys(lanes)) {
+		chart.Lanes = append(chart.Lanes, Lane{name, lanes[name]})
+	}
+	s.Add(chart)
+}
+
+// analyzeSheet has a row for each workload, or for each group when there are groups, so that its columns can be summed.
+func analyzeSheet(a *analysis.Analysis) *Table {
+	groups := a.Groups
+	if len(groups) == 0 {
+		for _, name := range slices.Sorted(maps.Keys(a.Workloads)) {
+			groups = append(groups, analysis.Group{Workload: name, Measures: a.Workloads[name].Measures})
+		}
+	}
+	t := FigureSheet(slices.Concat([]string{"workload"}, a.By, []string{
+		"requests", "attempts", "primary_accepted_rate", "contract_valid_rate", "refusal_rate", "deadline_exhaustion_rate", "ambiguous_rate",
+	})...)
+	for _, g := range groups {
+		cells := []Cell{Text(g.Workload)}
+		for _, field := range a.By {
+			cells = append(cells, Text(g.Fields[field]))
+		}
+		t.FigureRow(&g.Set, append(cells, Count(g.Requests), Count(g.Attempts), Share(g.PrimaryRate.Value), Share(g.ContractValid.Value),
+			Share(g.Refused.Value), Share(g.DeadlineExhausted.Value), Share(g.Ambiguous.Value))...)
+	}
+	return t
+}
