@@ -1,0 +1,236 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// flight is a request on its way through the engine. One goroutine at a time runs it.
+// Its attempts run beside it and are never waited for, so none can hold it past its deadline.
+type flight struct {
+	*chat
+	transport *Transport
+	ctx       context.Context
+	cancel    context.CancelFunc
+	request   routing.Request
+
+	arrival, deadline, wakeAt routing.Time
+	ttft                      *float64
+
+	legs   [2]*leg // by the engine's slot; nil when none runs
+	events chan event
+	// answered counts, by route, the calls that got a definite reply.
+	answered map[int32]int
+	last     *leg // the attempt whose result is the request's
+	rows     []routing.Attempt
+	relay    *relay // set once a stream has gone to the caller
+
+	decision routing.Decision // Accept or Fail, once done
+	done     bool
+}
+
+// event is an attempt's first token, or with a reply its end.
+type event struct {
+	leg   *leg
+	reply *reply
+}
+
+func newFlight(t *Transport, c *chat, id int) *flight {
+	f := &flight{chat: c, transport: t, events: make(chan event), answered: map[int32]int{}}
+	f.ctx, f.cancel = context.WithCancel(c.origin.Context())
+	f.request = routing.Request{ID: id, Workload: c.workload, InputTokens: float64(c.inputTokens), Deadline: c.deadline, Stream: c.stream}
+	return f
+}
+
+// run returns when there is something to give the caller: an answer, a failure or the start of a stream.
+func (f *flight) run() (*http.Response, error) {
+	f.decide(func(e *routing.Engine, now routing.Time) routing.Decision {
+		d := e.Start(&f.request, now)
+		f.arrival, f.deadline = now, f.request.Ends().Add(f.contract.Reserve)
+		return d
+	})
+	for !f.done && f.relay == nil {
+		f.step()
+	}
+	if f.relay != nil {
+		response := f.respond()
+		go f.finishStream()
+		return response, nil
+	}
+	defer f.land()
+	switch {
+	case f.decision.Action == routing.Accept:
+		f.last.relay.end(f.last.reply.body, nil)
+		return f.respond(), nil
+	case f.decision.Reason == routing.CallerLeft:
+		return nil, context.Cause(f.ctx)
+	}
+	response := f.failure().response(f.origin)
+	f.describe(response.Header)
+	return response, nil
+}
+
+func (f *flight) finishStream() {
+	defer f.land()
+	for !f.done {
+		f.step()
+	}
+	if f.decision.Action == routing.Accept {
+		f.relay.end(f.last.reply.body, nil)
+	} else {
+		f.relay.end(nil, f.failure())
+	}
+}
+
+func (f *flight) land() {
+	f.cancel()
+	if f.transport.log != nil {
+		f.transport.log.write(append(f.rows, f.requestRow()))
+	}
+	f.transport.running.Done()
+}
+
+// step waits for the next event and gives it to the engine.
+func (f *flight) step() {
+	due := f.wakeAt
+	for _, l := range f.legs {
+		if l != nil {
+			due = min(due, l.cutAt)
+		}
+	}
+	timer := time.NewTimer(due.Sub(f.transport.now()))
+	defer timer.Stop()
+	select {
+	case e := <-f.events:
+		switch {
+		case f.legs[e.leg.slot] != e.leg: // it was cut or cancelled meanwhile
+		case e.reply == nil:
+			f.firstToken(e.leg)
+		default:
+			f.finish(e.leg, e.reply)
+		}
+	case <-timer.C:
+		f.timeUp(due)
+	case <-f.ctx.Done():
+		f.leave()
+	}
+}
+
+func (f *flight) timeUp(due routing.Time) {
+	for _, l := range f.legs {
+		switch {
+		case l == nil || l.cutAt != due:
+			continue
+		case l.received.Load() && due < f.deadline:
+			l.cutAt = f.deadline // the answer came in time; checking it may use the reserve
+		case due < l.CutAt && due != l.FirstTokenBy:
+			f.finish(l, lost())
+		default:
+			f.finish(l, &reply{class: routing.Timeout, cut: true})
+		}
+		return
+	}
+	f.decide(func(e *routing.Engine, now routing.Time) routing.Decision { return e.Wake(&f.request, now) })
+}
+
+// leave ends a request whose context has ended. Its deadline is the engine's too, so that counts as a timeout.
+func (f *flight) leave() {
+	class := routing.Cancelled
+	if errors.Is(f.ctx.Err(), context.DeadlineExceeded) {
+		class = routing.Timeout
+	}
+	for _, l := range f.legs {
+		if l != nil {
+			f.finish(l, &reply{class: class, cut: true})
+		}
+	}
+	if f.legs == [2]*leg{} {
+		f.decision, f.done = routing.Decision{Action: routing.Fail, Reason: routing.CallerLeft}, true
+	}
+}
+
+func (f *flight) firstToken(l *leg) {
+	f.decide(func(e *routing.Engine, now routing.Time) routing.Decision {
+		l.ttft, f.ttft = new(milliseconds(now.Sub(l.Start))), new(milliseconds(now.Sub(f.arrival)))
+		l.waitUntil(l.CutAt)
+		return e.FirstToken(&f.request, l.slot)
+	})
+	f.relay, f.last = l.relay, l
+}
+
+func (f *flight) finish(l *leg, r *reply) {
+	l.cancel()
+	f.legs[l.slot], l.reply = nil, r
+	if !f.done && (f.relay == nil || f.relay == l.relay) {
+		f.last = l
+	}
+	if !r.abandoned() && r.status != 0 {
+		f.answered[l.Running.Route]++
+	}
+	result := routing.Result{Class: r.class, CostUSD: f.cost(l), HasRetryAfter: r.retryAfter != nil, RetryAfter: routing.Or(r.retryAfter, 0)}
+	f.decide(func(e *routing.Engine, now routing.Time) routing.Decision {
+		l.end = now
+		return e.Finish(&f.request, l.slot, now, result)
+	})
+	if f.transport.log != nil {
+		f.rows = append(f.rows, f.attemptRow(l, result.CostUSD))
+	}
+}
+
+// cost returns what an attempt was billed, an estimate if it was abandoned, or NaN.
+func (f *flight) cost(l *leg) float64 {
+	switch used, known := l.reply.usage.counted(); {
+	case l.reply.abandoned():
+		return l.rates.AbandonedCost(routing.Usage{Input: f.request.InputTokens, Output: float64(f.contract.OutputTokens())})
+	case !l.reply.class.Answered() || l.reply.status != http.StatusOK:
+		return 0
+	case known:
+		return l.rates.Cost(used)
+	}
+	return math.NaN()
+}
+
+// decide gives the engine an event and carries out its decision.
+func (f *flight) decide(event func(e *routing.Engine, now routing.Time) routing.Decision) {
+	// The clock is read under the lock so that the engine's times are in order.
+	f.transport.mu.Lock()
+	d := event(f.plan.engine, f.transport.now())
+	breaker := f.plan.engine.BreakerState(int(f.request.Attempt(d.Slot).Route), 0)
+	f.transport.mu.Unlock()
+
+	f.wakeAt = d.WakeAt
+	switch d.Action {
+	case routing.Call:
+		f.call(d.Slot, breaker)
+	case routing.Accept, routing.Fail:
+		f.decision, f.done = d, true
+	case routing.Continue, routing.Wait:
+	}
+	if d.CancelOther {
+		f.finish(f.legs[1-d.Slot], &reply{class: routing.Cancelled, cut: true})
+	}
+}
+
+// respond hands the caller the answer of the attempt that won.
+func (f *flight) respond() *http.Response {
+	response := newResponse(f.origin, http.StatusOK, f.last.relay)
+	if f.stream {
+		response.Header.Set("Content-Type", "text/event-stream")
+	} else {
+		response.ContentLength = int64(len(f.last.reply.body))
+	}
+	f.describe(response.Header)
+	response.Header.Set(HeaderRoute, f.last.Name)
+	return response
+}
+
+func (f *flight) describe(h http.Header) {
+	h.Set(HeaderOperation, f.operation)
+	h.Set(HeaderAttempts, strconv.Itoa(f.request.Attempts()))
+}

@@ -1,0 +1,136 @@
+package live
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// row starts a row with what all of a request's rows share.
+func (f *flight) row(event string, from, to routing.Time) routing.Attempt {
+	row := routing.Attempt{
+		Event: event, OperationID: f.logID, Workload: f.model, StartedAt: from.UTC(), LatencyMS: milliseconds(to.Sub(from)),
+		Stream: f.stream, Instance: f.transport.options.Instance, PolicyVersion: f.plan.version,
+		Organization: f.field("organization"), Workspace: f.field("workspace"),
+		Environment: f.field("environment"), Application: f.field("application"),
+	}
+	if f.request.Deadline > 0 {
+		row.DeadlineMS = new(milliseconds(f.request.Deadline))
+	}
+	return row
+}
+
+func (f *flight) attemptRow(l *leg, costUSD float64) routing.Attempt {
+	r, row := l.reply, f.row(routing.EventAttempt, l.Start, l.end)
+	row.Attempt, row.AttemptID, row.ProviderRequestID = int(l.Number), l.id, r.providerID
+	row.Route, row.Provider, row.Model, row.Region = l.Name, l.Provider, l.Model, l.Region
+	row.Outcome, row.StatusCode, row.ErrorType, row.FinishReason = r.class, r.status, r.errorType, r.finish
+	row.InputTokens, row.CachedInputTokens, row.CacheWriteTokens = r.usage.Input, r.usage.InputDetails.Cached, r.usage.InputDetails.CacheWrite
+	row.OutputTokens, row.ReasoningTokens = r.usage.Output, r.usage.OutputDetails.Reasoning
+	row.Kind, row.TTFTMS, row.ValidationReason = new(l.Kind), l.ttft, r.breach
+	if l.CutAt != routing.Never {
+		row.TimeoutMS = new(milliseconds(l.CutAt.Sub(l.Start)))
+	}
+	if r.retryAfter != nil {
+		row.RetryAfterMS = new(milliseconds(*r.retryAfter))
+	}
+	if !r.abandoned() && !math.IsNaN(costUSD) { // an estimate is not a bill
+		row.CostUSD = &costUSD
+	}
+	if l.Trigger != routing.Skipped {
+		row.Trigger, row.BackoffMS = new(l.Trigger), new(milliseconds(l.Backoff))
+	}
+	if len(l.Breakers) > 0 {
+		row.BreakerState = l.breaker.String()
+	}
+	row.Validation = map[routing.Class]string{routing.Accepted: routing.ValidationPassed, routing.Validation: routing.ValidationFailed}[r.class]
+	return row
+}
+
+// requestRow holds a provider's count of the input where one was given, and otherwise the estimate.
+func (f *flight) requestRow() routing.Attempt {
+	row := f.row(routing.EventRequest, f.arrival, f.transport.now())
+	row.Outcome, row.TTFTMS, row.InputTokens = f.outcome(), f.ttft, new(f.inputTokens)
+	for _, attempt := range f.rows {
+		row.InputTokens = cmp.Or(attempt.InputTokens, row.InputTokens)
+	}
+	return row
+}
+
+// logBacklog is how many requests may wait for a stalled disk before their rows are dropped.
+const logBacklog = 1 << 15
+
+var errBacklog = errors.New("the attempt log cannot keep up")
+
+// logWriter writes rows apart from the requests, which must not wait for a disk. The nil logWriter is off.
+type logWriter struct {
+	queue   chan []routing.Attempt
+	stop    func()
+	stopped chan struct{}
+	onError func(error)
+	failing atomic.Bool
+	first   atomic.Pointer[error]
+}
+
+func newLogWriter(to io.Writer, onError func(error)) *logWriter {
+	if to == nil {
+		return nil
+	}
+	w := &logWriter{queue: make(chan []routing.Attempt, logBacklog), stopped: make(chan struct{}), onError: onError}
+	w.stop = sync.OnceFunc(func() { close(w.queue) })
+	go w.run(to)
+	return w
+}
+
+func (w *logWriter) write(rows []routing.Attempt) {
+	select {
+	case w.queue <- rows:
+	default:
+		w.note(errBacklog)
+	}
+}
+
+func (w *logWriter) run(to io.Writer) {
+	defer close(w.stopped)
+	const batchBytes = 64 << 10
+	var batch bytes.Buffer
+	encoder := json.NewEncoder(&batch)
+	for rows := range w.queue {
+		for i := range rows {
+			if err := encoder.Encode(&rows[i]); err != nil {
+				w.note(err)
+			}
+		}
+		if len(w.queue) == 0 || batch.Len() >= batchBytes {
+			_, err := to.Write(batch.Bytes())
+			w.note(err)
+			batch.Reset()
+		}
+	}
+}
+
+// note takes the result of a write, and reports the first failure of each run of them.
+func (w *logWriter) note(err error) {
+	if wasFailing := w.failing.Swap(err != nil); err == nil || wasFailing {
+		return
+	}
+	if w.first.CompareAndSwap(nil, &err); w.onError != nil {
+		w.onError(err)
+	}
+}
+
+func (w *logWriter) close() error {
+	if w == nil {
+		return nil
+	}
+	w.stop()
+	<-w.stopped
+	return routing.Or(w.first.Load(), nil)
+}

@@ -1,0 +1,124 @@
+// Package proxy serves a [live.Transport] over HTTP, for applications in any language.
+package proxy
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/routing/live"
+)
+
+// MaxInFlight is how many requests are served at once. More are refused with 503.
+const MaxInFlight = 10_000
+
+// clientPatience is how long a client may take to send its body, or to take one write.
+const clientPatience = time.Minute
+
+type handler struct {
+	transport *live.Transport
+	token     string
+	inFlight  atomic.Int32
+}
+
+// Handler answers chat completions, GET /v1/models and GET /healthz. With a token, callers must
+// give it as their API key. Without one, the handler must be served on loopback only.
+func Handler(transport *live.Transport, token string) http.Handler {
+	return &handler{transport: transport, token: token}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer h.inFlight.Add(-1)
+	switch {
+	case h.inFlight.Add(1) > MaxInFlight:
+		fail(w, http.StatusServiceUnavailable, routing.Overload, fmt.Sprintf("over %d requests are in flight", MaxInFlight))
+	case r.URL.Path == "/healthz":
+		w.WriteHeader(http.StatusOK)
+	case h.token != "" && !h.hasToken(r):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		fail(w, http.StatusUnauthorized, routing.Auth, "give the proxy's token as the API key")
+	case h.token == "" && fromWebPage(r):
+		fail(w, http.StatusForbidden, routing.Auth, "without a token the proxy answers only programs that call it as localhost; set "+TokenVariable)
+	case r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/models"):
+		h.listWorkloads(w)
+	default:
+		h.forward(w, r)
+	}
+}
+
+func (h *handler) hasToken(r *http.Request) bool {
+	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(h.token)) // hashed, so that timing hides the length too
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
+}
+
+// fromWebPage spots a browser, through which any site could reach loopback and spend the routes' keys.
+func fromWebPage(r *http.Request) bool {
+	return r.Header.Get("Origin") != "" || !IsLoopback((&url.URL{Host: r.Host}).Hostname())
+}
+
+func (h *handler) listWorkloads(w http.ResponseWriter) {
+	var models []map[string]any
+	for _, name := range h.transport.Workloads() {
+		models = append(models, map[string]any{"id": name, "object": "model", "created": 0, "owned_by": "hindcast"})
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(map[string]any{"object": "list", "data": models}) // it fails only if the client has left
+}
+
+func (h *handler) forward(w http.ResponseWriter, r *http.Request) {
+	out := client{w, http.NewResponseController(w)}
+	// net/http lifts this deadline once the body is read. A writer without deadlines does without.
+	_ = out.SetReadDeadline(time.Now().Add(clientPatience))
+	response, err := h.transport.RoundTrip(r)
+	if err != nil {
+		fail(w, http.StatusServiceUnavailable, routing.Cancelled, "the proxy is shutting down")
+		return
+	}
+	defer func() { _ = response.Body.Close() }()
+	maps.Copy(w.Header(), response.Header)
+	if response.ContentLength >= 0 {
+		w.Header().Set("Content-Length", strconv.FormatInt(response.ContentLength, 10))
+	}
+	w.WriteHeader(response.StatusCode)
+	if _, err = io.CopyBuffer(out, response.Body, make([]byte, 4<<10)); err == nil {
+		return
+	}
+	// SDKs raise the error event. Breaking the connection tells a client that would ignore it.
+	if failure, ok := errors.AsType[*live.Error](err); ok {
+		_, _ = fmt.Fprintf(out, "data: %s\n\n", failure.JSON())
+	}
+	panic(http.ErrAbortHandler)
+}
+
+// client sends each write at once.
+type client struct {
+	w io.Writer
+	*http.ResponseController
+}
+
+func (c client) Write(data []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(clientPatience))
+	n, err := c.w.Write(data)
+	if err == nil {
+		err = c.Flush()
+	}
+	return n, err
+}
+
+func fail(w http.ResponseWriter, status int, class routing.Class, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write((&live.Error{Class: class, Code: class.String(), Message: message}).JSON()) // it fails only if the client has left
+}

@@ -1,0 +1,127 @@
+package live
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"io"
+	"net/http"
+	"sync"
+)
+
+// readStream passes text on as it comes. Tool calls and the end of the stream are
+// held back until the whole answer has been accepted, so that a caller never acts
+// on a bad call nor takes a broken answer for a finished one.
+func (l *leg) readStream(response *http.Response) *reply {
+	var (
+		got              completion
+		held             []byte
+		started, holding bool
+	)
+	events := newEventReader(response.Body)
+	for {
+		data, err := events.next()
+		switch {
+		case string(data) == "[DONE]" || err == io.EOF && got.finished():
+			return l.answeredWith(response, &got, appendEvent(held, []byte("[DONE]")))
+		case err != nil:
+			return lost()
+		}
+		p := got.add(data)
+		switch {
+		case got.failed:
+			return l.refusedWith(response, data)
+		case got.malformed:
+			return l.answeredWith(response, &got, nil)
+		case p.onlyUsage && !l.flight.wantsUsage:
+			continue
+		}
+		held, holding = appendEvent(held, data), holding || p.tools || p.finish
+		if !started && (p.content || p.tools) {
+			started = true
+			l.report(nil)
+		}
+		if started && !holding {
+			l.relay.write(held)
+			held = held[:0]
+		}
+	}
+}
+
+func appendEvent(to, data []byte) []byte {
+	return append(append(append(to, "data: "...), data...), "\n\n"...)
+}
+
+// eventReader reads server-sent events.
+type eventReader struct{ lines *bufio.Scanner }
+
+func newEventReader(body io.Reader) *eventReader {
+	lines := bufio.NewScanner(io.LimitReader(body, MaxAnswerBytes))
+	lines.Buffer(nil, MaxAnswerBytes)
+	return &eventReader{lines}
+}
+
+// next returns an event's data. Its lines are joined by spaces, which JSON reads alike.
+func (r *eventReader) next() (data []byte, err error) {
+	for r.lines.Scan() {
+		if part, ok := bytes.CutPrefix(r.lines.Bytes(), []byte("data:")); ok {
+			data = append(append(data, ' '), part...)
+		} else if data = bytes.TrimSpace(data); len(r.lines.Bytes()) == 0 && len(data) > 0 {
+			return data, nil
+		}
+	}
+	// An event that the stream's end cut short counts only if it is the closing one.
+	if data = bytes.TrimSpace(data); string(data) == "[DONE]" {
+		return data, nil
+	}
+	return nil, cmp.Or(r.lines.Err(), io.EOF)
+}
+
+// relay carries an answer to the caller. It buffers, so that a slow reader is not taken for a slow provider.
+type relay struct {
+	leave func() // tells the flight that the caller has gone
+
+	mu      sync.Mutex
+	changed sync.Cond
+	buffer  bytes.Buffer
+	err     error
+}
+
+func newRelay(leave func()) *relay {
+	r := &relay{leave: leave}
+	r.changed.L = &r.mu
+	return r
+}
+
+func (r *relay) write(data []byte) { r.put(data, nil) }
+
+// end adds the last bytes. After them a read returns err, or io.EOF if that is nil.
+func (r *relay) end(data []byte, err error) { r.put(data, cmp.Or(err, io.EOF)) }
+
+func (r *relay) put(data []byte, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err == nil {
+		r.buffer.Write(data)
+		r.err = err
+		r.changed.Broadcast()
+	}
+}
+
+func (r *relay) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.buffer.Len() == 0 && r.err == nil {
+		r.changed.Wait()
+	}
+	if r.buffer.Len() == 0 {
+		return 0, r.err
+	}
+	return r.buffer.Read(p)
+}
+
+func (r *relay) Close() error {
+	r.end(nil, http.ErrBodyReadAfterClose)
+	r.leave()
+	return nil
+}
