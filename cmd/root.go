@@ -43,7 +43,7 @@ func commands() []group {
 
 			// export
 
-			// serve, drill
+			newServe(),
 		}},
 	}
 }

@@ -19,6 +19,9 @@ type Histogram struct {
 
 type bucket struct{ weight, sum float64 }
 
+// Add counts one duration.
+func (h *Histogram) Add(d time.Duration) { h.add(d, 1) }
+
 func (h *Histogram) add(d time.Duration, weight float64) {
 	x := uint64(d) | 1
 	zeros := bits.LeadingZeros64(x)

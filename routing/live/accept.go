@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hindcast/hindcast/internal/schema"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/live/internal/schema"
 )
 
 // Answer is one choice of a completion.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/hindcast/hindcast/internal/schema"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/live/internal/schema"
 )
 
 const chatPath = "/chat/completions"

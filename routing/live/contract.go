@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/hindcast/hindcast/internal/schema"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/live/internal/schema"
 )
 
 // contract is a workload's rules for answers, compiled.
@@ -79,13 +79,16 @@ type expectation struct {
 	offered   toolset
 }
 
+// unusableSchema stands in for the compiler's message, which quotes the schema: a part of the prompt.
+var unusableSchema = fmt.Sprintf("must be valid JSON Schema within %d MiB and %d levels, with no reference to another document", schema.MaxBytes>>20, schema.MaxDepth)
+
 func (c *contract) expect(fields map[string]gjson.Result, schemas *schema.Cache) (e expectation, err error) {
 	format := fields["response_format"]
 	kind := format.Get("type").Str
 	e = expectation{contract: c, wantsJSON: c.schema != nil || kind == "json_object" || kind == "json_schema", ownFormat: format.Get("json_schema")}
 	if own := e.ownFormat.Get("schema"); kind == "json_schema" && own.Exists() {
 		if e.ownSchema, err = schemas.Compile(own.Raw); err != nil {
-			return e, fmt.Errorf("response_format: %w", err)
+			return e, fmt.Errorf("the schema in response_format %s", unusableSchema)
 		}
 	}
 	e.offered = toolset{}
@@ -96,7 +99,7 @@ func (c *contract) expect(fields map[string]gjson.Result, schemas *schema.Cache)
 		name, parameters := tool.Get("name").Str, tool.Get("parameters")
 		if e.offered[name] = nil; parameters.IsObject() {
 			if e.offered[name], err = schemas.Compile(parameters.Raw); err != nil {
-				return e, fmt.Errorf("tool %q: %w", name, err)
+				return e, fmt.Errorf("the schema of tool %q %s", code(name), unusableSchema)
 			}
 		}
 	}

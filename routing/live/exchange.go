@@ -21,10 +21,10 @@ type reply struct {
 	status     int
 	retryAfter *time.Duration
 	usage      usage
-	// body is what the caller has yet to get of an accepted answer, or the provider's error.
+	// body is what the caller has yet to get of an accepted answer.
 	body []byte
-
-	providerID, errorType, finish, breach string
+	// These are identifiers, never free text. parameter names the field that a provider objected to.
+	providerID, errorType, parameter, finish, breach string
 }
 
 func (r *reply) abandoned() bool { return r.cut || r.class == routing.Ambiguous }
@@ -83,7 +83,7 @@ func (l *leg) refusedWith(response *http.Response, body []byte) *reply {
 	}
 	names := []string{detail.Get("code").Str, detail.Get("status").Str, detail.Get("type").Str}
 	r := &reply{
-		status: response.StatusCode, retryAfter: retryAfter(response.Header), body: body,
+		status: response.StatusCode, retryAfter: retryAfter(response.Header), parameter: code(detail.Get("param").Str),
 		providerID: code(response.Header.Get("X-Request-Id")), errorType: code(cmp.Or(names...)),
 	}
 	signal := routing.Signal{Provider: l.Provider, Status: r.status, ErrorType: strings.Join(names, " "), Message: string(body)}
@@ -96,7 +96,7 @@ func (l *leg) refusedWith(response *http.Response, body []byte) *reply {
 	return r
 }
 
-var codeLike = regexp.MustCompile(`^[\w.:/-]{1,128}$`)
+var codeLike = regexp.MustCompile(`^[\w.:/\[\]-]{1,128}$`)
 
 // code returns text if it is an identifier. Anything else could be part of a prompt, and stays out of the log.
 func code(text string) string {

@@ -9,9 +9,8 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/hindcast/hindcast/routing"
 )
@@ -97,15 +96,12 @@ func (f *flight) failure() *Error {
 	if f.last == nil {
 		return e
 	}
+	// The provider's own words are left out: they may quote the prompt or the route's key.
 	r, detail := f.last.reply, ""
-	if r.breach != "" {
-		detail = " (" + r.breach + ")"
+	if codes := strings.Fields(r.breach + " " + r.errorType + " " + r.parameter); len(codes) > 0 {
+		detail = " (" + strings.Join(codes, ", ") + ")"
 	}
 	e.Code, e.RetryAfter = cmp.Or(r.errorType, e.Code), routing.Or(r.retryAfter, 0)
 	e.Message = fmt.Sprintf("attempt %d, on route %s, ended in %s%s, and %s", f.last.Number, f.last.Name, r.class, detail, f.decision.Reason)
-	// Only the caller can mend these, so it needs the provider's words. Other errors may quote the route's key.
-	if said := gjson.GetBytes(r.body, "error.message").Str; said != "" && e.Status == http.StatusBadRequest {
-		e.Message += ": " + said
-	}
 	return e
 }

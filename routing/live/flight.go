@@ -21,7 +21,6 @@ type flight struct {
 	request   routing.Request
 
 	arrival, deadline, wakeAt routing.Time
-	ttft                      *float64
 
 	legs   [2]*leg // by the engine's slot; nil when none runs
 	events chan event
@@ -39,6 +38,8 @@ type flight struct {
 type event struct {
 	leg   *leg
 	reply *reply
+	// held marks a first token of a tool call. The caller has not seen it, so the request can still go elsewhere.
+	held bool
 }
 
 func newFlight(t *Transport, c *chat, id int) *flight {
@@ -91,7 +92,7 @@ func (f *flight) finishStream() {
 func (f *flight) land() {
 	f.cancel()
 	if f.transport.log != nil {
-		f.transport.log.write(append(f.rows, f.requestRow()))
+		f.transport.log.write(entry{append(f.rows, f.requestRow()), f.labels()})
 	}
 	f.transport.running.Done()
 }
@@ -110,6 +111,8 @@ func (f *flight) step() {
 	case e := <-f.events:
 		switch {
 		case f.legs[e.leg.slot] != e.leg: // it was cut or cancelled meanwhile
+		case e.held:
+			e.leg.hasSpoken(f.transport.now())
 		case e.reply == nil:
 			f.firstToken(e.leg)
 		default:
@@ -157,8 +160,7 @@ func (f *flight) leave() {
 
 func (f *flight) firstToken(l *leg) {
 	f.decide(func(e *routing.Engine, now routing.Time) routing.Decision {
-		l.ttft, f.ttft = new(milliseconds(now.Sub(l.Start))), new(milliseconds(now.Sub(f.arrival)))
-		l.waitUntil(l.CutAt)
+		l.hasSpoken(now)
 		return e.FirstToken(&f.request, l.slot)
 	})
 	f.relay, f.last = l.relay, l

@@ -31,7 +31,7 @@ type leg struct {
 
 	// The flight alone uses these.
 	cutAt, end routing.Time
-	ttft       *float64
+	spoke      routing.Time // when its first token came, or 0
 	reply      *reply
 }
 
@@ -50,7 +50,7 @@ func (f *flight) call(slot uint8, breaker routing.BreakerState) {
 	}
 	f.legs[slot] = l
 	answered := f.answered[running.Route]
-	go func() { l.report(l.exchange(l.newRequest(answered))) }()
+	go func() { l.report(event{reply: l.exchange(l.newRequest(answered))}) }()
 }
 
 // waitUntil sets when the attempt is cut. One that the policy never cuts is given up as lost in the end.
@@ -60,14 +60,28 @@ func (l *leg) waitUntil(limit routing.Time) {
 	}
 }
 
-// report tells the flight of the first token (nil) or the end. An attempt whose context has
+func (l *leg) hasSpoken(now routing.Time) {
+	l.spoke = now
+	l.waitUntil(l.CutAt)
+}
+
+// firstTokenAfter returns the milliseconds from a time until the attempt's first token,
+// or nil if none went to the caller: a replay takes a logged one to bind the request.
+func (l *leg) firstTokenAfter(from routing.Time) *float64 {
+	if l == nil || l.spoke == 0 || l.flight.relay != l.relay && l.reply.class != routing.Accepted {
+		return nil
+	}
+	return new(milliseconds(l.spoke.Sub(from)))
+}
+
+// report tells the flight of the first token or the end. An attempt whose context has
 // ended stays silent: its error is of the flight's own making, and the flight names the class.
-func (l *leg) report(r *reply) {
-	if l.ctx.Err() != nil {
+func (l *leg) report(e event) {
+	if e.leg = l; l.ctx.Err() != nil {
 		return
 	}
 	select {
-	case l.flight.events <- event{l, r}:
+	case l.flight.events <- e:
 	case <-l.ctx.Done():
 	}
 }

@@ -6,7 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"math"
+	"reflect"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -34,7 +38,7 @@ func (f *flight) attemptRow(l *leg, costUSD float64) routing.Attempt {
 	row.Outcome, row.StatusCode, row.ErrorType, row.FinishReason = r.class, r.status, r.errorType, r.finish
 	row.InputTokens, row.CachedInputTokens, row.CacheWriteTokens = r.usage.Input, r.usage.InputDetails.Cached, r.usage.InputDetails.CacheWrite
 	row.OutputTokens, row.ReasoningTokens = r.usage.Output, r.usage.OutputDetails.Reasoning
-	row.Kind, row.TTFTMS, row.ValidationReason = new(l.Kind), l.ttft, r.breach
+	row.Kind, row.TTFTMS, row.ValidationReason = new(l.Kind), l.firstTokenAfter(l.Start), r.breach
 	if l.CutAt != routing.Never {
 		row.TimeoutMS = new(milliseconds(l.CutAt.Sub(l.Start)))
 	}
@@ -57,11 +61,42 @@ func (f *flight) attemptRow(l *leg, costUSD float64) routing.Attempt {
 // requestRow holds a provider's count of the input where one was given, and otherwise the estimate.
 func (f *flight) requestRow() routing.Attempt {
 	row := f.row(routing.EventRequest, f.arrival, f.transport.now())
-	row.Outcome, row.TTFTMS, row.InputTokens = f.outcome(), f.ttft, new(f.inputTokens)
+	row.Outcome, row.TTFTMS, row.InputTokens = f.outcome(), f.last.firstTokenAfter(f.arrival), new(f.inputTokens)
 	for _, attempt := range f.rows {
 		row.InputTokens = cmp.Or(attempt.InputTokens, row.InputTokens)
 	}
 	return row
+}
+
+// labels returns, as JSON members, the request's values for the plan's labels.
+func (f *flight) labels() (members string) {
+	for _, name := range f.plan.labels {
+		if value := f.field(name); value != "" {
+			members += "," + quote(name) + ":" + quote(value)
+		}
+	}
+	return members
+}
+
+// labelsOf lists the fields that workloads match on and that rows have no place for. A replay needs them too.
+func labelsOf(policy *routing.Policy) []string {
+	labels := map[string]bool{}
+	for _, w := range policy.Workloads {
+		for name := range w.Match {
+			labels[name] = true
+		}
+	}
+	for field := range reflect.TypeFor[routing.Attempt]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		delete(labels, name)
+	}
+	return slices.Sorted(maps.Keys(labels))
+}
+
+// entry is one request's part of the log.
+type entry struct {
+	rows   []routing.Attempt
+	labels string
 }
 
 // logBacklog is how many requests may wait for a stalled disk before their rows are dropped.
@@ -71,7 +106,7 @@ var errBacklog = errors.New("the attempt log cannot keep up")
 
 // logWriter writes rows apart from the requests, which must not wait for a disk. The nil logWriter is off.
 type logWriter struct {
-	queue   chan []routing.Attempt
+	queue   chan entry
 	stop    func()
 	stopped chan struct{}
 	onError func(error)
@@ -83,15 +118,15 @@ func newLogWriter(to io.Writer, onError func(error)) *logWriter {
 	if to == nil {
 		return nil
 	}
-	w := &logWriter{queue: make(chan []routing.Attempt, logBacklog), stopped: make(chan struct{}), onError: onError}
+	w := &logWriter{queue: make(chan entry, logBacklog), stopped: make(chan struct{}), onError: onError}
 	w.stop = sync.OnceFunc(func() { close(w.queue) })
 	go w.run(to)
 	return w
 }
 
-func (w *logWriter) write(rows []routing.Attempt) {
+func (w *logWriter) write(e entry) {
 	select {
-	case w.queue <- rows:
+	case w.queue <- e:
 	default:
 		w.note(errBacklog)
 	}
@@ -102,10 +137,14 @@ func (w *logWriter) run(to io.Writer) {
 	const batchBytes = 64 << 10
 	var batch bytes.Buffer
 	encoder := json.NewEncoder(&batch)
-	for rows := range w.queue {
-		for i := range rows {
-			if err := encoder.Encode(&rows[i]); err != nil {
+	for e := range w.queue {
+		for i := range e.rows {
+			if err := encoder.Encode(&e.rows[i]); err != nil {
 				w.note(err)
+			} else if e.labels != "" {
+				const rowEnd = "}\n"
+				batch.Truncate(batch.Len() - len(rowEnd))
+				batch.WriteString(e.labels + rowEnd)
 			}
 		}
 		if len(w.queue) == 0 || batch.Len() >= batchBytes {

@@ -1,10 +1,12 @@
 package live
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -15,6 +17,7 @@ import (
 type plan struct {
 	policy    *routing.Policy // this replica's share
 	version   string
+	labels    []string
 	engine    *routing.Engine
 	upstreams []*upstream // by route; nil for one that no workload may use
 	contracts []*contract // by workload
@@ -28,11 +31,14 @@ type upstream struct {
 	rates routing.Rates
 }
 
-func newPlan(policy *routing.Policy, o *Options) (*plan, error) {
+func newPlan(policy *routing.Policy, o Options) (*plan, error) {
+	if o.Getenv == nil {
+		o.Getenv = os.Getenv
+	}
 	if err := policy.Check(); err != nil {
 		return nil, err
 	}
-	p := &plan{policy: oneReplica(policy), version: policy.Hash(), upstreams: make([]*upstream, len(policy.Routes))}
+	p := &plan{policy: oneReplica(policy), version: policy.Hash(), labels: labelsOf(policy), upstreams: make([]*upstream, len(policy.Routes))}
 	for _, name := range slices.Sorted(maps.Keys(o.Checks)) {
 		if policy.WorkloadIndex(name) < 0 {
 			return nil, policy.Errorf("workloads", "the application has checks for %q, which is not a workload here", name)
@@ -44,7 +50,7 @@ func newPlan(policy *routing.Policy, o *Options) (*plan, error) {
 		}
 	}
 	var err error
-	p.engine, err = routing.NewEngine(p.policy, o.Luck)
+	p.engine, err = routing.NewEngine(p.policy, cmp.Or[routing.Luck](o.Luck, chance{}))
 	return p, err
 }
 
@@ -66,7 +72,7 @@ func oneReplica(policy *routing.Policy) *routing.Policy {
 	return own
 }
 
-func (p *plan) addWorkload(w *routing.Workload, o *Options) error {
+func (p *plan) addWorkload(w *routing.Workload, o Options) error {
 	c, err := newContract(p.policy, w, o.Checks[w.Name])
 	if err != nil {
 		return err

@@ -14,9 +14,9 @@ import (
 // on a bad call nor takes a broken answer for a finished one.
 func (l *leg) readStream(response *http.Response) *reply {
 	var (
-		got              completion
-		held             []byte
-		started, holding bool
+		got                       completion
+		held                      []byte
+		started, calling, holding bool
 	)
 	events := newEventReader(response.Body)
 	for {
@@ -37,9 +37,14 @@ func (l *leg) readStream(response *http.Response) *reply {
 			continue
 		}
 		held, holding = appendEvent(held, data), holding || p.tools || p.finish
-		if !started && (p.content || p.tools) {
+		switch {
+		case started:
+		case p.content && !calling:
 			started = true
-			l.report(nil)
+			l.report(event{})
+		case p.tools && !calling:
+			calling = true
+			l.report(event{held: true})
 		}
 		if started && !holding {
 			l.relay.write(held)

@@ -15,12 +15,11 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"sync"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/schema"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/live/internal/schema"
 )
 
 // The headers that hindcast reads and writes. A request's other fields, which a
@@ -91,17 +90,17 @@ func New(policy *routing.Policy, o Options) (*Transport, error) {
 		t.pool = newPool()
 		t.options.Base = t.pool
 	}
-	if o.Getenv == nil {
-		t.options.Getenv = os.Getenv
-	}
-	if o.Luck == nil {
-		t.options.Luck = chance{}
-	}
 	if err := t.Reload(policy); err != nil {
 		return nil, err
 	}
 	t.log = newLogWriter(o.Log, o.OnLogError)
 	return t, nil
+}
+
+// CheckPolicy returns the error that [New] would, and starts nothing.
+func CheckPolicy(policy *routing.Policy, o Options) error {
+	_, err := newPlan(policy, o)
+	return err
 }
 
 func newPool() *http.Transport {
@@ -122,7 +121,7 @@ func newPool() *http.Transport {
 // Running requests end under the policy that they began with. Breakers and spent
 // budgets carry over; see [routing.Engine.Inherit].
 func (t *Transport) Reload(policy *routing.Policy) error {
-	next, err := newPlan(policy, &t.options)
+	next, err := newPlan(policy, t.options)
 	if err != nil {
 		return err
 	}

@@ -6,18 +6,51 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 )
 
+// LogFile is an attempt log that can be rotated. It is safe for concurrent use.
+type LogFile struct {
+	path string
+	mu   sync.Mutex
+	file *os.File
+}
+
 // OpenLog opens an attempt log for appending. It refuses a file that holds anything else.
-func OpenLog(path string) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+func OpenLog(path string) (*LogFile, error) {
+	l := &LogFile{path: path}
+	return l, l.Reopen()
+}
+
+// Reopen moves on to the file that now has the log's name. If that fails, the old one stays in use.
+func (l *LogFile) Reopen() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next, err := os.OpenFile(l.path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := prepareToAppend(f); err != nil {
-		return nil, errors.Join(err, f.Close())
+	if err := prepareToAppend(next); err != nil {
+		return errors.Join(err, next.Close())
 	}
-	return f, nil
+	if l.file != nil {
+		err = l.file.Close()
+	}
+	l.file = next
+	return err
+}
+
+func (l *LogFile) Write(rows []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.file.Write(rows)
+}
+
+// Close closes the file.
+func (l *LogFile) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.file.Close()
 }
 
 func prepareToAppend(f *os.File) error {

@@ -7,8 +7,11 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strings"
 	"time"
+
+	"github.com/hindcast/hindcast/routing"
 )
 
 // TokenVariable is the environment variable that holds the proxy's bearer token.
@@ -56,4 +59,14 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 		return server.Close()
 	}
 	return nil
+}
+
+// Warnings lists the routes whose keys would cross a network unencrypted.
+func Warnings(policy *routing.Policy) (warnings []string) {
+	for _, r := range policy.Routes {
+		if u, err := url.Parse(r.URL); err == nil && u.Scheme == "http" && r.APIKeyEnv != "" && !IsLoopback(u.Hostname()) {
+			warnings = append(warnings, fmt.Sprintf("route %q sends its key and prompts unencrypted; use an https url", r.Name))
+		}
+	}
+	return warnings
 }
