@@ -2,6 +2,7 @@ package live
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -100,20 +101,29 @@ func (p *plan) addWorkload(w *routing.Workload, o Options) error {
 
 func newUpstream(policy *routing.Policy, route *routing.Route, getenv func(string) string) (*upstream, error) {
 	at := "routes." + route.Name
-	base, err := url.Parse(route.URL)
-	if err != nil || route.URL == "" {
+	base, err := ChatURL(route.URL)
+	if err != nil {
 		return nil, policy.Errorf(at, "has no url to call; give it one, such as `url: https://api.openai.com/v1`")
 	}
 	if route.Model == "" {
 		return nil, policy.Errorf(at, "has no model to ask for; give it one, such as `model: gpt-4o-mini`")
 	}
-	base.Path, base.RawPath = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), chatPath)+chatPath, ""
 	u := &upstream{Route: route, url: base, rates: route.Price.Rates()}
 	if route.APIKeyEnv != "" {
 		if u.key = strings.TrimSpace(getenv(route.APIKeyEnv)); u.key == "" {
 			return nil, policy.Errorf(at+".api_key_env", "the environment variable %s is not set", route.APIKeyEnv)
 		}
 	}
+	return u, nil
+}
+
+// ChatURL returns where an API with this base URL takes chat completions. Its error leaves out the URL, which may hold a key.
+func ChatURL(base string) (*url.URL, error) {
+	u, err := url.Parse(base)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("not an http or https URL")
+	}
+	u.Path, u.RawPath = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), chatPath)+chatPath, ""
 	return u, nil
 }
 

@@ -1,12 +1,13 @@
 package live
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"io"
 	"net/http"
 	"sync"
+
+	"github.com/hindcast/hindcast/internal/sse"
 )
 
 // readStream passes text on as it comes. Tool calls and the end of the stream are
@@ -18,12 +19,12 @@ func (l *leg) readStream(response *http.Response) *reply {
 		held                      []byte
 		started, calling, holding bool
 	)
-	events := newEventReader(response.Body)
+	events := sse.NewReader(io.LimitReader(response.Body, MaxAnswerBytes))
 	for {
-		data, err := events.next()
+		data, err := events.Next()
 		switch {
-		case string(data) == "[DONE]" || err == io.EOF && got.finished():
-			return l.answeredWith(response, &got, appendEvent(held, []byte("[DONE]")))
+		case string(data) == sse.Done || err == io.EOF && got.finished():
+			return l.answeredWith(response, &got, appendEvent(held, []byte(sse.Done)))
 		case err != nil:
 			return lost()
 		}
@@ -55,31 +56,6 @@ func (l *leg) readStream(response *http.Response) *reply {
 
 func appendEvent(to, data []byte) []byte {
 	return append(append(append(to, "data: "...), data...), "\n\n"...)
-}
-
-// eventReader reads server-sent events.
-type eventReader struct{ lines *bufio.Scanner }
-
-func newEventReader(body io.Reader) *eventReader {
-	lines := bufio.NewScanner(io.LimitReader(body, MaxAnswerBytes))
-	lines.Buffer(nil, MaxAnswerBytes)
-	return &eventReader{lines}
-}
-
-// next returns an event's data. Its lines are joined by spaces, which JSON reads alike.
-func (r *eventReader) next() (data []byte, err error) {
-	for r.lines.Scan() {
-		if part, ok := bytes.CutPrefix(r.lines.Bytes(), []byte("data:")); ok {
-			data = append(append(data, ' '), part...)
-		} else if data = bytes.TrimSpace(data); len(r.lines.Bytes()) == 0 && len(data) > 0 {
-			return data, nil
-		}
-	}
-	// An event that the stream's end cut short counts only if it is the closing one.
-	if data = bytes.TrimSpace(data); string(data) == "[DONE]" {
-		return data, nil
-	}
-	return nil, cmp.Or(r.lines.Err(), io.EOF)
 }
 
 // relay carries an answer to the caller. It buffers, so that a slow reader is not taken for a slow provider.

@@ -87,7 +87,7 @@ type Transport struct {
 func New(policy *routing.Policy, o Options) (*Transport, error) {
 	t := &Transport{options: o, epoch: time.Now()}
 	if o.Base == nil {
-		t.pool = newPool()
+		t.pool = NewPool()
 		t.options.Base = t.pool
 	}
 	if err := t.Reload(policy); err != nil {
@@ -103,7 +103,8 @@ func CheckPolicy(policy *routing.Policy, o Options) error {
 	return err
 }
 
-func newPool() *http.Transport {
+// NewPool returns a connection pool that suits chat completions.
+func NewPool() *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		ForceAttemptHTTP2:   true,

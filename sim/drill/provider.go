@@ -1,0 +1,139 @@
+package drill
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/routing/live"
+)
+
+// history is the providers' one history, with a gateway's own luck beside it.
+type history struct {
+	model.Providers
+	luck *rand.Rand
+}
+
+func (d *Drill) history(draw int) history {
+	return history{d.source.Providers(d.seed, 0), rand.New(rand.NewPCG(d.seed, uint64(draw)))}
+}
+
+// Answer ignores how long the caller will wait, which a real provider is not told.
+func (h history) Answer(c *model.Call, reply *model.Reply) {
+	patient := *c
+	patient.Patience = model.Hang
+	h.Providers.Answer(&patient, reply)
+}
+
+func (h history) Jitter(*model.Call) float64 { return h.luck.Float64() }
+func (h history) Pick(_, _, _ int) float64   { return h.luck.Float64() }
+
+// call is an attempt as its provider sees it.
+type call struct {
+	route   int // in the policy
+	reply   model.Reply
+	refused bool // by a quota
+	// delivered is set just before the reply's end is sent. Until then the call counts as cut.
+	delivered bool
+}
+
+func (c *call) class() routing.Class {
+	if !c.delivered {
+		return routing.Timeout
+	}
+	return c.reply.Class
+}
+
+// ServeHTTP answers POST /ROUTE/…/chat/completions as that route would. Where the
+// path names no route, the model in the body must.
+func (d *Drill) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, live.MaxRequestBytes))
+	if err != nil || r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/chat/completions") {
+		http.Error(w, "the drill's providers take only POST /ROUTE/v1/chat/completions", http.StatusNotFound)
+		return
+	}
+	asked := gjson.GetManyBytes(body, "model", "stream")
+	out := &speaker{w: w, ctx: r.Context(), start: time.Now(), model: asked[0].Str, stream: asked[1].Bool(), script: &script{answer: "OK", finish: "stop"}}
+	kind, number := d.readLabel(body)
+	route := d.routeOf(r.URL.Path, out.model)
+	switch {
+	case kind != "" && route < 0:
+		d.mu.Lock()
+		d.misrouted = cmp.Or(d.misrouted, fmt.Errorf("the gateway called %q for model %q, which is no single route of the policy; start each route's URL path with its name, as in /%s/v1",
+			r.URL.Path, out.model, d.policy.Routes[0].Name))
+		d.mu.Unlock()
+		http.Error(w, "no such route", http.StatusNotFound)
+	case kind == ofRequest && number < len(d.requests):
+		q := &d.requests[number]
+		c := d.take(q, route, out.start)
+		out.script, out.inputTokens = q.script, int(q.InputTokens)
+		out.say(&c.reply, func() {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			c.delivered = true
+		})
+	default: // a probe, or the gateway's own health check
+		if kind == ofProbe && number < len(d.scripts) {
+			out.script = cmp.Or(d.scripts[number], out.script)
+		}
+		out.say(&model.Reply{Class: routing.Accepted}, func() {})
+	}
+}
+
+// routeOf returns the index of the policy's route that a call is for, or -1.
+func (d *Drill) routeOf(path, modelName string) int {
+	named, sameModel := -1, []int{}
+	for i, r := range d.policy.Routes {
+		if strings.HasPrefix(path, "/"+r.Name+"/") && (named < 0 || len(r.Name) > len(d.policy.Routes[named].Name)) {
+			named = i
+		}
+		if r.Model == modelName {
+			sameModel = append(sameModel, i)
+		}
+	}
+	if named < 0 && len(sameModel) == 1 {
+		return sameModel[0]
+	}
+	return named
+}
+
+// take asks the quota and then the model how a call goes.
+func (d *Drill) take(q *request, route int, now time.Time) *call {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	c, index := &call{route: route}, d.routes[route]
+	if len(q.calls) == 0 {
+		q.firstCall = now
+	}
+	// Time counts from the request's first call, so that the driver's lag moves no call into another state of the route.
+	asked := model.Call{
+		Request: q.index, Route: index, At: q.At.Add(max(now.Sub(q.firstCall), 0)),
+		Previous: routing.Skipped, Cold: q.isFallback(d.policy.Routes[route].Name),
+	}
+	for _, earlier := range q.calls {
+		if earlier.route == route && !earlier.refused {
+			asked.Nth, asked.Previous = asked.Nth+1, earlier.class()
+		}
+	}
+	q.calls = append(q.calls, c)
+
+	tokens := float64(q.InputTokens)
+	if d.traffic.OutputTokens != nil {
+		tokens += d.traffic.OutputTokens[q.Group]
+	}
+	quota := d.quotas[route]
+	if c.refused = quota != nil && !quota.Take(d.from.Add(time.Since(d.began)), tokens); c.refused {
+		c.reply = model.Reply{Class: routing.RateLimit, Latency: d.traffic.Routes[index].RefusalLatency, HasRetryAfter: true, RetryAfter: quota.Refuse(tokens)}
+	} else {
+		d.providers.Answer(&asked, &c.reply)
+	}
+	return c
+}
