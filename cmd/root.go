@@ -43,6 +43,7 @@ func commands() []group {
 
 			// export
 
+			newDrill(),
 			newServe(),
 		}},
 	}

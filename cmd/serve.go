@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 	"github.com/hindcast/hindcast/routing/live"
 	"github.com/hindcast/hindcast/routing/live/proxy"
 )
@@ -111,12 +110,11 @@ func (f *serveFlags) readPolicy(cmd *cobra.Command) (*routing.Policy, error) {
 	if f.policy == "" {
 		return nil, errors.New("give the policy to route by with --policy")
 	}
-	config, err := gateway.Load(f.policy)
-	if err != nil {
-		return nil, err
+	policy, err := readPolicy(cmd, f.policy)
+	if err == nil {
+		warn(cmd, proxy.Warnings(policy)...)
 	}
-	warn(cmd, append(config.Warnings(), proxy.Warnings(config.Policy)...)...)
-	return config.Policy, nil
+	return policy, err
 }
 
 func (f *serveFlags) reload(cmd *cobra.Command, transport *live.Transport) error {

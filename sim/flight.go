@@ -165,13 +165,9 @@ func (s *replay) call(f *flight, slot uint8, now routing.Time) {
 		l.endAt = cutAt
 	} else if l.reply.Latency >= model.Hang {
 		// Nothing would ever end this call, so the connection is taken to drop.
-		l.endAt, l.reply.Class = now.Add(LongestCall), routing.Ambiguous
+		l.endAt, l.reply.Class = now.Add(routing.LongestCall), routing.Ambiguous
 	}
 }
-
-// LongestCall is when a hung call that the policy never cuts is taken to be lost.
-// It is the default timeout of the providers' own client libraries.
-const LongestCall = 10 * time.Minute
 
 // finish bills an attempt and reports it to the engine.
 func (s *replay) finish(f *flight, slot uint8, now routing.Time, class routing.Class) routing.Decision {

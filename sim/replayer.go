@@ -143,21 +143,26 @@ type route struct {
 }
 
 func (s *replay) bindRoutes(p *routing.Policy) error {
+	indexes, quotas, err := BindRoutes(s.Traffic, p)
+	for i, index := range indexes {
+		s.routes = append(s.routes, route{index: index, quota: quotas[i], watched: len(p.Routes[i].Breakers) > 0})
+	}
+	return err
+}
+
+// BindRoutes returns, for each of a policy's routes, its index in the traffic and its quota, which is full or nil.
+func BindRoutes(traffic *model.Traffic, p *routing.Policy) (indexes []int, quotas []*model.Quota, err error) {
 	limits := make([]routing.Limits, len(p.Routes))
-	s.routes = make([]route, len(p.Routes))
 	for i := range p.Routes {
 		r := &p.Routes[i]
-		index := slices.IndexFunc(s.Routes, func(f model.RouteFacts) bool { return f.Name == r.Name })
+		index := slices.IndexFunc(traffic.Routes, func(f model.RouteFacts) bool { return f.Name == r.Name })
 		if index < 0 {
-			return fmt.Errorf("%s: route %q was not given to the model", cmp.Or(p.File, "policy"), r.Name)
+			return nil, nil, fmt.Errorf("%s: route %q was not given to the model", cmp.Or(p.File, "policy"), r.Name)
 		}
 		if limits[i] = p.Quota(r); !limits[i].Stated() {
-			limits[i] = s.Routes[index].Limits
+			limits[i] = traffic.Routes[index].Limits
 		}
-		s.routes[i] = route{index: index, watched: len(r.Breakers) > 0}
+		indexes = append(indexes, index)
 	}
-	for i, quota := range model.NewQuotas(limits) {
-		s.routes[i].quota = quota
-	}
-	return nil
+	return indexes, model.NewQuotas(limits), nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/scenario"
 )
 
 // Limits on one drill.
@@ -78,23 +79,11 @@ func New(source model.Source, policy *routing.Policy, o Options) (*Drill, error)
 		return nil, errors.New("a drill needs a log with requests, and a length above zero")
 	}
 	d.from, d.providers = o.start(d.traffic.Arrivals), d.history(0)
-	if err := d.bindRoutes(); err != nil {
+	var err error
+	if d.routes, d.quotas, err = sim.BindRoutes(d.traffic, policy); err != nil {
 		return nil, err
 	}
 	return d, d.takeRequests(o.Length)
-}
-
-func (d *Drill) bindRoutes() error {
-	var limits []routing.Limits
-	for i := range d.policy.Routes {
-		index, quota, err := d.traffic.Bind(d.policy, &d.policy.Routes[i])
-		if err != nil {
-			return err
-		}
-		d.routes, limits = append(d.routes, index), append(limits, quota)
-	}
-	d.quotas = model.NewQuotas(limits)
-	return nil
 }
 
 // takeRequests leaves out those that no workload matches, and those that a cache answered.
@@ -141,6 +130,16 @@ func (d *Drill) Window() (from, to time.Time) {
 
 // Requests returns how many requests the stretch has.
 func (d *Drill) Requests() int { return len(d.requests) }
+
+// Missed names the faults of a scenario that lie outside the stretch.
+func (d *Drill) Missed(s *scenario.Scenario) (warnings []string) {
+	for _, spell := range s.Spells {
+		if spell.To <= d.from || spell.From > d.requests[len(d.requests)-1].At {
+			warnings = append(warnings, fmt.Sprintf("the %v starts at %s and misses the drill; change --at or --for", spell.Fault, instant(spell.From)))
+		}
+	}
+	return warnings
+}
 
 func firstFrom(arrivals []model.Arrival, at routing.Time) int {
 	i, _ := slices.BinarySearchFunc(arrivals, at, func(a model.Arrival, at routing.Time) int { return int(min(max(a.At-at, -1), 1)) })
