@@ -101,11 +101,11 @@ func follows(c *chain, r *tracedRow) bool {
 // adoptStrays joins lone cooldown rejections to their requests. LiteLLM's proxy logs many under a
 // trace id of their own, and each would count as a failed request beside one that began on a fallback.
 // The request is the one with the same call id, or else the next to begin on a route that such
-// rejections are seen to fall back to.
+// rejections are seen to fall back to. Failing that, the cooldown ended and the router tried the same route again.
 func adoptStrays(chains []*chain) []*chain {
 	type hop struct{ from, to string }
 	var strays, hosts []*chain
-	fallsBack := map[hop]bool{}
+	fallsBack, hasFallback := map[hop]bool{}, map[string]bool{}
 	byCall := map[string]*chain{}
 	for _, c := range chains {
 		first := c.rows[0]
@@ -113,7 +113,9 @@ func adoptStrays(chains []*chain) []*chain {
 		case called < 0:
 			strays = append(strays, c)
 		case called > 0:
-			fallsBack[hop{first.route, c.rows[called].route}] = first.route != c.rows[called].route
+			if to := c.rows[called].route; to != first.route {
+				fallsBack[hop{first.route, to}], hasFallback[first.route] = true, true
+			}
 		case first.call != "":
 			byCall[first.call] = c
 		default:
@@ -130,12 +132,17 @@ func adoptStrays(chains []*chain) []*chain {
 		for len(hosts) > 0 && hosts[0].last().start < r.start {
 			hosts = hosts[1:]
 		}
-		host := byCall[r.call]
-		for i := 0; host == nil && i < len(hosts) && hosts[i].rows[0].start <= r.start+maxStrayGap; i++ {
-			if first := hosts[i].rows[0]; !first.cooldown && first.start >= r.start && fallsBack[hop{r.route, first.route}] {
-				host = hosts[i]
+		next := func(fits func(route string) bool) *chain {
+			for i := 0; i < len(hosts) && hosts[i].rows[0].start <= r.start+maxStrayGap; i++ {
+				if first := hosts[i].rows[0]; !first.cooldown && first.start >= r.start && fits(first.route) {
+					return hosts[i]
+				}
 			}
+			return nil
 		}
+		host := cmp.Or(byCall[r.call],
+			next(func(route string) bool { return fallsBack[hop{r.route, route}] }),
+			next(func(route string) bool { return route == r.route && hasFallback[route] }))
 		if host != nil {
 			host.rows, stray.rows = append(stray.rows, host.rows...), nil
 		}

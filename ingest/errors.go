@@ -3,6 +3,7 @@ package ingest
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -16,11 +17,16 @@ var explanations = [][2]string{
 	{"state machine reached an invalid state", "its lines end in more than one way, or a quote is not closed; save it again as CSV"},
 	{"maximum_object_size", "a JSON object is over 16 MiB and far larger than the first ones; write one row to a line"},
 	{"No magic bytes found at end", "the Parquet file is cut short"},
+	{"Malformed JSON", "the JSON is not valid or is cut short; with one row to a line (JSON Lines), the good rows would load"},
+	{"Out of Memory", "it needs more memory than the 2 GiB that DuckDB is given; load fewer files at a time"},
 	{"JSON transform error", "the rows of this JSON are not all objects with distinct keys"},
 }
 
 // readable cuts a DuckDB error to its first line: the rest quotes SQL or the input, prompts and all.
 func readable(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the file is cut short; copy it again, or unpack what is there and load that")
+	}
 	var dbErr *duckdb.Error
 	if !errors.As(err, &dbErr) {
 		return err

@@ -10,8 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
@@ -79,8 +81,11 @@ func (l *loader) resolve(arg string) ([]file, error) {
 }
 
 func (l *loader) resolveGlob(pattern string) ([]file, error) {
-	matches, err := filepath.Glob(pattern)
-	if err != nil || len(matches) == 0 || matches[0] == pattern {
+	if strings.Contains(pattern, "://") {
+		return nil, fmt.Errorf("%s: hindcast works offline; copy the files to this machine first", pattern)
+	}
+	matches, err := doublestar.FilepathGlob(pattern, doublestar.WithNoFollow())
+	if err != nil || len(matches) == 0 || slices.Contains(matches, pattern) {
 		return nil, fmt.Errorf("%s: no such file", pattern)
 	}
 	return l.findFiles(matches)
@@ -136,7 +141,7 @@ func (f *file) read(use func(*bufio.Reader) error) error {
 		return err
 	}
 	defer raw.Close()
-	r := bufio.NewReader(raw)
+	r := bufio.NewReaderSize(raw, headBytes)
 	magic, _ := r.Peek(4) // a shorter file is plain text
 	switch {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
@@ -145,7 +150,7 @@ func (f *file) read(use func(*bufio.Reader) error) error {
 		if err != nil {
 			return err
 		}
-		return use(bufio.NewReader(z))
+		return use(bufio.NewReaderSize(z, headBytes))
 	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
 		f.compression = "zstd"
 		z, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
@@ -153,7 +158,7 @@ func (f *file) read(use func(*bufio.Reader) error) error {
 			return err
 		}
 		defer z.Close()
-		return use(bufio.NewReader(z))
+		return use(bufio.NewReaderSize(z, headBytes))
 	}
 	f.compression = "none"
 	return use(r)

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -44,6 +45,9 @@ var native = &format{
 	advice: "log one row for each provider call, with the request's operation_id",
 }
 
+const firstFailureAdvice = "the LiteLLM proxy logs only the first failure of a request; " +
+	"add the callback in contrib/litellm, which logs them all"
+
 var formats = []*format{
 	native,
 	{
@@ -61,7 +65,7 @@ var formats = []*format{
 		reads: `id litellm_call_id trace_id call_type startTime endTime completionStartTime status stream cache_hit
 			model model_group model_id custom_llm_provider prompt_tokens completion_tokens response_cost
 			error_information error_str metadata model_parameters response`,
-		advice: "the LiteLLM proxy logs only the first failure of a request; add the callback in contrib/litellm to log them all",
+		advice: firstFailureAdvice,
 	},
 	{
 		name:     "otel",
@@ -147,20 +151,29 @@ func formatNamed(name string) (*format, error) {
 	return formats[i], nil
 }
 
+// endingFields can show that a call failed.
+var endingFields = []string{"outcome", "status_code", "error_type", "error_message"}
+
 // recognizeFormat returns the format of t, or says what t lacks.
 func recognizeFormat(t *table) (*format, error) {
-	if i := slices.IndexFunc(formats, func(f *format) bool { return f.fits(t) }); i >= 0 {
-		return formats[i], nil
-	}
 	guesses := guessColumns(t)
-	switch {
-	case t.has("latency_ms") && guesses["started_at"] == "" && guesses["ended_at"] == "":
-		return native, nil // a benchmark run, without a timeline
-	case t.has("results_end_to_end_latency_s_mean"):
-		return nil, errors.New("this LLMPerf summary has no single calls; give the run's individual responses file")
+	timeless := t.has("latency_ms") && guesses["started_at"] == "" && guesses["ended_at"] == "" // a benchmark run
+	// Read as the native log, a table with its failures under another name would show none.
+	foreign := cmp.Or(guesses["outcome"], guesses["status_code"], guesses["error_type"], guesses["error_message"])
+	if slices.ContainsFunc(endingFields, t.has) {
+		foreign = ""
 	}
 	lacking := "not a log in a known format"
-	if guesses["latency_ms"] == "" && guesses["ended_at"] == "" {
+	switch i := slices.IndexFunc(formats, func(f *format) bool { return f.fits(t) }); {
+	case i >= 0 && formats[i] != native:
+		return formats[i], nil
+	case (i >= 0 || timeless) && foreign == "":
+		return native, nil
+	case i >= 0 || timeless:
+		lacking = fmt.Sprintf("it has no outcome or status_code, but its column %q seems to say how calls ended", foreign)
+	case t.has("results_end_to_end_latency_s_mean"):
+		return nil, errors.New("this LLMPerf summary has no single calls; give the run's individual responses file")
+	case guesses["latency_ms"] == "" && guesses["ended_at"] == "":
 		lacking += ", and no column looks like a latency or an end time"
 	}
 	return nil, fmt.Errorf("%s\nIts columns: %s\nTo read it, save this as mapping.yaml, check it, and add --map mapping.yaml:\n\n%s",

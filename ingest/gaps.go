@@ -21,29 +21,34 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 		SELECT count(*) - count(started_at), count(*) - count(latency_ms), min(started_at), max(started_at),
 			count(CASE WHEN rule = %s THEN 1 END),
 			min(CASE WHEN rule = %[1]s THEN concat_ws(' ', 'status ' || status_code, 'error_type ' || nullif(%s, 'error')) END),
-			coalesce(bool_or(%s <> 'attempt'::coverage OR %s > 1), false)
-		FROM %s`, Quote(routing.Unmatched), p.field("error_type"), p.field("covers"), p.field("upstream_attempts"), p.table())
+			coalesce(bool_or(%[3]s <> 'attempt'::coverage OR %[4]s > 1), false), coalesce(bool_or(%[3]s = 'first_failure'::coverage), false)
+		FROM %[5]s`, Quote(routing.Unmatched), p.field("error_type"), p.field("covers"), p.field("upstream_attempts"), p.table())
 	var undated, untimed, unmatched int64
 	var from, to sql.NullTime
 	var example sql.NullString
-	var hides bool
-	if err := l.conn.QueryRowContext(ctx, query).Scan(&undated, &untimed, &from, &to, &unmatched, &example, &hides); err != nil {
+	var hides, firstFailures bool
+	if err := l.conn.QueryRowContext(ctx, query).Scan(&undated, &untimed, &from, &to, &unmatched, &example, &hides, &firstFailures); err != nil {
 		return err
 	}
-	if hides {
+	if firstFailures {
+		result.Advice = firstFailureAdvice
+	} else if hides {
 		result.Advice = src.format.advice
 	}
+	if src.noEndings {
+		l.warnf("%s has no outcome, status_code or error_type, so every call counts as answered", src.name())
+	}
 	if undated > 0 && src.evidenceFor == "" {
-		l.warnf("%s: %d of %d rows have no start time, so they have no timeline", src.name(), undated, p.rows)
+		l.warnf("%s: no start time, and so no timeline, on %d of %d rows", src.name(), undated, p.rows)
 	}
 	if untimed > 0 {
-		l.warnf("%s: %d of %d rows have no latency", src.name(), untimed, p.rows)
+		l.warnf("%s: no latency on %d of %d rows", src.name(), untimed, p.rows)
 	}
 	if unmatched > 0 {
 		if example.String != "" {
-			example.String = ", such as " + example.String + ","
+			example.String = " (such as " + example.String + ")"
 		}
-		l.warnf("%s: %d rows fit no class%s and count as ambiguous; classify them with --rules", src.name(), unmatched, example.String)
+		l.warnf("%s: no class fits %d of %d rows%s; they count as ambiguous unless --rules says otherwise", src.name(), unmatched, p.rows, example.String)
 	}
 	if from.Valid && src.evidenceFor == "" {
 		l.warnOverlap(span{src.name(), src.format.name, from.Time, to.Time})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/hindcast/hindcast/internal/yamlfile"
@@ -17,6 +18,7 @@ type loader struct {
 	conn       *sql.Conn
 	opts       Options
 	scratch    string
+	throwAway  bool // the store is gone after this command
 	udfs       *functions
 	classifier *routing.Classifier
 	forced     *format // from --from or --map
@@ -43,7 +45,7 @@ func (s *Store) Load(ctx context.Context, paths []string, opts Options) (Summary
 			return Summary{}, err
 		}
 	}
-	l := &loader{conn: conn, opts: opts, udfs: s.udfs}
+	l := &loader{conn: conn, opts: opts, udfs: s.udfs, throwAway: s.path == ""}
 	if l.scratch, err = os.MkdirTemp(s.scratch, "load-"); err != nil {
 		return Summary{}, err
 	}
@@ -55,7 +57,7 @@ func (s *Store) Load(ctx context.Context, paths []string, opts Options) (Summary
 	} else if err != nil {
 		return Summary{}, err
 	}
-	s.loaded, s.inputs = true, append(s.inputs, l.inputs...)
+	s.empty, s.inputs = false, append(s.inputs, l.inputs...)
 	return l.summary, nil
 }
 
@@ -71,10 +73,19 @@ func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
 	for _, src := range sources {
 		textSize += src.textSize()
 	}
+	if !s.empty {
+		if l.parts, err = listParts(ctx, l.conn); err != nil {
+			return err
+		}
+	}
 	if err := s.makeRoom(ctx, l.conn, textSize); err != nil {
 		return err
 	}
-	if err := l.exec(ctx, macrosSQL+formatHelpersSQL+"BEGIN"); err != nil {
+	macros := macrosSQL
+	if slices.ContainsFunc(sources, func(src *source) bool { return src.format.build == nil }) {
+		macros += formatHelpersSQL
+	}
+	if err := l.exec(ctx, macros+"BEGIN"); err != nil {
 		return err
 	}
 	if err := l.addAll(ctx, sources); err != nil {
@@ -113,10 +124,7 @@ func (l *loader) readOptions(ctx context.Context) (err error) {
 	return err
 }
 
-func (l *loader) addAll(ctx context.Context, sources []*source) (err error) {
-	if l.parts, err = listParts(ctx, l.conn); err != nil {
-		return err
-	}
+func (l *loader) addAll(ctx context.Context, sources []*source) error {
 	meter := newMeter(l.opts.Progress, sources)
 	for _, src := range sources {
 		l.udfs.onTick = meter.ticker(src.table)
@@ -137,7 +145,7 @@ func (l *loader) addAll(ctx context.Context, sources []*source) (err error) {
 	if err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM checks").Scan(&checked); err != nil {
 		return err
 	}
-	err = l.exec(ctx, viewsSQL(l.parts, checked)+"; DROP TABLE IF EXISTS suspects; DROP TABLE IF EXISTS changes")
+	err := l.exec(ctx, viewsSQL(l.parts, checked)+"; DROP TABLE IF EXISTS suspects; DROP TABLE IF EXISTS changes")
 	if err != nil || l.summary.Checks == 0 {
 		return err
 	}
@@ -170,7 +178,13 @@ func (l *loader) add(ctx context.Context, src *source) error {
 	for _, t := range tallies {
 		good, result.Rejected = good+t.good, result.Rejected+t.bad
 	}
+	if err := l.mendOpenEnds(ctx, src, p, tallies); err != nil {
+		return err
+	}
 	if err := l.dropUnwanted(ctx, &p, good < p.rows); err != nil {
+		return err
+	}
+	if err := l.dropRelogged(ctx, src, &p); err != nil {
 		return err
 	}
 	result.Rows, result.Duplicates = p.rows, good-p.rows
@@ -182,6 +196,9 @@ func (l *loader) add(ctx context.Context, src *source) error {
 		return err
 	}
 	if err := l.link(ctx, &p); err != nil {
+		return err
+	}
+	if err := l.returnDiverted(ctx, src, p); err != nil {
 		return err
 	}
 	l.parts = append(l.parts, p)

@@ -9,19 +9,22 @@ CREATE OR REPLACE TEMP MACRO to_count(x) AS
 
 -- 1.234,5 becomes 1234.5, and anything but a number stays as it is.
 CREATE OR REPLACE TEMP MACRO point_decimal(x) AS CASE
-    WHEN regexp_full_match(x, '-?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?') THEN replace(replace(x, '.', ''), ',', '.')
+    WHEN regexp_full_match(x, '-?(\d+|[1-9]\d{0,2}([.\pZ]\d{3})+)(,\d+)?([eE][-+]?\d+)?') THEN replace(regexp_replace(x, '[.\pZ]', '', 'g'), ',', '.')
     ELSE x END;
 
 -- The size of a Unix time gives its unit: 1e11 seconds is the year 5138, and 1e11 ms is 1973.
 CREATE OR REPLACE TEMP MACRO unix_time(n) AS make_timestamp(TRY_CAST(CASE
+    WHEN n < 0 THEN NULL
     WHEN n < 1e11 THEN n * 1e6
     WHEN n < 1e14 THEN n * 1e3
     WHEN n < 1e17 THEN n
     WHEN n < 1e19 THEN n / 1e3 END AS BIGINT));
 
--- A cast straight to TIMESTAMP is the fastest, but it would drop an offset.
+-- A cast straight to TIMESTAMP is the fastest, but it would drop an offset. Text too short
+-- to tell one second from the next is a bare date, or a number that a spreadsheet has rounded.
 CREATE OR REPLACE TEMP MACRO to_time(x) AS coalesce(CASE
-    WHEN x NOT LIKE '20__-%' THEN unix_time(CASE WHEN x NOT LIKE '-%' THEN TRY_CAST(x AS DOUBLE) END)
+    WHEN strlen(x) < 15 THEN unix_time(CASE WHEN NOT contains(upper(x), 'E') THEN TRY_CAST(x AS DOUBLE) END)
+    WHEN x NOT LIKE '20__-%' THEN unix_time(TRY_CAST(x AS DOUBLE))
     WHEN suffix(x, 'Z') OR NOT (contains(x, '+') OR x LIKE '%:%-%') THEN TRY_CAST(x AS TIMESTAMP)
     ELSE make_timestamp(epoch_us(TRY_CAST(x AS TIMESTAMPTZ))) END,
     parse_time(x));
@@ -34,10 +37,13 @@ CREATE OR REPLACE TEMP MACRO millis_between(a, b) AS (epoch_us(b) - epoch_us(a))
 CREATE OR REPLACE TEMP MACRO as_json(x) AS TRY_CAST(x AS JSON);
 
 CREATE OR REPLACE TEMP MACRO is_personal(x) AS regexp_matches(x,
-    '[\w.+-]@[\w-]+\.[A-Za-z]{2}|\b\d{1,3}(\.\d{1,3}){3}\b|\[[0-9a-fA-F:]{3,}\]|\b(sk|pk|gsk|xai)[-_][\w-]{12}|\b(AKIA|AIza)\w{12}|[Bb]earer ');
+    '[\w.+-]@[\w-]+\.[A-Za-z]{2}|\b\d{1,3}(\.\d{1,3}){3}\b|\[[0-9a-fA-F:]{3,}\]|^[0-9a-fA-F:]*::[0-9a-fA-F:]+$|^([0-9a-fA-F]{1,4}:){7}|\b(sk|pk|gsk|xai)[-_][\w-]{12}|\b(AKIA|AIza)\w{12}|[Bb]earer ');
 
 -- An id or name that holds an address or key still groups rows, without showing it.
 CREATE OR REPLACE TEMP MACRO masked(x) AS CASE WHEN is_personal(x) THEN 'masked-' || left(sha256(x), 16) ELSE x END;
+
+-- The cheap form for the native log's ids, which are on every row and can at worst be built from an e-mail address.
+CREATE OR REPLACE TEMP MACRO masked_id(x) AS CASE WHEN contains(x, '@') THEN masked(x) ELSE x END;
 
 -- Text that may echo a prompt is kept only if it reads as a code: a few plain words.
 CREATE OR REPLACE TEMP MACRO code_only(x) AS CASE

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +13,7 @@ import (
 // would compute an expression again wherever it is repeated inside a CASE.
 type normalizer struct {
 	columns      []column
-	mask         bool // hide addresses and keys in text, for formats whose ids the caller can set
+	native       bool // the log is hindcast's own, whose route and model names are the policy's
 	optional     bool // rows may lack a start time or a latency
 	judgeAnswers bool // the user's rules can turn an answer into a failure
 	emptyRow     string
@@ -22,9 +21,6 @@ type normalizer struct {
 	manyFiles    bool
 	wanted       func(start, workload string) string // the load's filters
 }
-
-// The years in which a time is believed. Outside them it is a duration, a spreadsheet's day number or a typo.
-const plausibleTime = "BETWEEN TIMESTAMP '1974-01-01' AND TIMESTAMP '2200-01-01'"
 
 func (n normalizer) typeOf(name string) (string, bool) {
 	i := slices.IndexFunc(n.columns, func(c column) bool { return c.name == name })
@@ -68,84 +64,6 @@ func (n normalizer) sql(query string, locating bool) string {
 		stored = append(stored, rowColumn)
 	}
 	return "SELECT " + strings.Join(stored, ",\n") + " FROM (" + query + ")"
-}
-
-var (
-	integerType = regexp.MustCompile(`^U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$`)
-	realType    = regexp.MustCompile(`^(DOUBLE|FLOAT|DECIMAL\(\d+,\d+\))$`)
-)
-
-// convert returns SQL that reads the field's column, of type from, or gives NULL.
-func (n normalizer) convert(f field, from string) string {
-	raw := Ident(f.name)
-	text := asText(raw, from)
-	number := integerType.MatchString(from) || realType.MatchString(from)
-	switch {
-	case f.sqlType == "VARCHAR" && n.mask && !f.code && f.name != "error_message":
-		return "masked(nullif(" + text + ", ''))"
-	case f.sqlType == "VARCHAR":
-		return "nullif(" + text + ", '')"
-	case f.sqlType == "TIMESTAMP" && from == "TIMESTAMP WITH TIME ZONE":
-		return "make_timestamp(epoch_us(" + raw + "))"
-	case f.sqlType == "TIMESTAMP" && strings.HasPrefix(from, "TIMESTAMP"):
-		return raw + "::TIMESTAMP"
-	case f.sqlType == "TIMESTAMP":
-		return "to_time(" + text + ")"
-	case f.sqlType == "BOOLEAN":
-		return "TRY_CAST(" + raw + " AS BOOLEAN)"
-	case enums[f.sqlType] != nil:
-		return fmt.Sprintf("coalesce(TRY_CAST(%s AS %s), CASE WHEN %[1]s IS NOT NULL THEN TRY_CAST(%[3]s AS %[2]s) END)",
-			text, f.sqlType, respelled(f, text))
-	case number:
-		return raw
-	case f.sqlType == "INTEGER":
-		return "to_count(" + text + ")"
-	}
-	return "to_number(" + text + ")"
-}
-
-// synonyms are other words for the values of an enum.
-var synonyms = map[string][][2]string{
-	"outcome_class": {{"canceled", "cancelled"}, {"rate_limited", "rate_limit"}, {"overloaded", "overload"}, {"timed_out", "timeout"}},
-	"validation_result": {
-		{"pass", "passed"}, {"true", "passed"}, {"valid", "passed"}, {"ok", "passed"}, {"1", "passed"},
-		{"fail", "failed"}, {"false", "failed"}, {"invalid", "failed"}, {"0", "failed"},
-	},
-}
-
-// Outcomes that say only whether the call worked leave its class to the other fields.
-const (
-	vagueSuccess = "('success', 'succeeded', 'ok')"
-	vagueFailure = "('error', 'failure', 'failed')"
-)
-
-func respelled(f field, text string) string {
-	word := "translate(lower(trim(" + text + ")), ' -', '__')"
-	if synonyms[f.sqlType] == nil {
-		return word
-	}
-	sql := "CASE " + word
-	for _, pair := range synonyms[f.sqlType] {
-		sql += " WHEN " + Quote(pair[0]) + " THEN " + Quote(pair[1])
-	}
-	return sql + " ELSE " + word + " END"
-}
-
-// bound returns SQL that gives a converted value its final type, or NULL if it is out of range.
-func bound(f field, value, from string) string {
-	switch f.sqlType {
-	case "TIMESTAMP":
-		return fmt.Sprintf("CASE WHEN %s %s THEN %[1]s END", value, plausibleTime)
-	case "DOUBLE":
-		return fmt.Sprintf("CASE WHEN %s BETWEEN %e AND %e THEN %[1]s::DOUBLE END", value, f.min, f.max)
-	case "INTEGER":
-		whole := ""
-		if !integerType.MatchString(from) {
-			whole = fmt.Sprintf(" AND %s = trunc(%[1]s)", value)
-		}
-		return fmt.Sprintf("CASE WHEN %s BETWEEN %.0f AND %.0f%s THEN %[1]s::INTEGER END", value, f.min, f.max, whole)
-	}
-	return value
 }
 
 func (n normalizer) latency() string {
@@ -192,7 +110,11 @@ func (n normalizer) verdict() string {
 }
 
 func (n normalizer) outcome() string {
-	return "coalesce(" + n.value("outcome") + ", split_part(verdict, '|', 1)::outcome_class, 'accepted'::outcome_class)"
+	stated := n.value("outcome")
+	if n.has("outcome") && n.has("validation") {
+		stated = "CASE WHEN v_outcome = 'accepted' AND v_validation = 'failed' THEN 'validation'::outcome_class ELSE v_outcome END"
+	}
+	return "coalesce(" + stated + ", split_part(verdict, '|', 1)::outcome_class, 'accepted'::outcome_class)"
 }
 
 // stored lists the columns of the part.
@@ -230,7 +152,7 @@ func (n normalizer) stored() []string {
 	}
 	for _, c := range n.columns {
 		if name := strings.TrimPrefix(c.name, "__"); strings.HasPrefix(name, labelPrefix) {
-			terms = append(terms, "nullif("+Ident(c.name)+", '') AS "+Ident(name))
+			terms = append(terms, "masked(nullif("+Ident(c.name)+", '')) AS "+Ident(name))
 		}
 	}
 	return terms
@@ -274,19 +196,4 @@ func (n normalizer) problem() string {
 		sql += " WHEN start IS NOT NULL AND (" + wanted + ") IS NOT true THEN ''"
 	}
 	return sql + " END"
-}
-
-// expected describes the field's legal values.
-func (f field) expected() string {
-	switch f.sqlType {
-	case "TIMESTAMP":
-		return "a time such as 2026-03-04T15:04:05Z, or Unix seconds, ms, µs or ns"
-	case "BOOLEAN":
-		return "true or false"
-	case "INTEGER":
-		return fmt.Sprintf("a whole number from %g to %g", f.min, f.max)
-	case "DOUBLE":
-		return fmt.Sprintf("a number from %g to %g", f.min, f.max)
-	}
-	return "one of " + strings.Join(enums[f.sqlType], ", ")
 }

@@ -51,6 +51,9 @@ type table struct {
 	largest  int               // JSON: bytes in the largest object seen
 }
 
+// headBytes of a file are enough to tell its container.
+const headBytes = 32 << 10
+
 var errEmptyFile = errors.New("the file is empty")
 
 // probe reads the head of f to learn its layout and columns.
@@ -58,7 +61,7 @@ func (l *loader) probe(ctx context.Context, f file) (*table, error) {
 	t := &table{looks: map[string]string{}}
 	marked := false
 	err := f.read(func(r *bufio.Reader) error {
-		head, err := r.Peek(r.Size())
+		head, err := r.Peek(headBytes)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
@@ -75,11 +78,11 @@ func (l *loader) probe(ctx context.Context, f file) (*table, error) {
 			return errors.New("this is a spreadsheet or zip archive; save it as CSV, or unpack it")
 		case hasPrefix(head, "SQLite format 3"):
 			return errors.New("this is an SQLite database; export the table with: sqlite3 -json FILE 'SELECT * FROM logs'")
-		case bytes.IndexByte(head, 0) >= 0:
+		case bytes.IndexByte(head[:min(len(head), 512)], 0) >= 0:
 			return errors.New("this binary file is not Parquet or Arrow; logs are CSV, JSON, Parquet or Arrow IPC, and traces OTLP JSON")
 		case len(text) == 0 && err != nil:
 			return errEmptyFile
-		case len(text) == 0 || hasPrefix(text, "{", "["):
+		case len(text) == 0 || looksLikeJSON(text):
 			return t.probeJSON(r, l.probeDepth())
 		default:
 			return t.probeCSV(r)

@@ -63,8 +63,7 @@ func (t *table) probeCSV(r io.Reader) error {
 		t.columns = append(t.columns, column{name, "VARCHAR"})
 	}
 	t.rowBytes = len(head) / (len(best.rows) + 1)
-	t.readCells(best.rows)
-	return nil
+	return t.readCells(best.rows)
 }
 
 func newCSVReader(r io.Reader, delimiter rune) *csv.Reader {
@@ -114,15 +113,16 @@ func isHeader(row []string, width int) bool {
 
 // A cell such as 1,234 fits either way of writing numbers. These can be read only one way.
 var (
-	decimalCommaCell = regexp.MustCompile(`^-?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+|\d{1,3}(\.\d{3})+,\d+|\d+,\d+[eE][-+]?\d+)$`)
+	decimalCommaCell = regexp.MustCompile(`^-?(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+|\d{1,3}([.\pZ]\d{3})+,\d+|\d+,\d+[eE][-+]?\d+)$`)
 	decimalPointCell = regexp.MustCompile(`^-?(\d+\.(\d{1,2}|\d{4,})|(0|\d{4,})\.\d+|\d{1,3}(,\d{3})+\.\d+)$`)
-	numberCell       = regexp.MustCompile(`^-?\d[\d.,]*([eE][-+]?\d+)?$`)
+	groupedCell      = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+	numberCell       = regexp.MustCompile(`^-?\d([\d.,]|\pZ\d{3})*([eE][-+]?\d+)?$`)
 )
 
 // readCells learns from sample rows which columns hold numbers, and how those are written.
-func (t *table) readCells(rows [][]string) {
+func (t *table) readCells(rows [][]string) error {
 	const enoughRows = 300
-	commas, points := 0, 0
+	commas, points, twoWay := 0, 0, ""
 	for _, row := range rows[:min(len(rows), enoughRows)] {
 		for i, raw := range row[:min(len(row), len(t.columns))] {
 			cell := strings.TrimSpace(raw)
@@ -133,15 +133,23 @@ func (t *table) readCells(rows [][]string) {
 				t.noteLook(t.columns[i].name, lookOfText(cell))
 			default:
 				t.noteLook(t.columns[i].name, "DOUBLE")
-				if decimalCommaCell.MatchString(cell) {
+				switch {
+				case decimalCommaCell.MatchString(cell):
 					commas++
-				} else if decimalPointCell.MatchString(cell) {
+				case decimalPointCell.MatchString(cell):
 					points++
+				case groupedCell.MatchString(cell):
+					twoWay = cell
 				}
 			}
 		}
 	}
 	t.decimalComma = commas > points
+	// Semicolons come from locales in which a point groups thousands.
+	if t.delimiter == ';' && commas+points == 0 && twoWay != "" {
+		return fmt.Errorf("the point in %q may be a decimal mark or group thousands; save the file with commas between its columns", twoWay)
+	}
+	return nil
 }
 
 var isoTime = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d`)

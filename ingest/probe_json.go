@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 )
 
@@ -56,9 +57,18 @@ func jsonPlace(err error) string {
 	return ""
 }
 
+var (
+	arrayStart  = regexp.MustCompile(`^\s*\[\s*([{\]]|$)`)
+	objectStart = regexp.MustCompile(`(?m)^\{\s*"[^"]`)
+)
+
+// looksLikeJSON also finds objects below other text, such as a server's start-up messages.
+func looksLikeJSON(head []byte) bool {
+	return hasPrefix(head, "{") || arrayStart.Match(head) || objectStart.Match(head)
+}
+
 func (t *table) sampleJSON(r *bufio.Reader, depth int) ([]jsonObject, error) {
-	head, _ := r.Peek(r.Size()) // a read error comes again below
-	if hasPrefix(bytes.TrimSpace(head), "[") {
+	if head, _ := r.Peek(r.Size()); arrayStart.Match(head) { // a read error comes again below
 		t.container = jsonArray
 		decoder := json.NewDecoder(r)
 		if _, err := decoder.Token(); err != nil {
@@ -66,24 +76,21 @@ func (t *table) sampleJSON(r *bufio.Reader, depth int) ([]jsonObject, error) {
 		}
 		return t.decodeObjects(decoder, depth)
 	}
-	// It is JSON Lines if one of the first lines is an object that starts at the margin.
-	const linesToTry = 3
+	// It is JSON Lines if an early line is a whole object. Those inside a larger one are indented, or follow its lone brace.
 	var seen bytes.Buffer
 	var objects []jsonObject
-	for tried := 0; len(objects) == 0 && tried < linesToTry || len(objects) > 0 && seen.Len() < depth; {
+	for blank := true; seen.Len() < depth; {
 		line, err := r.ReadBytes('\n')
-		first := len(bytes.TrimSpace(seen.Bytes())) == 0
 		seen.Write(line)
 		var object jsonObject
-		if (first || len(objects) > 0 || hasPrefix(line, "{")) && json.Unmarshal(line, &object) == nil && object != nil {
+		if (blank || len(objects) > 0 || hasPrefix(line, "{")) && json.Unmarshal(line, &object) == nil && object != nil {
 			objects, t.largest = append(objects, object), max(t.largest, len(line))
 		}
-		if err != nil {
+		line = bytes.TrimSpace(line)
+		if err != nil || blank && string(line) == "{" {
 			break
 		}
-		if len(bytes.TrimSpace(line)) > 0 {
-			tried++
-		}
+		blank = blank && len(line) == 0
 	}
 	if len(objects) > 0 {
 		t.container = jsonLines

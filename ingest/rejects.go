@@ -38,9 +38,11 @@ type tally struct {
 type malformedRow struct {
 	offset int64
 	cause  string
+	greedy bool // it took the rows after it for one of its cells
 }
 
-// malformedSQL reads the CSV reader's rejects, one for each row, but not those of only separators.
+// malformedSQL reads the CSV reader's rejects, one for each row. It also tells those of only
+// separators, and those in which an open quote has swallowed whole rows.
 const malformedSQL = `
 	SELECT file_path, line_byte_position, CASE min(error_type)::VARCHAR
 		WHEN 'MISSING COLUMNS' THEN 'it has fewer columns than the header, or is cut short'
@@ -48,7 +50,8 @@ const malformedSQL = `
 		WHEN 'INVALID ENCODING' THEN 'it is not UTF-8; save the file as UTF-8'
 		WHEN 'LINE SIZE OVER MAXIMUM' THEN 'it is longer than 16 MiB'
 		ELSE 'a quote is not closed, or is not doubled inside a cell' END,
-		bool_and(regexp_full_match(csv_line, '[\s,;|]*'))
+		bool_and(regexp_full_match(csv_line, '[\s,;|]*')),
+		bool_or(len(list_filter(string_split(trim(csv_line, chr(13) || chr(10)), chr(10))[2:], lambda line: len(string_split(line, %s)) = %d)) > 1)
 	FROM reject_errors JOIN reject_scans USING (scan_id, file_id) GROUP BY 1, 2 ORDER BY 1, 2`
 
 // tallyRows counts the good and bad rows of each file of the new part p.
@@ -65,7 +68,8 @@ func (l *loader) tallyRows(ctx context.Context, src *source, p part) ([]tally, e
 	var path string
 	var row malformedRow
 	var blank bool
-	err = eachRow(ctx, l.conn, malformedSQL, []any{&path, &row.offset, &row.cause, &blank}, func() {
+	query = fmt.Sprintf(malformedSQL, Quote(string(src.delimiter)), len(src.columns))
+	err = eachRow(ctx, l.conn, query, []any{&path, &row.offset, &row.cause, &blank, &row.greedy}, func() {
 		if src.files[i].path != path {
 			i = max(0, slices.IndexFunc(src.files, func(f file) bool { return f.path == path }))
 		}
@@ -153,7 +157,7 @@ func renumber(rejects []Reject, next func() (int64, error)) error {
 	for i := range rejects {
 		for ; row < rejects[i].Line; row++ {
 			var err error
-			if line, err = next(); errors.Is(err, io.EOF) {
+			if line, err = next(); atEnd(err) {
 				return nil // the row number is the best that is known
 			} else if err != nil {
 				return err
@@ -163,6 +167,9 @@ func renumber(rejects []Reject, next func() (int64, error)) error {
 	}
 	return nil
 }
+
+// atEnd accepts an archive that is still being written, which DuckDB reads as far as it goes.
+func atEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
 
 func nextJSONLine(r io.Reader) func() (int64, error) {
 	lines := bufio.NewScanner(r)
@@ -186,7 +193,8 @@ func csvLines(f file, t *table, rejects []Reject, malformed []malformedRow) ([]R
 		reader.ReuseRecord = true
 		next := func() (int64, error) {
 			for {
-				if _, err := reader.Read(); err != nil {
+				// The last row of an archive that is cut short comes with the error.
+				if row, err := reader.Read(); len(row) == 0 {
 					return 0, err
 				}
 				line, _ := reader.FieldPos(0)
@@ -195,6 +203,9 @@ func csvLines(f file, t *table, rejects []Reject, malformed []malformedRow) ([]R
 				}
 				if len(malformed) == 0 || malformed[0].offset >= reader.InputOffset() {
 					return int64(line), nil
+				}
+				if malformed[0].greedy {
+					return 0, fmt.Errorf("%s:%d: a quote is not closed, which hides the rows after it; close or remove it", f.name, line)
 				}
 				if malformed[0].cause != "" && len(unsplit) < maxLocatedRows {
 					unsplit = append(unsplit, Reject{f.name, int64(line), malformed[0].cause})
@@ -206,7 +217,7 @@ func csvLines(f file, t *table, rejects []Reject, malformed []malformedRow) ([]R
 		for err == nil && len(malformed) > 0 && len(unsplit) < maxLocatedRows {
 			_, err = next()
 		}
-		if errors.Is(err, io.EOF) {
+		if atEnd(err) {
 			return nil
 		}
 		return err

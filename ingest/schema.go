@@ -111,6 +111,7 @@ func schemaSQL() string {
 		CREATE TABLE sources (source_id INTEGER, name VARCHAR, format VARCHAR, files INTEGER, rows BIGINT, advice VARCHAR);
 		CREATE TABLE rejects (source_id INTEGER, file VARCHAR, line BIGINT, cause VARCHAR);
 		CREATE TABLE checks (id VARCHAR, validation validation_result, validation_reason VARCHAR, quality_score DOUBLE);
+		CREATE TABLE open_ends (content UBIGINT);
 		CREATE SCHEMA parts;`, SchemaVersion)
 	return b.String() + viewsSQL(nil, false) + "; COMMIT"
 }
@@ -125,6 +126,7 @@ func (s *Store) checkSchema(ctx context.Context) error {
 		}
 	}
 	if tables == 0 && !s.readOnly {
+		s.empty = true
 		_, err := s.db.ExecContext(ctx, schemaSQL())
 		return err
 	}

@@ -14,6 +14,7 @@ type source struct {
 	*table
 	format      *format
 	evidenceFor string
+	noEndings   bool // set on reading: nothing in it can show a failure
 }
 
 // findSources probes every input and gathers the files that can be read together.
@@ -22,6 +23,9 @@ func (l *loader) findSources(ctx context.Context, paths []string) ([]*source, er
 	if err != nil {
 		return nil, err
 	}
+	// Of two logs of the same calls the first is kept, so formats that time every call go first.
+	rank := map[bool]int{true: 1}
+	slices.SortStableFunc(sources, func(a, b *source) int { return rank[a.format.optional] - rank[b.format.optional] })
 	for _, e := range l.opts.Evidence {
 		more, err := l.gather(ctx, []string{e.Path}, e.Route)
 		if err != nil {
@@ -92,13 +96,13 @@ func (l *loader) recognize(ctx context.Context, f file, evidenceFor string) (*so
 	// --from and --map are for the traffic, so a benchmark beside it is still recognised.
 	if l.forced == nil || evidenceFor != "" {
 		if format, err := recognizeFormat(t); err == nil || l.forced == nil {
-			return &source{t, format, evidenceFor}, err
+			return &source{table: t, format: format, evidenceFor: evidenceFor}, err
 		}
 	}
 	if signs := l.forced.signs; len(signs) > 0 && len(t.lacks(l.forced.reads+" latency_ms")) > len(strings.Fields(l.forced.reads)) {
 		return nil, fmt.Errorf("it is not in the %s format: it lacks %s", l.forced.name, strings.Join(t.lacks(signs[0]), ", "))
 	}
-	return &source{t, l.forced, evidenceFor}, nil
+	return &source{table: t, format: l.forced, evidenceFor: evidenceFor}, nil
 }
 
 // contentColumn matches the folded names under which logs keep prompts, outputs and keys.
@@ -161,7 +165,7 @@ func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (strin
 	}
 	query = "WITH source AS (" + s.sql(filters.wanted(s.start, s.workload), locating) + ")\nSELECT * FROM (\n" + query + "\n)"
 	n := normalizer{
-		mask: src.format != native, optional: src.format.optional, judgeAnswers: l.classifier.JudgesAnswers(),
+		native: src.format == native, optional: src.format.optional, judgeAnswers: l.classifier.JudgesAnswers(),
 		evidenceFor: src.evidenceFor, manyFiles: len(src.files) > 1, wanted: filters.wanted,
 	}
 	if src.container.isJSON() {
@@ -170,6 +174,7 @@ func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (strin
 	if n.columns, err = describe(ctx, l.conn, query); err != nil {
 		return "", err
 	}
+	src.noEndings = !n.has(endingFields...)
 	return n.sql(query, locating), nil
 }
 

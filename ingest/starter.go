@@ -18,8 +18,8 @@ var usualNames = []struct{ field, names string }{
 	{"route", "route backend deployment"},
 	{"provider", "provider providername vendor"},
 	{"model", "model modelname modelid modelpermaslug"},
-	{"outcome", "outcome"},
-	{"status_code", "statuscode httpstatus responsestatus responsecode code status"},
+	{"outcome", "outcome success ok status result"},
+	{"status_code", "statuscode httpstatus httpcode responsestatus responsecode code status"},
 	{"error_type", "errortype errorcode errorclass"},
 	{"error_message", "errormessage error"},
 	{"finish_reason", "finishreason finishreasonnormalized stopreason"},
@@ -33,7 +33,7 @@ func guessColumns(t *table) map[string]string {
 	guesses := map[string]string{}
 	for _, usual := range usualNames {
 		for name := range strings.FieldsSeq(usual.names) {
-			if c, ok := t.find(name); ok && (usual.field != "status_code" || t.looks[c.name] != "VARCHAR") {
+			if c, ok := t.find(name); ok && t.canHold(c, usual.field) {
 				guesses[usual.field] = c.name
 				break
 			}
@@ -45,6 +45,18 @@ func guessColumns(t *table) map[string]string {
 		guesses["started_at"] = t.columns[i].name
 	}
 	return guesses
+}
+
+// canHold tells a status that is a number from one that is a word.
+func (t *table) canHold(c column, field string) bool {
+	number := t.looks[c.name] == "DOUBLE" || integerType.MatchString(c.sqlType) || realType.MatchString(c.sqlType)
+	switch field {
+	case "status_code":
+		return number || c.sqlType == "VARCHAR" && t.looks[c.name] == ""
+	case "outcome":
+		return !number || fold(c.name) != "status"
+	}
+	return true
 }
 
 var plainWord = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)

@@ -21,6 +21,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -32,9 +34,14 @@ const DefaultPath = "hindcast.duckdb"
 // ErrNoStore is wrapped by the error of [OpenReadOnly] when nothing is at the path.
 var ErrNoStore = errors.New("no store")
 
-// settings keep DuckDB offline and leave the Go side room under 4 GiB. Past the
-// memory limit DuckDB spills to the store's scratch folder.
-const settings = "?autoinstall_known_extensions=false&autoload_known_extensions=false&memory_limit=2GiB"
+// settings keep DuckDB offline and leave the Go side room under 4 GiB. Past the memory limit
+// DuckDB spills to the store's scratch folder, but each thread's read buffers must fit under it.
+// Vacuuming would write a freshly loaded CSV a second time, to merge its short row groups.
+func settings() string {
+	const maxThreads = 8
+	return "?autoinstall_known_extensions=false&autoload_known_extensions=false&memory_limit=2GiB&max_vacuum_tasks=0" +
+		"&threads=" + strconv.Itoa(min(runtime.GOMAXPROCS(0), maxThreads))
+}
 
 // Store is an open DuckDB database of attempts. Queries may run concurrently; loads may not.
 type Store struct {
@@ -42,8 +49,9 @@ type Store struct {
 	path     string // empty for a throw-away store
 	scratch  string
 	readOnly bool
-	created  bool // Open made the file, and Close removes it unless a load succeeded
-	loaded   bool
+	created  bool     // Open made the file, and Close removes it unless a load succeeded
+	empty    bool     // its schema is new, and no load has succeeded
+	onDisk   bool     // a throw-away store has moved to a scratch file
 	inputs   []string // the files that were read since it was opened
 	udfs     *functions
 }
@@ -76,7 +84,7 @@ func (s *Store) DB() *sql.DB { return s.db }
 // Close releases the store and removes its scratch files.
 func (s *Store) Close() error {
 	err := errors.Join(s.db.Close(), os.RemoveAll(s.scratch))
-	if s.created && !s.loaded {
+	if s.created && s.empty {
 		err = errors.Join(err, os.Remove(s.path), os.RemoveAll(s.path+".wal"))
 	}
 	return err
@@ -112,7 +120,7 @@ func open(ctx context.Context, s *Store) (*Store, error) {
 		attachSQL(s.path, s.readOnly),
 	}
 	attached := false
-	connector, err := duckdb.NewConnector(settings, func(conn driver.ExecerContext) error {
+	connector, err := duckdb.NewConnector(settings(), func(conn driver.ExecerContext) error {
 		statements := "USE store"
 		if !attached {
 			statements = strings.Join(append(setup, statements), ";")
@@ -166,12 +174,12 @@ const maxInMemory = 256 << 20
 
 // makeRoom moves a throw-away store that is still empty to disk if size bytes of text are coming.
 func (s *Store) makeRoom(ctx context.Context, conn *sql.Conn, size int64) error {
-	if s.path != "" || s.loaded || size <= maxInMemory {
+	if s.path != "" || !s.empty || s.onDisk || size <= maxInMemory {
 		return nil
 	}
 	file := filepath.Join(s.scratch, "store.duckdb")
 	_, err := conn.ExecContext(ctx, "USE memory; DETACH store;"+attachSQL(file, false)+"; USE store;"+schemaSQL())
-	s.loaded = err == nil
+	s.onDisk = err == nil
 	return err
 }
 

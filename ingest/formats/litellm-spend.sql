@@ -14,6 +14,7 @@ WITH parsed AS (
 SELECT COLUMNS('^__'),
     request_id AS operation_id,
     request_id AS attempt_id,
+    CASE WHEN NOT failed THEN request_id END AS provider_request_id,
     coalesce(meta.original_model_group, model_group) AS workload,
     model_group AS route,
     coalesce(nullif(custom_llm_provider, ''), error.llm_provider) AS provider,
@@ -37,7 +38,8 @@ SELECT COLUMNS('^__'),
     -- The count of retries starts again at each fallback, so this is the least that there were.
     1 + coalesce(meta.attempted_retries, 0) + coalesce(meta.attempted_fallbacks, 0) AS upstream_attempts,
     'request' AS covers,
-    CASE WHEN NOT failed THEN 'exact' END AS timing,
+    -- A stream is timed from the request's first call, and any other answer from its last.
+    CASE WHEN failed THEN NULL WHEN ttft_ms IS NULL OR meta.attempted_retries + meta.attempted_fallbacks = 0 THEN 'exact' ELSE 'folded' END AS timing,
     organization_id AS organization,
     team_id AS workspace,
     CASE WHEN startTime IS NULL THEN 'startTime is missing' END AS problem
