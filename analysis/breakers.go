@@ -79,12 +79,6 @@ func (in *Inputs) gateLogOf(p *routing.Policy, route int) *gateLog {
 	return g
 }
 
-// steady is luck for an engine that never waits or picks.
-type steady struct{}
-
-func (steady) Jitter(*routing.Request) float64         { return 0 }
-func (steady) Pick(*routing.Request, int, int) float64 { return 0 }
-
 // try runs the logged calls past the engine's breakers. It counts the skips that
 // they explain, and the logged first calls that they would have barred.
 func (g *gateLog) try(breakers []routing.Breaker) (explained, barred int) {
@@ -92,7 +86,7 @@ func (g *gateLog) try(breakers []routing.Breaker) (explained, barred int) {
 		Replicas:  g.replicas,
 		Routes:    []routing.Route{{Name: "only", Breakers: breakers}},
 		Workloads: []routing.Workload{{Chain: []routing.Step{{Route: "only"}}}},
-	}, steady{})
+	}, fixedLuck(0))
 	running := make([]*routing.Request, len(g.results))
 	var free []*routing.Request
 	for _, e := range g.events {

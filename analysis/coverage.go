@@ -70,9 +70,6 @@ func (r *reader) settleCoverage(ctx context.Context) error {
 	if c.Opaque > 0 {
 		c.Share = figure.Number(math.NaN())
 	}
-	if r.opts.Current == nil && r.needsPolicy {
-		c.Advice = "name the policy or gateway config that wrote the log to recover them"
-	}
 	if c.Advice == "" {
 		c.Advice = "log one row for each attempt"
 	}

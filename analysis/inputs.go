@@ -141,14 +141,15 @@ type reader struct {
 	// repriced, by route, is set where logged costs give way to [Options.Prices].
 	repriced []bool
 	answers  []answerCosts // by route
-	// needsPolicy is set when knowing the policy would have recovered hidden attempts.
-	needsPolicy bool
-	scanned     int64 // rows
+	// gaps holds some of those that only a policy can explain, while there is none.
+	gaps    []gap
+	walks   map[story][]stop
+	scanned int64 // rows
 }
 
 // Read reads the store. The store is not needed afterwards.
 func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) {
-	r := &reader{Inputs: &Inputs{opts: o}, store: store}
+	r := &reader{Inputs: &Inputs{opts: o}, store: store, walks: map[story][]stop{}}
 	if err := r.takeCensus(ctx); err != nil {
 		return nil, err
 	}
@@ -164,24 +165,39 @@ func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) 
 	if err := r.readRequests(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.settlePolicy(ctx); err != nil {
+		return nil, err
+	}
 	r.settleMissingCosts()
-	r.settlePolicy()
 	return r.Inputs, r.settleCoverage(ctx)
 }
 
 // settlePolicy infers the current policy if there is none, and checks it against the log.
-func (r *reader) settlePolicy() {
+func (r *reader) settlePolicy(ctx context.Context) error {
 	if r.Current == nil {
 		r.Current, r.Inferred = r.inferPolicy(), true
 		r.findOwners()
 	}
+	if r.Inferred && len(r.gaps) > 0 {
+		// The log is read again, now that there is a policy to recover its hidden attempts with.
+		if err := r.inferFromGaps(); err != nil {
+			return err
+		}
+		if err := r.readRequests(ctx); err != nil {
+			return err
+		}
+	}
 	r.dropPolicyDeadlines()
 	if r.Inferred && r.opts.MeasureOnly {
-		return
+		return nil
+	}
+	if !r.has("retry_after_ms") {
+		r.inferHints()
 	}
 	for _, text := range r.contradictions(r.Current) {
 		r.warn("the log contradicts %s: %s", cmp.Or(r.Current.File, "the policy"), text)
 	}
+	return nil
 }
 
 func (r *reader) findOwners() {
@@ -192,6 +208,7 @@ func (r *reader) findOwners() {
 }
 
 func (r *reader) readRequests(ctx context.Context) error {
+	r.Trace, r.untraced, r.Coverage, r.scanned, r.answers = nil, nil, Coverage{}, 0, make([]answerCosts, len(r.Routes))
 	t, err := r.newTracer(ctx)
 	if err != nil {
 		return err
@@ -208,6 +225,7 @@ func (r *reader) readRequests(ctx context.Context) error {
 		if q.assemble(key, rows); !r.keeps(&q) {
 			return
 		}
+		r.recoverHidden(&q, r.owners[q.group])
 		q.assignRoles(r.owners[q.group], r.Routes)
 		for i := range q.attempts {
 			r.price(&q.attempts[i], q.input)

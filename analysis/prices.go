@@ -53,7 +53,7 @@ func (r *reader) settlePrices(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.repriced, r.answers = make([]bool, len(r.Routes)), make([]answerCosts, len(r.Routes))
+	r.repriced = make([]bool, len(r.Routes))
 	for i := range r.Routes {
 		route := &r.Routes[i]
 		source, err := r.priceRoute(route, bills[i])

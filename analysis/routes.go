@@ -49,11 +49,15 @@ func (in *Inputs) routeIndex(name string) int {
 // matchRoute returns the index of the target's route, adding one if no policy has it.
 // The first stated routes are the policies'; named holds the route names that the log uses.
 func (r *reader) matchRoute(t target, stated int, named map[string]bool) int {
-	for _, name := range []string{t.route, t.deployment, t.route + "/" + t.deployment} {
-		if i := r.routeIndex(name); i >= 0 && i < stated {
-			return r.describe(i, t)
+	for _, p := range r.opts.policies() {
+		if i := p.MatchRoute(t.field); i >= 0 && (t.route != "" || p.Routes[i].Match != nil) {
+			return r.describe(r.routeIndex(p.Routes[i].Name), t)
 		}
 	}
+	if i := r.routeIndex(t.deployment); i >= 0 && i < stated {
+		return r.describe(i, t)
+	}
+	// What is left is matched loosely, since logs add prefixes and dates to a model's name.
 	var best []int
 	bestScore := 0
 	for i, route := range r.Routes[:stated] {
@@ -96,6 +100,10 @@ func (r *reader) describe(i int, t target) int {
 	route.Provider, route.Model = cmp.Or(route.Provider, t.provider), cmp.Or(route.Model, t.model)
 	route.Region = cmp.Or(route.Region, t.region)
 	return i
+}
+
+func (t target) field(name string) string {
+	return map[string]string{"route": t.route, "provider": t.provider, "model": t.model, "region": t.region, "deployment": t.deployment}[name]
 }
 
 // name is what to call a target that no policy has.

@@ -11,7 +11,7 @@ import (
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/ingest"
-	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 // inputFlags choose the log and the part of it to use, on every command that reads one.
@@ -20,6 +20,8 @@ type inputFlags struct {
 	since, until time.Time
 	workloads    []string
 	files        loadFlags
+	// current is the file of the current policy, once load has read it. It is nil when the policy is inferred.
+	current *gateway.Config
 }
 
 // inputRequest is what one command needs of its log.
@@ -58,9 +60,13 @@ func timeInto(t *time.Time) func(string) error {
 	}
 }
 
-// readPolicy reads the file that a policy flag names.
-func readPolicy(_ *cobra.Command, path string) (*routing.Policy, error) {
-	return routing.LoadPolicy(path)
+// readPolicy reads the file that a policy flag names: a hindcast policy or a gateway's config.
+func readPolicy(cmd *cobra.Command, path string) (*gateway.Config, error) {
+	config, err := gateway.Load(path)
+	if err == nil {
+		warn(cmd, config.Warnings()...)
+	}
+	return config, err
 }
 
 // load reads the policies and the log, fits the model and prints the warnings.
@@ -94,16 +100,17 @@ func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Opt
 		return o, fmt.Errorf("--since %s is not before --until %s", f.since.Format(time.RFC3339), f.until.Format(time.RFC3339))
 	}
 	if r.current != "" {
-		if o.Current, err = readPolicy(cmd, r.current); err != nil {
+		if f.current, err = readPolicy(cmd, r.current); err != nil {
 			return o, err
 		}
+		o.Current = f.current.Policy
 	}
 	for _, path := range r.candidates {
-		p, err := readPolicy(cmd, path)
+		config, err := readPolicy(cmd, path)
 		if err != nil {
 			return o, err
 		}
-		o.Candidates = append(o.Candidates, p)
+		o.Candidates = append(o.Candidates, config.Policy)
 	}
 	if f.prices != "" {
 		o.Prices, err = analysis.ReadCatalogue(f.prices)

@@ -110,11 +110,12 @@ func (f *serveFlags) readPolicy(cmd *cobra.Command) (*routing.Policy, error) {
 	if f.policy == "" {
 		return nil, errors.New("give the policy to route by with --policy")
 	}
-	policy, err := readPolicy(cmd, f.policy)
-	if err == nil {
-		warn(cmd, proxy.Warnings(policy)...)
+	config, err := readPolicy(cmd, f.policy)
+	if err != nil {
+		return nil, err
 	}
-	return policy, err
+	warn(cmd, proxy.Warnings(config.Policy)...)
+	return config.Policy, nil
 }
 
 func (f *serveFlags) reload(cmd *cobra.Command, transport *live.Transport) error {
