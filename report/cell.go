@@ -26,6 +26,8 @@ type Cell struct {
 	// base is what a change is relative to.
 	base float64
 	tone Verdict
+	// spelled shows a change as a number even when it may be noise.
+	spelled bool
 }
 
 type cellKind int
@@ -93,6 +95,13 @@ func (c Cell) Toned(v Verdict) Cell {
 	return c
 }
 
+// Spelled returns a change that shows its number and interval even when that holds zero,
+// for where a reader must see how large it could be.
+func (c Cell) Spelled() Cell {
+	c.spelled = true
+	return c
+}
+
 // String returns the cell without its interval.
 func (c Cell) String() string {
 	value, _ := c.parts()
@@ -125,17 +134,25 @@ func (c Cell) parts() (value, interval string) {
 
 func (c Cell) changeParts() (value, interval string) {
 	d := c.value
-	if d.Value == 0 || d.Holds(0) {
+	// size sets the digits, so that noise gets no more of them than its interval.
+	size := math.Abs(d.Value)
+	if reach := max(d.High-d.Value, d.Value-d.Low); c.spelled && figure.Number(reach).Known() {
+		size = max(size, reach)
+	}
+	switch {
+	case c.spelled && size == 0:
+		return "0", ""
+	case !c.spelled && (d.Value == 0 || d.Holds(0)):
 		return noise, ""
 	}
 	var n notation
 	switch {
 	case c.unit == figure.Share:
-		n = notation{per: 0.01, suffix: " pt", decimals: min(decimalsFor(d.Value*100, 2), 4)}
+		n = notation{per: 0.01, suffix: " pt", decimals: min(decimalsFor(size*100, 2), 4)}
 	case c.base > 0:
-		n = notation{per: c.base / 100, suffix: "%", decimals: min(max(decimalsFor(d.Value/c.base*100, 2), 1), 3)}
+		n = notation{per: c.base / 100, suffix: "%", decimals: min(max(decimalsFor(size/c.base*100, 2), 1), 3)}
 	default:
-		n = notationOf(math.Abs(d.Value), c.unit)
+		n = notationOf(size, c.unit)
 	}
 	if value = n.format(d.Value); d.Value > 0 {
 		value = "+" + value

@@ -1,0 +1,192 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/compare"
+	"github.com/hindcast/hindcast/sim"
+)
+
+var verdicts = [...]Verdict{compare.Pass: Pass, compare.Inconclusive: Inconclusive, compare.Fail: Fail}
+
+// Compare presents the verdict on a candidate: first each workload's checks, then what lies behind them.
+// Conditions describes any scenario.
+func Compare(r *compare.Result, window Window, policyHash, conditions string) *Document {
+	d := &Document{Command: "compare", Result: r, Verdict: verdicts[r.Verdict()], Window: window, PolicyHash: policyHash}
+	names := slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(r.Workloads))), func(a, b string) int {
+		return cmp.Compare(r.Workloads[b].Verdict, r.Workloads[a].Verdict)
+	})
+	d.Headline, d.Scope, d.Sheet = compareHeadline(r, names), compareScope(r, conditions), checkSheet(r, names)
+	for _, name := range names {
+		w := r.Workloads[name]
+		s := d.Section(name + ": " + w.Verdict.String())
+		s.Folded = w.Verdict < r.Verdict()
+		checksSection(s, r, w)
+	}
+	if len(r.Untried) > 0 {
+		d.Section("").Add(Caveat(fmt.Sprintf("%s served no request of %s, so the verdict does not cover that traffic.", r.Candidate, strings.Join(r.Untried, ", "))))
+	}
+	if r.Rollout != nil {
+		rolloutSection(d.Section("Rollout"), r.Rollout)
+	}
+	for _, name := range names {
+		s := d.Section(name + " in detail")
+		s.Folded = true
+		detailSection(s, r, r.Workloads[name])
+	}
+	d.Section("").Add(IncidentTimeline(r.Timeline, window))
+	return d
+}
+
+// pairOf heads a canary's columns with its versions. File names would be too long.
+func pairOf(r *compare.Result, w *compare.Workload) *Pair {
+	const longest = 12
+	p := &Pair{BeforeName: "baseline", AfterName: "candidate", Before: w.Baseline, After: w.Set, Difference: w.Difference}
+	switch {
+	case r.Baseline == "":
+		p.BeforeName = "measured"
+	case r.Method == compare.ByCanary && max(width(r.Baseline), width(r.Candidate)) <= longest:
+		p.BeforeName, p.AfterName = r.Baseline, r.Candidate
+	}
+	return p
+}
+
+func checksSection(s *Section, r *compare.Result, w *compare.Workload) {
+	pair := pairOf(r, w)
+	if len(w.Checks) > 0 {
+		s.Add(pair.Tiles())
+	}
+	t := s.Table("", "", pair.BeforeName, pair.AfterName, "change", "limit", "verdict")
+	for _, c := range w.Checks {
+		verdict := Text([...]string{compare.Pass: "pass", compare.Inconclusive: "unsure", compare.Fail: "fail"}[c.Verdict])
+		t.Row(Text(c.Label), exact(c.Baseline.Value, c.Unit), exact(c.Candidate.Value, c.Unit), changeOf(c.Contrast).Spelled(),
+			Text(cmp.Or(c.Limit, "no worse")), verdict.Toned(verdicts[c.Verdict]))
+	}
+	for _, text := range slices.Concat(w.Obstacles, w.Caveats) {
+		s.Add(Caveat(text))
+	}
+	if w.Replayed != nil && r.Method == compare.ByReplay {
+		for _, gap := range w.Replayed.Gaps {
+			s.Add(Caveat(gap.String()))
+		}
+	}
+	s.Add(hiddenBill(w))
+	if w.Verdict == compare.Inconclusive && len(r.Workloads) > 1 {
+		s.Add(Paragraph(trafficNeeded(r, w)))
+	}
+}
+
+func changeOf(c compare.Contrast) Cell { return Change(c.Baseline.Value, c.Difference, c.Unit) }
+
+// hiddenBill points out a rise in cost that the gateway's own log would mostly miss.
+func hiddenBill(w *compare.Workload) Paragraph {
+	const notable = 0.05
+	d := &w.Difference
+	if !(d.AbandonedCost.Low > notable*w.Baseline.TotalCost.Value && d.AbandonedCost.Value > d.LoggedCost.Value) {
+		return ""
+	}
+	return Paragraph(fmt.Sprintf("The log would show a cost change of %s, but the bill would change by %s: providers charge for calls that were cut or cancelled.",
+		Change(w.Baseline.LoggedCost.Value, d.LoggedCost, figure.USD).Spelled(), Change(w.Baseline.TotalCost.Value, d.TotalCost, figure.USD).Spelled()))
+}
+
+func detailSection(s *Section, r *compare.Result, w *compare.Workload) {
+	if len(w.Checks) == 0 {
+		return
+	}
+	pair := pairOf(r, w)
+	table := pair.Table()
+	s.Add(table)
+	if trial := w.Canary; trial != nil {
+		for _, c := range []compare.Contrast{trial.Rejected, trial.Quality} {
+			if c.Baseline.Known() || c.Candidate.Known() {
+				table.Row(Text(c.Label), Figure(c.Baseline, c.Unit), Figure(c.Candidate, c.Unit), changeOf(c))
+			}
+		}
+		s.Add(balanceNote(r, w), predictionTable(pair, trial.Prediction))
+	}
+	if w.Replayed != nil {
+		s.Add(Evidence(&sim.Forecast{Evidence: w.Replayed.All, TailEvidence: w.Replayed.Tail}))
+	}
+	var curves []Series
+	if w.BaselineLatency != nil {
+		curves = append(curves, Tail(pair.BeforeName, BaseLine, w.BaselineLatency))
+	}
+	s.Add(Tails("Accepted latency", w.Deadline, append(curves, Tail(pair.AfterName, Line, w.CandidateLatency))...))
+}
+
+func balanceNote(r *compare.Result, w *compare.Workload) Note {
+	trial := w.Canary
+	note := fmt.Sprintf("%s on %s against %s on %s", Plural(w.Requests, "request"), r.Candidate, Count(trial.BaselineRequests), r.Baseline)
+	if len(trial.BalancedOn) > 0 {
+		note += ", weighted to agree in " + strings.Join(trial.BalancedOn, ", ")
+	}
+	if note += "."; trial.LeftOut > 0 {
+		note += fmt.Sprintf(" %s had no counterpart and were left out.", Count(trial.LeftOut))
+	}
+	return Note(note + fmt.Sprintf(" Cost totals are for %s in each.", Plural(w.Requests, "request")))
+}
+
+func predictionTable(measured *Pair, p *compare.Prediction) *Table {
+	if p == nil {
+		return nil
+	}
+	predicted := Pair{Before: p.Baseline, After: p.Candidate, Difference: p.Difference}
+	t := &Table{Title: "Beside the replay of the baseline's requests", Columns: []string{"change in", "predicted", "measured", ""}}
+	for _, n := range decidingFigures(&measured.After) {
+		agreement := Text("agrees")
+		if slices.Contains(p.Missed, n.Key()) {
+			agreement = Text("differs").Toned(Inconclusive)
+		} else if !predicted.Difference.At(n).Known() || !measured.Difference.At(n).Known() {
+			agreement = Cell{}
+		}
+		t.Row(Label(n), predicted.Change(n).Spelled(), measured.Change(n).Spelled(), agreement)
+	}
+	return t
+}
+
+func rolloutSection(s *Section, ramp *compare.Ramp) {
+	var findings List
+	for _, b := range ramp.Bindings {
+		text := fmt.Sprintf("From %s, %s binds: it stops %s at %s", percentOf(b.Share), b.Ceiling, Plural(b.After, "call"), percentOf(b.At))
+		if b.Before >= 0.5 {
+			text += fmt.Sprintf(", against %s under the baseline", Count(b.Before))
+		}
+		findings = append(findings, text+".")
+	}
+	switch last := ramp.Stages[len(ramp.Stages)-1]; {
+	case !ramp.Bounded:
+		s.Say("No quota or budget is known, so none can bind. State the routes' limits in the policy to check them.")
+	case len(findings) == 0:
+		s.Say("Up to %s, no quota or budget binds more than under the baseline.", percentOf(last.Share))
+	}
+	s.Add(findings)
+	t := s.Table("", "share", "accepted", "p99", "cost per accepted", "over quota", "over budget")
+	for _, stage := range ramp.Stages {
+		t.Row(Text(percentOf(stage.Share)), Share(stage.AcceptedRate), Ms(stage.AcceptedP99), USD(stage.CostPerAccepted), Count(stage.Refused), Count(stage.OverBudget))
+	}
+	s.Add(Note("All workloads together, with that share on the candidate. The policies share quotas, and each has its own breakers and budgets."))
+}
+
+func percentOf(share figure.Number) string { return fmt.Sprintf("%g%%", math.Round(float64(share)*1e6)/1e4) }
+
+// checkSheet has a row for each check.
+func checkSheet(r *compare.Result, names []string) *Table {
+	t := &Table{Columns: []string{"workload", "figure", "verdict", "baseline", "candidate", "difference", "limit", "bound", "more_requests_needed"}}
+	for _, name := range names {
+		w := r.Workloads[name]
+		if len(w.Obstacles) > 0 {
+			t.Row(Text(name), Cell{}, Text(w.Verdict.String()))
+		}
+		for _, c := range w.Checks {
+			t.Row(Text(name), Text(c.Key), Text(c.Verdict.String()), Figure(c.Baseline, c.Unit), Figure(c.Candidate, c.Unit), Figure(c.Difference, c.Unit),
+				Text(c.Limit), exact(float64(c.Bound), c.Unit), Count(w.MoreRequests))
+		}
+	}
+	return t
+}

@@ -1,0 +1,124 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hindcast/hindcast/compare"
+)
+
+// compareHeadline gives the reasons for the verdict. names are the workloads, worst first.
+func compareHeadline(r *compare.Result, names []string) string {
+	const most = 3
+	var reasons []string
+	verdict := r.Verdict()
+	for _, name := range names {
+		if w := r.Workloads[name]; w.Verdict == verdict {
+			reasons = append(reasons, reasonsFor(name, w)...)
+		}
+	}
+	if len(reasons) > most {
+		reasons = append(reasons[:most-1], fmt.Sprintf("%d more reasons follow.", len(reasons)-most+1))
+	}
+	switch first := r.Workloads[names[0]]; verdict {
+	case compare.Pass:
+		reasons = []string{passHeadline(r, first)}
+	case compare.Inconclusive:
+		neediest := slices.MaxFunc(names, func(a, b string) int { return cmp.Compare(growthOf(r.Workloads[a]), growthOf(r.Workloads[b])) })
+		reasons = append(reasons, trafficNeeded(r, r.Workloads[neediest]))
+	}
+	if r.Rollout != nil && len(r.Rollout.Bindings) > 0 {
+		b := r.Rollout.Bindings[0]
+		reasons = append(reasons, fmt.Sprintf("From %s of the traffic, %s binds.", percentOf(b.Share), b.Ceiling))
+	}
+	return strings.Join(strings.Fields(strings.Join(reasons, " ")), " ")
+}
+
+func growthOf(w *compare.Workload) float64 { return float64(w.MoreRequests) / w.Requests }
+
+func passHeadline(r *compare.Result, first *compare.Workload) string {
+	text := r.Candidate + " shows no real regression"
+	if slices.ContainsFunc(first.Checks, func(c compare.Check) bool { return c.Limit != "" }) {
+		text = r.Candidate + " keeps every limit"
+	}
+	if len(r.Workloads) > 1 {
+		return fmt.Sprintf("%s on any of %d workloads.", strings.Replace(text, "keeps every limit", "breaks no limit", 1), len(r.Workloads))
+	}
+	return text + ": " + pairOf(r, first).Summary()
+}
+
+func reasonsFor(name string, w *compare.Workload) (reasons []string) {
+	if len(w.Obstacles) > 0 {
+		return w.Obstacles
+	}
+	var open []string
+	for _, c := range w.Checks {
+		switch {
+		case c.Verdict != w.Verdict || c.Verdict == compare.Pass || c.Verdict == compare.Inconclusive && c.Advisory:
+		case c.Verdict == compare.Fail:
+			reasons = append(reasons, breach(name, c))
+		default:
+			open = append(open, c.Label)
+		}
+	}
+	if len(open) > 0 {
+		reasons = append(reasons, fmt.Sprintf("On %s, the evidence does not settle %s.", name, strings.Join(open, " or ")))
+	}
+	return reasons
+}
+
+// breach says how a check failed: "On chat, cost per accepted rises 75.5% to $0.00143, past the limit of +10%."
+func breach(name string, c compare.Check) string {
+	now := exact(c.Candidate.Value, c.Unit)
+	text := fmt.Sprintf("On %s, %s is %s", name, c.Label, now)
+	if change := changeOf(c.Contrast).String(); change != noise && c.Difference.Known() {
+		verb := "rises"
+		if c.Difference.Value < 0 {
+			verb = "falls"
+		}
+		text = fmt.Sprintf("On %s, %s %s %s to %s", name, c.Label, verb, change[1:], now)
+	}
+	if c.Limit == "" {
+		return text + "."
+	}
+	if beyond := c.Baseline.Value - float64(c.Bound); c.HigherIsBetter && beyond < 0 || !c.HigherIsBetter && beyond > 0 {
+		return fmt.Sprintf("%s; like the baseline, it misses the limit of %s.", text, c.Limit)
+	}
+	return fmt.Sprintf("%s, past the limit of %s.", text, c.Limit)
+}
+
+// trafficNeeded says what would settle an inconclusive workload. It is empty when more traffic would not.
+func trafficNeeded(r *compare.Result, w *compare.Workload) string {
+	const hopeless = 100 // times the traffic so far
+	switch growth := growthOf(w); {
+	case growth > hopeless:
+		return "The estimate is so close to its limit that more traffic is unlikely to settle it; choose a limit with more room."
+	case !w.MoreRequests.Known():
+		return ""
+	case w.Canary == nil:
+		return fmt.Sprintf("A log with about %s more requests should settle it.", Count(w.MoreRequests))
+	default:
+		wait := time.Duration(growth * float64(w.Canary.Period.Duration()))
+		return fmt.Sprintf("About %s more requests on %s should settle it: %s at the present rate.", Count(w.MoreRequests), r.Candidate, Duration(wait))
+	}
+}
+
+func compareScope(r *compare.Result, conditions string) string {
+	var candidate, baseline float64
+	for _, w := range r.Workloads {
+		if candidate += w.Requests; w.Canary != nil {
+			baseline += w.Canary.BaselineRequests
+		}
+	}
+	if r.Method == compare.ByCanary {
+		return fmt.Sprintf("Canary: %s on %s, %s on %s", Plural(candidate, "request"), r.Candidate, Count(baseline), r.Baseline)
+	}
+	scope := fmt.Sprintf("%s against %s: %s, %s", r.Candidate, cmp.Or(r.Baseline, "the log as measured"), Plural(candidate, "request"), Plural(r.Replications, "replay"))
+	if conditions != "" {
+		scope += "; " + conditions
+	}
+	return scope
+}
