@@ -92,6 +92,9 @@ func (r *reader) groupFields() []string {
 			fields = slices.AppendSeq(fields, maps.Keys(w.Match))
 		}
 	}
+	if r.opts.PolicyVersion != "" {
+		fields = append(fields, "policy_version")
+	}
 	fields = append(fields, "workload")
 	slices.Sort(fields)
 	return slices.Compact(fields)

@@ -86,8 +86,11 @@ func (in *Inputs) estimateUSD(request, attempt int) float64 {
 
 // CostUSD returns what an attempt of the trace cost: as logged, or estimated if it was abandoned. It is NaN when unknown.
 func (in *Inputs) CostUSD(request, attempt int) float64 {
-	if a := &in.Trace.Attempts[attempt]; loggedUSD(a) != 0 {
-		return orElse(loggedUSD(a), in.usualUSD[a.Route])
+	switch a := &in.Trace.Attempts[attempt]; {
+	case !known(loggedUSD(a)):
+		return in.usualUSD[a.Route]
+	case loggedUSD(a) != 0:
+		return loggedUSD(a)
 	}
 	return in.estimateUSD(request, attempt)
 }

@@ -24,14 +24,14 @@ func (r *reader) tooManyGroups() error {
 // formGroups gives each shape its group.
 func (r *reader) formGroups() error {
 	index := map[string]int{}
-	workloads := map[string]bool{}
+	workloads, versions := map[string]bool{}, map[string]bool{}
 	for _, s := range r.shapes {
 		s.group = filteredOut
 		if s.event == eventEvidence {
 			continue
 		}
 		g := r.groupOf(s)
-		workloads[g.Workload], workloads[g.Field("workload")] = true, true
+		workloads[g.Workload], workloads[g.Field("workload")], versions[g.Field("policy_version")] = true, true, true
 		if !r.opts.selects(g) {
 			continue
 		}
@@ -52,6 +52,9 @@ func (r *reader) formGroups() error {
 		if !workloads[name] {
 			return fmt.Errorf("%w of workload %q; the log has %s", ErrNoRequests, name, listOf(workloads))
 		}
+	}
+	if len(r.groups) == 0 {
+		return fmt.Errorf("%w with policy_version %q; the log has %s", ErrNoRequests, r.opts.PolicyVersion, listOf(versions))
 	}
 	return nil
 }
@@ -85,7 +88,8 @@ func workloadOf(p *routing.Policy, g model.Group) *routing.Workload {
 }
 
 func (o *Options) selects(g model.Group) bool {
-	return len(o.Workloads) == 0 || slices.Contains(o.Workloads, g.Workload) || slices.Contains(o.Workloads, g.Field("workload"))
+	named := len(o.Workloads) == 0 || slices.Contains(o.Workloads, g.Workload) || slices.Contains(o.Workloads, g.Field("workload"))
+	return named && (o.PolicyVersion == "" || g.Field("policy_version") == o.PolicyVersion)
 }
 
 // listOf names the first few members of a set, for a message.

@@ -33,6 +33,8 @@ type Options struct {
 	Since, Until time.Time
 	// Workloads keeps these workloads, named as in the policy or the log.
 	Workloads []string
+	// PolicyVersion, when set, keeps the requests that this version served.
+	PolicyVersion string
 	// By lists further fields to keep in each group: log fields, labels, "day" or "hour".
 	By []string
 

@@ -37,7 +37,7 @@ func commands() []group {
 			// explain
 		}},
 		{"Roll it out:", []*cobra.Command{
-			// compare
+			newCompare(),
 
 			// backtest
 

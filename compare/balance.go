@@ -136,7 +136,7 @@ func (t *trial) sizes() *factor {
 
 // mixFactors returns a factor for each field in which the traffic varies and the arms overlap.
 func (t *trial) mixFactors(w *Workload) (factors []*factor) {
-	for _, field := range append([]string{"stream", "workload"}, MixFields...) {
+	for _, field := range append([]string{"stream", "workload"}, mixFields...) {
 		f := t.fieldFactor(field)
 		if f.levels < 2 {
 			continue

@@ -3,7 +3,6 @@ package compare
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -11,22 +10,12 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/sim"
 )
 
 // falseAlarms is the chance that any check of any workload fails a canary that is no
 // worse. It is below the customary 5% because teams look at a canary more than once.
 const falseAlarms = 0.02
-
-// MixFields are the log's fields that a canary's arms are balanced on. Read both with these as [analysis.Options.By].
-var MixFields = []string{"organization", "workspace", "application", "environment"}
-
-// Arm is the requests that one policy version served.
-type Arm struct {
-	Version string
-	*analysis.Inputs
-}
 
 // Trial is what only a canary can tell of a workload.
 type Trial struct {
@@ -189,16 +178,16 @@ func (w *Workload) predicted(o *sim.Outcome) {
 	}
 }
 
-// FullTraffic fits the baseline arm scaled up to both arms' volume: the traffic that a rollout divides.
-func FullTraffic(baseline, candidate Arm) (*model.Model, error) {
-	var both, own float64
-	for side, arm := range []Arm{baseline, candidate} {
-		for i, q := range arm.Trace.Requests {
-			if at := q.Arrival.UTC(); !at.Before(baseline.Window.From) && !at.After(baseline.Window.To) {
-				both += arm.Trace.WeightOf(i)
-				own += arm.Trace.WeightOf(i) * float64(1-side)
-			}
+// Period is when a canary's compared requests arrived.
+func (r *Result) Period() (all analysis.Window) {
+	for _, w := range r.Workloads {
+		switch period := w.Canary.Period; {
+		case all.From.IsZero():
+			all = period
+		case !period.From.IsZero():
+			all.From = slices.MinFunc([]time.Time{all.From, period.From}, time.Time.Compare)
+			all.To = slices.MaxFunc([]time.Time{all.To, period.To}, time.Time.Compare)
 		}
 	}
-	return model.Fit(baseline.Trace, model.Options{Logged: baseline.Current, Routes: baseline.Routes, Traffic: both / math.Max(own, 1)})
+	return all
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -61,7 +62,7 @@ func requestOf(arm Arm, i int) request {
 	}
 	for j := int(q.First); j < int(q.First)+int(q.Count); j++ {
 		a, role, usd := &t.Attempts[j], arm.Roles[j], float32(arm.CostUSD(i, j))
-		if a.Flags&model.Cut != 0 || a.Class == routing.Ambiguous {
+		if analysis.Abandoned(a) {
 			r.abandonedUSD += usd
 		} else {
 			r.loggedUSD += usd

@@ -29,6 +29,9 @@ func Compare(r *compare.Result, window Window, policyHash, conditions string) *D
 		s.Folded = w.Verdict < r.Verdict()
 		checksSection(s, r, w)
 	}
+	if slices.ContainsFunc(r.Workloads[names[0]].Checks, func(c compare.Check) bool { return c.Limit == "" }) {
+		d.Section("").Add(Note("The default limit is no real regression: a figure fails if it is surely and more than slightly worse, and passes once a large loss is ruled out."))
+	}
 	if len(r.Untried) > 0 {
 		d.Section("").Add(Caveat(fmt.Sprintf("%s served no request of %s, so the verdict does not cover that traffic.", r.Candidate, strings.Join(r.Untried, ", "))))
 	}
@@ -66,7 +69,7 @@ func checksSection(s *Section, r *compare.Result, w *compare.Workload) {
 	for _, c := range w.Checks {
 		verdict := Text([...]string{compare.Pass: "pass", compare.Inconclusive: "unsure", compare.Fail: "fail"}[c.Verdict])
 		t.Row(Text(c.Label), exact(c.Baseline.Value, c.Unit), exact(c.Candidate.Value, c.Unit), changeOf(c.Contrast).Spelled(),
-			Text(cmp.Or(c.Limit, "no worse")), verdict.Toned(verdicts[c.Verdict]))
+			Text(cmp.Or(c.Limit, "default")), verdict.Toned(verdicts[c.Verdict]))
 	}
 	for _, text := range slices.Concat(w.Obstacles, w.Caveats) {
 		s.Add(Caveat(text))
@@ -173,7 +176,9 @@ func rolloutSection(s *Section, ramp *compare.Ramp) {
 	s.Add(Note("All workloads together, with that share on the candidate. The policies share quotas, and each has its own breakers and budgets."))
 }
 
-func percentOf(share figure.Number) string { return fmt.Sprintf("%g%%", math.Round(float64(share)*1e6)/1e4) }
+func percentOf(share figure.Number) string {
+	return fmt.Sprintf("%g%%", math.Round(float64(share)*1e6)/1e4)
+}
 
 // checkSheet has a row for each check.
 func checkSheet(r *compare.Result, names []string) *Table {

@@ -1,0 +1,209 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hindcast/hindcast/compare"
+	"github.com/hindcast/hindcast/recommend"
+	"github.com/hindcast/hindcast/report"
+	"github.com/hindcast/hindcast/sim"
+)
+
+type compareFlags struct {
+	baseline, candidate side
+	limits              compare.Limits
+	shares              []float64
+	replay              sim.Options
+	inputs              inputFlags
+	what                scenarioFlags
+	out                 outputFlags
+}
+
+func newCompare() *cobra.Command {
+	var f compareFlags
+	cmd := &cobra.Command{
+		Use:   "compare [FILE...] --baseline CURRENT --candidate NEW",
+		Short: "Pass or fail a new policy, by replay or as a canary",
+		Long: `Gates a rollout on p99, cost per accepted answer and the accepted rate.
+
+Given two policy files, it replays both on the same traffic and the same luck.
+Given two policy_version values of the log, it compares them as measured, over
+the same period and traffic mix, with quality_score and validation rates. Write
+them as VERSION=FILE to see the measurements beside what a replay predicts.
+
+A limit that is not given means no real regression. It exits 0 for pass, 1 for
+fail, and 3 for inconclusive, with the traffic that is still needed.`,
+		Example: `  hindcast compare logs/ --baseline policy.yaml --candidate new.yaml
+  hindcast compare --baseline policy.yaml --candidate new.yaml \
+    --max-cost +10% --rollout 5,25,100 --format markdown
+  hindcast compare logs/ --baseline v7 --candidate v8
+  hindcast compare logs/ --baseline v7=policy.yaml --candidate v8=new.yaml`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := f.check(); err != nil {
+				return err
+			}
+			run := f.byReplay
+			if f.candidate.version != "" {
+				run = f.byCanary
+			}
+			f.replay.Progress = progress[int](cmd, "replaying")
+			d, err := run(cmd, paths)
+			if err != nil {
+				return err
+			}
+			return f.out.write(cmd, d)
+		},
+	}
+	flags := cmd.Flags()
+	flags.Func("baseline", "the current `policy`: a file, a policy_version or VERSION=FILE (default: the log as measured)", f.baseline.set)
+	flags.Func("candidate", "the new `policy`, given in the same way", f.candidate.set)
+	addLimitFlags(cmd, &f.limits.Limits)
+	flags.Func("min-quality", "`limit` on a canary's mean quality_score: 0.8, or -2% on the baseline's", func(text string) (err error) {
+		// A score is a plain number, as a cost is.
+		if f.limits.Quality, err = recommend.ParseLimit(recommend.Cost, text); err != nil {
+			return errors.New("write a score, such as 0.8, or a change such as -2% or -0.02")
+		}
+		return nil
+	})
+	flags.Func("rollout", "`percentages` of the traffic, such as 5,25,100: shows where a quota or budget binds", func(text string) (err error) {
+		f.shares, err = compare.ParseShares(text)
+		return err
+	})
+	f.what.register(cmd)
+	f.inputs.register(cmd)
+	seedFlag(cmd, &f.replay.Seed)
+	f.out.register(cmd)
+	return cmd
+}
+
+// side is --baseline or --candidate: a policy file, a policy version, or both.
+type side struct{ version, path string }
+
+func (s *side) set(text string) error {
+	version, path, both := strings.Cut(text, "=")
+	switch {
+	case text == "":
+		return errors.New("give a policy file or a policy_version")
+	case isFile(text):
+		*s = side{path: text}
+	case both && version != "" && namesPolicy(path):
+		*s = side{version, path}
+	case namesPolicy(text):
+		*s = side{path: text}
+	default:
+		*s = side{version: text}
+	}
+	return nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}
+
+// namesPolicy also holds for a file that is missing, so that the error says so.
+func namesPolicy(text string) bool {
+	return isFile(text) || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(text)))
+}
+
+func (s side) files() []string {
+	if s.path == "" {
+		return nil
+	}
+	return []string{s.path}
+}
+
+func (f *compareFlags) check() error {
+	b, c := f.baseline, f.candidate
+	switch canary := c.version != ""; {
+	case c == side{}:
+		return errors.New("name the new policy with --candidate: a file, or a policy_version of the log")
+	case canary && b == side{}:
+		return fmt.Errorf("--candidate %s is no file, so it is taken as a policy_version; name the version to compare it with in --baseline", c.version)
+	case canary != (b.version != ""):
+		return fmt.Errorf("%q is no file, and the other policy is one; give two files to replay, or two policy_version values for a canary", b.version+c.version)
+	case !canary && f.limits.Quality.Given():
+		return errors.New("--min-quality needs a canary, since a replay cannot see quality; give two policy_version values")
+	case !canary:
+		return nil
+	case b.version == c.version:
+		return fmt.Errorf("--baseline and --candidate are both policy_version %q; a canary needs two", c.version)
+	case f.what.Changed():
+		return errors.New("a canary is measured, so --traffic, --replicas and --scenario cannot apply; give two policy files to replay")
+	case f.shares != nil && c.path == "":
+		return fmt.Errorf("--rollout replays the candidate, and needs its file: --candidate %s=FILE", c.version)
+	}
+	return nil
+}
+
+func (f *compareFlags) byReplay(cmd *cobra.Command, paths []string) (*report.Document, error) {
+	in, err := f.inputs.load(cmd, paths, inputRequest{current: f.baseline.path, candidates: f.candidate.files(), traffic: f.what.Traffic})
+	if err != nil {
+		return nil, err
+	}
+	source, err := f.what.source(cmd, in.Model)
+	if err != nil {
+		return nil, err
+	}
+	current := f.what.Deploy(in.Current)
+	q := sim.Question{Options: f.replay, Model: in.Model, Source: source, Baseline: current, Candidate: f.what.Deploy(in.Candidates[0])}
+	if in.Inferred && !f.what.Changed() {
+		q.Baseline, q.Measured = nil, in.Measured()
+	}
+	result, err := compare.Replay(cmd.Context(), q, f.limits)
+	if err == nil && f.shares != nil {
+		result.Rollout, err = compare.Rollout(cmd.Context(), source, current, q.Candidate, f.shares, q.Seed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return report.Compare(result, report.Window(in.Window), q.Candidate.Hash(), f.what.String()), nil
+}
+
+func (f *compareFlags) byCanary(cmd *cobra.Command, paths []string) (*report.Document, error) {
+	ctx := cmd.Context()
+	opts, err := f.inputs.options(cmd, inputRequest{current: f.baseline.path, candidates: f.candidate.files()})
+	if err != nil {
+		return nil, err
+	}
+	store, err := f.inputs.open(cmd, paths, opts)
+	if err != nil {
+		return nil, err
+	}
+	baseline, candidate, err := compare.ReadArms(ctx, store, opts, f.baseline.version, f.candidate.version)
+	if err = errors.Join(err, store.Close()); err != nil {
+		return nil, err
+	}
+	warn(cmd, compare.Warnings(baseline, candidate)...)
+	result, err := compare.Canary(ctx, baseline, candidate, f.limits)
+	if err != nil {
+		return nil, err
+	}
+	hash := ""
+	if f.candidate.path != "" {
+		if err := f.predict(cmd, result, baseline, candidate); err != nil {
+			return nil, err
+		}
+		hash = candidate.Current.Hash()
+	}
+	return report.Compare(result, report.Window(result.Period()), hash, ""), nil
+}
+
+// predict adds to a canary what takes a replay of the candidate's file.
+func (f *compareFlags) predict(cmd *cobra.Command, result *compare.Result, baseline, candidate compare.Arm) error {
+	if err := result.Predict(cmd.Context(), baseline, f.replay); err != nil || f.shares == nil {
+		return err
+	}
+	full, err := compare.FullTraffic(baseline, candidate)
+	if err == nil {
+		result.Rollout, err = compare.Rollout(cmd.Context(), full, baseline.Current, baseline.Candidates[0], f.shares, f.replay.Seed)
+	}
+	return err
+}
