@@ -30,7 +30,7 @@ func commands() []group {
 		{"Find a better policy:", []*cobra.Command{
 			// simulate
 
-			// recommend
+			newRecommend(),
 
 			// budget
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 )
@@ -26,6 +27,27 @@ const (
 var measureNames = [measures]string{"p99", "cost", "failures"}
 
 func (m Measure) String() string { return measureNames[m] }
+
+// figure names the figure behind a measure. For Failures it is their complement.
+func (m Measure) figure(priced bool) figure.Name {
+	switch {
+	case m == P99:
+		return figure.AcceptedP99
+	case m == Failures:
+		return figure.AcceptedRate
+	case priced:
+		return figure.CostPerAccepted
+	}
+	return figure.AttemptsPerRequest
+}
+
+// shown turns a measure's value into its figure's, and back.
+func (m Measure) shown(value float64) float64 {
+	if m == Failures {
+		return 1 - value
+	}
+	return value
+}
 
 // MarshalText writes the measure's name.
 func (m Measure) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
@@ -49,6 +71,8 @@ type Limits struct {
 	// P99 and Cost are upper bounds; Accepted is a lower bound on the accepted rate.
 	P99, Cost, Accepted Limit
 }
+
+func (l Limits) of(m Measure) Limit { return [measures]Limit{l.P99, l.Cost, l.Accepted}[m] }
 
 // Limit is a bound, either in itself or relative to the current figure.
 type Limit struct {

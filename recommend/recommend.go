@@ -1,2 +1,193 @@
 // Package recommend searches for a better policy and says why it is better.
+//
+// [Run] lists what may be tuned as a space of knobs with round values. It splits the
+// workloads into parts that share no route, and takes each through four stages, each
+// in histories of its own:
+//
+//  1. explore: guess and climb on three quarters of the log (explore.go, climb.go, plan.go);
+//  2. drop the finalists that do worse on the quarter that was held out;
+//  3. settle: fit the best to the limits on the whole log, with a margin, and take back
+//     every change that does not earn its place (confirm.go, prune.go);
+//  4. confirm: predict it afresh. These are the figures that are reported.
+//
+// At no stage is a policy taken that gives up protection against a long fault (stress.go).
 package recommend
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/routing/gateway"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// Question asks for the best policy within some limits.
+type Question struct {
+	Model *model.Model
+	// Current is the policy that wrote the log, with its prices settled.
+	Current *routing.Policy
+	// Config is the file that Current was read from. It is nil when Current was inferred.
+	Config   *gateway.Config
+	Minimize Measure
+	Limits   Limits
+	Seed     uint64
+	// Effort scales how much is tried. 0 is 1.
+	Effort float64
+	// Progress, when set, is told how far the search is. Calls do not overlap.
+	Progress func(done, total int)
+}
+
+// fewestAnswers is the least that a workload is tuned on. With fewer, its p99 is one or two requests.
+const fewestAnswers = 200
+
+// Run answers a question. The same question gives the same answer on any number of cores.
+func Run(ctx context.Context, q Question) (*Result, error) {
+	requests := len(q.Model.Traffic().Arrivals)
+	s := &search{
+		ctx: ctx, seed: q.Seed, limits: q.Limits, baseline: q.Current, progress: q.Progress,
+		histories: sim.DefaultReplications(requests),
+	}
+	for i, route := range q.Model.Routes() {
+		if route.Answers == 0 {
+			s.unseen = append(s.unseen, i)
+		}
+	}
+	a := &adviser{Question: q, search: s, scales: map[int]scale{}, result: &Result{
+		Minimize: q.Minimize, LimitsMet: true, Changes: []Change{}, Workloads: map[string]*Outcome{},
+		BaselineHash: q.Current.Hash(), Seed: q.Seed, Replications: s.histories,
+	}}
+	replayer := sim.NewReplayer(q.Model)
+	if err := a.survey(replayer); err != nil {
+		return nil, err
+	}
+	a.space = newPolicySpace(q.Current, a.scales)
+	if q.Config == nil {
+		a.result.Inferred = string(q.Current.YAML())
+	} else if a.result.Gateway = q.Config.Gateway; a.result.Gateway != "" {
+		a.space = newGatewaySpace(q.Config, q.Current, a.scales)
+	}
+	a.result.TooLittleEvidence = len(a.scales) == 0
+
+	a.tuneParts(budgetFor(requests) * cmp.Or(q.Effort, 1))
+	if s.err != nil {
+		return nil, s.err
+	}
+	err := a.writeFiles()
+	if err == nil {
+		a.result.Timeline, err = replayer.Timeline(q.Model, a.result.Policy, q.Seed)
+	}
+	return a.result, err
+}
+
+// budgetFor returns the work that exploring may take, in ordinary requests replayed: some
+// 1,000 replays of 100,000 requests. It grows with the log only as far as that helps.
+func budgetFor(requests int) float64 {
+	const usual, usualRequests = 3e8, 100_000
+	return usual * min(max(math.Sqrt(float64(requests)/usualRequests), 0.1), 2)
+}
+
+// adviser puts the answers for the parts together.
+type adviser struct {
+	Question
+	*search
+	space     *space
+	workloads []workload
+	scales    map[int]scale // of the workloads that can be tuned, by their index in the policy
+	// chosen and others hold the points found so far, each the current policy in the parts still to come.
+	chosen point
+	others [measures]point
+	// fullEngine is the recommended policy with what a gateway cannot express, or nil.
+	fullEngine *routing.Policy
+	result     *Result
+}
+
+// survey predicts the current policy, and from that sizes the search.
+func (a *adviser) survey(replayer *sim.Replayer) error {
+	predictions, err := replayer.Predict(a.ctx, []*routing.Policy{a.Current}, sim.Options{Seed: a.Seed, Replications: a.histories})
+	if err != nil {
+		return err
+	}
+	for i := range predictions[0].Workloads {
+		f := &predictions[0].Workloads[i]
+		w := workload{
+			name: f.Workload, index: a.Current.WorkloadIndex(f.Workload), tally: slices.Index(replayer.Workloads(), f.Workload),
+			requests: f.Requests, forecast: f, priced: f.CostPerAccepted.Known(),
+		}
+		if w.index < 0 {
+			continue
+		}
+		for m := range measures {
+			w.now[m] = m.shown(f.At(w.figure(m)).Value)
+		}
+		answers := f.Requests * f.AcceptedRate.Value
+		if w.tuned = answers >= fewestAnswers; w.tuned {
+			a.scales[w.index] = scaleOf(f, a.Current.Workloads[w.index].Contract, a.hours())
+		} else {
+			a.warn("workload %q is not tuned: it has %.0f accepted answers, and a p99 needs at least %d", w.name, answers, fewestAnswers)
+		}
+		if !w.priced && answers > 0 {
+			if a.Limits.Cost.Absolute() {
+				return fmt.Errorf("--max-cost %s: workload %q has no known cost; give its routes prices, or use a change such as +10%%, which then bounds attempts per request", a.Limits.Cost, w.name)
+			}
+			a.warn("workload %q has no known cost, so attempts per request stand in for it", w.name)
+		}
+		a.workloads = append(a.workloads, w)
+	}
+	if len(a.workloads) == 0 {
+		return fmt.Errorf("%s: none of its workloads matches a request in the log", cmp.Or(a.Current.File, "policy"))
+	}
+	return nil
+}
+
+func (a *adviser) warn(format string, args ...any) {
+	a.result.Warnings = append(a.result.Warnings, fmt.Sprintf(format, args...))
+}
+
+// hours is how long the log runs.
+func (a *adviser) hours() float64 {
+	arrivals := a.Model.Traffic().Arrivals
+	return arrivals[len(arrivals)-1].At.Sub(arrivals[0].At).Hours()
+}
+
+func scaleOf(f *sim.Forecast, contract routing.Contract, hours float64) scale {
+	at := func(q float64) float64 { return max(f.AcceptedLatency.Quantile(q), 1) / 1000 }
+	s := scale{
+		p50: at(0.5), p90: at(0.9), p99: at(0.99), p999: at(0.999), firstP50: f.TTFTP50.Value / 1000, firstP99: f.TTFTP99.Value / 1000,
+		deadline: off, hourlyUSD: figure.Ratio(f.TotalCost.Value, hours),
+	}
+	if contract.Deadline > 0 {
+		s.deadline = (contract.Deadline - contract.Reserve).Seconds()
+	}
+	return s
+}
+
+// tuneParts tunes each part in turn, with a share of the budget that grows with its traffic.
+func (a *adviser) tuneParts(budget float64) {
+	// What follows exploring takes about as much again.
+	a.expected = 2.5 * budget
+	a.chosen = a.space.origin()
+	for m := range measures {
+		a.others[m] = a.chosen
+	}
+	var busy []int
+	for _, w := range a.workloads {
+		busy = append(busy, w.index)
+	}
+	traffic := a.Model.Traffic()
+	for _, part := range parts(a.Current, a.space, busy) {
+		workloads := slices.DeleteFunc(slices.Clone(a.workloads), func(w workload) bool { return !slices.Contains(part, w.index) })
+		inPart := make([]bool, len(traffic.Groups))
+		for i, g := range traffic.Groups {
+			inPart[i] = slices.ContainsFunc(workloads, func(w workload) bool { return w.name == g.Workload })
+		}
+		source := keepOnly(a.Model, 0, len(traffic.Arrivals), func(r *model.Arrival) bool { return inPart[r.Group] })
+		share := float64(len(source.Traffic().Arrivals)) / float64(len(traffic.Arrivals))
+		a.tunePart(source, workloads, budget*(share+math.Sqrt(share))/2)
+	}
+}

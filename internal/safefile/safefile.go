@@ -14,6 +14,15 @@ import (
 // Write replaces the file at path, and makes its folder if need be. It refuses to
 // replace any of the inputs, under whatever name.
 func Write(path string, data []byte, inputs ...string) error {
+	return write(path, data, 0o666, inputs)
+}
+
+// WritePrivate is [Write] for a file that only its owner may read.
+func WritePrivate(path string, data []byte, inputs ...string) error {
+	return write(path, data, 0o600, inputs)
+}
+
+func write(path string, data []byte, mode fs.FileMode, inputs []string) error {
 	if err := Check(path, inputs...); err != nil {
 		return err
 	}
@@ -21,7 +30,7 @@ func Write(path string, data []byte, inputs ...string) error {
 		return err
 	}
 	draft := filepath.Join(filepath.Dir(path), ".hindcast-"+rand.Text())
-	err := os.WriteFile(draft, data, 0o666)
+	err := os.WriteFile(draft, data, mode)
 	if err == nil {
 		err = os.Rename(draft, path)
 	}

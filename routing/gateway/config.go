@@ -100,7 +100,15 @@ func Parse(name string, text []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Config{Policy: p}, nil
+	return &Config{Policy: p, source: source{file: name, text: text}}, nil
+}
+
+// Text returns the file of a hindcast policy. For a gateway's config, which may hold keys, it returns nil.
+func (c *Config) Text() []byte {
+	if c.Gateway != "" {
+		return nil
+	}
+	return c.source.text
 }
 
 func (s source) read() (*Config, error) {

@@ -51,7 +51,7 @@ func Apply(source model.Source, faults ...Fault) (*Scenario, error) {
 			longest = max(longest, f.For)
 		}
 	}
-	usual := busiest(s.traffic.Arrivals, longest)
+	usual := Busiest(s.traffic.Arrivals, longest)
 	s.byRoute = make([][]int, len(s.traffic.Routes))
 	for _, f := range faults {
 		if err := s.place(f, usual); err != nil {
@@ -62,10 +62,10 @@ func Apply(source model.Source, faults ...Fault) (*Scenario, error) {
 	return s, nil
 }
 
-// busiest returns the start of the stretch with the most healthy requests: the
+// Busiest returns the start of the stretch with the most healthy requests: the
 // worst moment for a fault, and one that no logged incident muddles. It keeps
 // clear of both ends of the log where it can, so that breakers are seen before and after.
-func busiest(arrivals []model.Arrival, length time.Duration) routing.Time {
+func Busiest(arrivals []model.Arrival, length time.Duration) routing.Time {
 	first, last := arrivals[0].At, arrivals[len(arrivals)-1].At
 	room := last.Sub(first) - length
 	if room <= 0 {

@@ -1,0 +1,98 @@
+package cmd
+
+import (
+	"bytes"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hindcast/hindcast/internal/safefile"
+	"github.com/hindcast/hindcast/recommend"
+	"github.com/hindcast/hindcast/report"
+)
+
+const reportFile = "report.html"
+
+func newRecommend() *cobra.Command {
+	var (
+		question    recommend.Question
+		policy, dir string
+		inputs      inputFlags
+		out         outputFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "recommend [FILE...] --out DIR",
+		Short: "Search for a better policy and write it out",
+		Long: `Searches timeouts, retries, backoff, breakers, budgets and hedging for the policy
+with the least p99, cost or failures. A limit that is not given is the current
+policy's own figure, so by default nothing gets worse.
+
+Writes recommended.yaml, the fastest, cheapest and most reliable policies within
+the limits, and report.html. Given a gateway's config, it tunes only what that
+gateway can do and writes the edited config too. Exits 1 if the limits cannot
+be met, and 3 if the log is too small.`,
+		Example: `  hindcast recommend attempts.csv --policy policy.yaml --max-cost +10% --out new
+  hindcast recommend --policy config.yaml --minimize cost --max-p99 4s --out new`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			read := append([]string{policy, inputs.prices}, paths...)
+			for _, name := range append(recommend.PolicyFiles(), reportFile) {
+				if err := safefile.Check(filepath.Join(dir, name), read...); err != nil {
+					return err
+				}
+			}
+			in, err := inputs.load(cmd, paths, inputRequest{current: policy})
+			if err != nil {
+				return err
+			}
+			question.Model, question.Current, question.Config = in.Model, in.Current, inputs.current
+			question.Progress = progress[int](cmd, "searching")
+			r, err := recommend.Run(cmd.Context(), question)
+			if err != nil {
+				return err
+			}
+			d := report.Recommend(r, report.Window(in.Window))
+			if err := saveRecommendation(cmd, dir, r, d, read...); err != nil {
+				return err
+			}
+			return out.write(cmd, d)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&policy, "policy", "", "`file` of the current policy or gateway config (default: inferred from the log)")
+	flags.Var(&question.Minimize, "minimize", "what to make least")
+	flags.StringVar(&dir, "out", "", "`folder` to write the policies and the report to")
+	_ = cmd.MarkFlagRequired("out") // it is defined just above
+	completeWith(cmd, "minimize", "p99", "cost", "failures")
+	addLimitFlags(cmd, &question.Limits)
+	seedFlag(cmd, &question.Seed)
+	inputs.register(cmd)
+	out.register(cmd)
+	return cmd
+}
+
+// saveRecommendation writes a result's policies and its report into a folder, and never over an input.
+func saveRecommendation(cmd *cobra.Command, dir string, r *recommend.Result, d *report.Document, inputs ...string) error {
+	var names []string
+	for i := range r.Files {
+		f, write := &r.Files[i], safefile.Write
+		if f.Gateway {
+			if write = safefile.WritePrivate; safefile.Check(filepath.Join(dir, f.Name), inputs...) != nil {
+				f.Name = "recommended-" + f.Name // the folder is the config's own
+			}
+		}
+		if err := write(filepath.Join(dir, f.Name), report.PolicyFile(r, *f, d.Window), inputs...); err != nil {
+			return err
+		}
+		names = append(names, f.Name)
+	}
+	var page bytes.Buffer
+	if err := report.Write(&page, withWarnings(cmd, d), report.FormatHTML); err != nil {
+		return err
+	}
+	if err := safefile.Write(filepath.Join(dir, reportFile), page.Bytes(), inputs...); err != nil {
+		return err
+	}
+	inform(cmd, "Wrote to %s: %s", dir, strings.Join(append(names, reportFile), ", "))
+	return nil
+}

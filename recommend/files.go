@@ -1,0 +1,155 @@
+package recommend
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/hindcast/hindcast/internal/yamledit"
+	"github.com/hindcast/hindcast/internal/yamlfile"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// PolicyFile is the name of the recommended policy's file.
+const PolicyFile = "recommended.yaml"
+
+// File is a policy to be saved.
+type File struct {
+	Name string `json:"name"`
+	// Kind is empty for the recommended policy.
+	Kind OptionKind `json:"kind,omitempty"`
+	// Gateway marks the user's own gateway config. It may hold keys: keep it private, and never show it.
+	Gateway bool   `json:"gateway_config,omitempty"`
+	Text    []byte `json:"-"`
+}
+
+// GatewayFile names the edited copy of a gateway's config. It keeps its own name, unless a policy has that.
+func GatewayFile(path string) string {
+	name := filepath.Base(path)
+	if slices.Contains(PolicyFiles(), name) {
+		return "gateway-" + name
+	}
+	return name
+}
+
+// PolicyFiles names every hindcast policy that a result can hold.
+func PolicyFiles() []string {
+	return []string{PolicyFile, Fastest.file(), Cheapest.file(), MostReliable.file(), FullEngine.file()}
+}
+
+func (k OptionKind) file() string { return string(k) + ".yaml" }
+
+// HeaderStart opens the comment that [File.WithHeader] writes.
+const HeaderStart = "hindcast recommend: "
+
+var oldHeader = regexp.MustCompile(`\A# ` + HeaderStart + `.*\n(#.*\n)*\r?\n`)
+
+// WithHeader returns the text under a comment, which replaces that of an earlier recommendation.
+// The lines hold no line breaks.
+func (f File) WithHeader(lines []string) []byte {
+	text, newline := oldHeader.ReplaceAll(bytes.TrimPrefix(f.Text, []byte("\ufeff")), nil), "\n"
+	if bytes.Contains(text, []byte("\r\n")) {
+		newline = "\r\n"
+	}
+	var out []byte
+	for _, line := range lines {
+		out = append(append(out, bytes.TrimSpace([]byte("# "+line))...), newline...)
+	}
+	return append(append(out, newline...), text...)
+}
+
+func (a *adviser) writeFiles() (err error) {
+	r := a.result
+	add := func(name string, kind OptionKind, at point) (*routing.Policy, error) {
+		p, err := a.space.build(at)
+		if err != nil {
+			return nil, err
+		}
+		text := p.YAML()
+		if a.Config != nil && a.Config.Gateway == "" {
+			text, err = edited(a.Config.Text(), a.Current, p)
+		}
+		r.Files = append(r.Files, File{Name: name, Kind: kind, Text: text})
+		return p, err
+	}
+	if r.Policy, err = add(PolicyFile, "", a.chosen); err != nil {
+		return err
+	}
+	if r.Gateway != "" {
+		text, err := a.Config.Rewrite(a.space.settings(a.Config, a.chosen))
+		if err != nil {
+			return err
+		}
+		r.Files = append(r.Files, File{Name: GatewayFile(a.Current.File), Gateway: true, Text: text})
+	}
+	for m, at := range a.others {
+		if _, err := add(bestAt[m].file(), bestAt[m], at); err != nil {
+			return err
+		}
+	}
+	if a.fullEngine != nil {
+		r.Files = append(r.Files, File{Name: FullEngine.file(), Kind: FullEngine, Text: a.fullEngine.YAML()})
+	}
+	return nil
+}
+
+// edited returns a policy's text with only those values changed in which two policies differ.
+func edited(text []byte, before, after *routing.Policy) ([]byte, error) {
+	was, wasErr := yamlfile.Node(before)
+	now, nowErr := yamlfile.Node(after)
+	if err := cmp.Or(wasErr, nowErr); err != nil {
+		return nil, err
+	}
+	text, err := yamledit.Apply(text, differences(nil, was, now)...)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", before.File, err)
+	}
+	_, err = routing.ParsePolicy(before.File, text)
+	return text, err
+}
+
+// differences lists the smallest edits that turn one tree into another. Either may be nil.
+func differences(path []string, was, now *yaml.Node) (edits []yamledit.Edit) {
+	within := func(key string, was, now *yaml.Node) {
+		edits = append(edits, differences(append(slices.Clip(path), key), was, now)...)
+	}
+	// A section that holds only defaults is absent from the tree, yet may be in the file.
+	if was == nil && now.Kind == yaml.MappingNode && len(now.Content) > 0 {
+		was = &yaml.Node{Kind: yaml.MappingNode}
+	}
+	switch {
+	case now == nil:
+		return []yamledit.Edit{{Path: path}}
+	case was == nil, was.Kind != now.Kind, was.Value != now.Value, now.Kind == yaml.SequenceNode && len(was.Content) != len(now.Content):
+		return []yamledit.Edit{{Path: path, Value: now}}
+	case now.Kind == yaml.SequenceNode:
+		for i := range now.Content {
+			within(strconv.Itoa(i), was.Content[i], now.Content[i])
+		}
+	case now.Kind == yaml.MappingNode:
+		for pair := range slices.Chunk(now.Content, 2) {
+			within(pair[0].Value, valueOf(was, pair[0].Value), pair[1])
+		}
+		for pair := range slices.Chunk(was.Content, 2) {
+			if valueOf(now, pair[0].Value) == nil {
+				within(pair[0].Value, pair[1], nil)
+			}
+		}
+	}
+	return edits
+}
+
+func valueOf(mapping *yaml.Node, key string) *yaml.Node {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].Value == key {
+			return pair[1]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,177 @@
+package recommend
+
+import (
+	"math"
+	"slices"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// The budgets of the lesser searches, as shares of that for the winner.
+const (
+	otherGoalShare  = 0.15
+	pastLimitShare  = 0.05
+	fullEngineShare = 0.5
+)
+
+// tunePart finds a part's winner and its alternatives, and adds them to the result.
+func (a *adviser) tunePart(source model.Source, workloads []workload, budget float64) {
+	t := a.newTuner(source, a.space, workloads)
+	goal := t.aimAt(a.Minimize, a.Limits)
+	best := t.winners(goal, budget)
+	winner := best[a.Minimize]
+	if a.err != nil {
+		return
+	}
+	a.chosen = t.into(a.chosen, winner.point)
+	for w := range workloads {
+		a.result.Workloads[workloads[w].name] = a.outcome(t, goal, winner, w)
+	}
+	a.result.Changes = append(a.result.Changes, t.changes(a.Minimize, winner, a.Model.Incidents())...)
+	for m, v := range best {
+		a.others[m] = t.into(a.others[m], v.point)
+		for w := range workloads {
+			a.offer(t, w, Option{Kind: bestAt[m]}, v, winner)
+		}
+	}
+	if len(t.free) > 0 {
+		a.lookPastLimits(t, goal, winner, pastLimitShare*budget)
+	}
+	a.result.Tried += len(t.rough.order) + len(t.fine.order)
+	a.result.Sampled = a.result.Sampled || len(source.Traffic().Arrivals) > fineRequests
+	if a.result.Gateway != "" {
+		a.tryFullEngine(t, source, winner, fullEngineShare*budget)
+	}
+}
+
+// winners returns the best point within the limits for each goal. Most of the work goes to the aim's own.
+func (t *tuner) winners(a *aim, budget float64) (best [measures]*verdict) {
+	winner := t.confirming.judge(t.origin())
+	if len(t.free) > 0 {
+		winner = t.win(a, budget)
+	}
+	found := []*verdict{winner}
+	for m := range measures {
+		if m != a.goal && len(t.free) > 0 && t.breach(a, winner, 1) == 0 {
+			other := a.toward(m)
+			t.rough.calibrate(other, t.assess(winner.point), caution)
+			p := t.rough.pursue(other, otherGoalShare*budget, t.origin(), winner.point)
+			if t.survives(other, p) {
+				found = append(found, t.fine.confirm(other, p, 0))
+			}
+		}
+	}
+	for m := range measures {
+		best[m] = t.pick(a.toward(m), 1, found...)
+	}
+	return best
+}
+
+// into returns whole with this part's knobs as they are at p.
+func (t *tuner) into(whole, p point) point {
+	for _, i := range t.free {
+		whole = whole.with(i, int(p[i]))
+	}
+	return whole
+}
+
+func (a *adviser) outcome(t *tuner, goal *aim, v *verdict, w int) *Outcome {
+	load, f := &t.workloads[w], v.forecast[w]
+	o := &Outcome{Tuned: load.tuned, Priced: load.priced, Stress: t.stressChecks(v.point, w), Cloud: t.cloud(goal, w), Outcome: sim.Outcome{
+		Forecast: *f, Baseline: load.forecast.Set, Difference: v.difference[w], Gaps: sim.Gaps(a.Model, f),
+		BaselineLatency: load.forecast.AcceptedLatency, Rules: &a.Current.Workloads[load.index],
+	}}
+	for m, worst := range t.worst(v, w, 1) {
+		m, bound := Measure(m), goal.targets[w].bound[m]
+		check := LimitCheck{Measure: m, Given: a.Limits.of(m).String(), Bound: figure.Number(m.shown(bound)), Worst: figure.Number(m.shown(worst)), Kept: !(worst > bound)}
+		check.Binds = !check.Kept
+		o.Limits, a.result.LimitsMet = append(o.Limits, check), a.result.LimitsMet && check.Kept
+	}
+	if t.heldOut != nil && v.point != t.origin() {
+		if held := t.heldOut.judge(v.point); held.current[w] != load.forecast {
+			name := load.figure(goal.goal)
+			o.HeldOut = &HeldOut{Current: *held.current[w].At(name), Difference: *held.difference[w].At(name)}
+		}
+	}
+	return o
+}
+
+// cloud returns the cost and p99 of the explored policies that keep a workload's accepted rate.
+func (t *tuner) cloud(a *aim, w int) (points [][2]float64) {
+	for _, p := range t.rough.order {
+		if r := t.rough.readings[p]; r != nil {
+			if values := t.rough.estimate(w, &r[w]); values[Failures] <= a.targets[w].bound[Failures] {
+				points = append(points, [2]float64{values[Cost], values[P99]})
+			}
+		}
+	}
+	return points
+}
+
+// offer adds a verdict to a workload's frontier. The winner's must be from the same histories.
+func (a *adviser) offer(t *tuner, w int, o Option, v, winner *verdict) {
+	const month = 30 * 24 // hours
+	o.Figures, o.Difference = v.forecast[w].Set, sim.Difference(winner.forecast[w], v.forecast[w])
+	o.MonthlyUSD = figure.Number(o.Difference.TotalCost.Value * figure.Ratio(month, a.hours()))
+	o.Settings = []Edit{}
+	for _, i := range t.free {
+		if k := &t.knobs[i]; int(v.point[i]) != k.current && slices.Contains(t.actsOn[i], w) {
+			o.Settings = append(o.Settings, k.edit(int(v.point[i])))
+		}
+	}
+	outcome := a.result.Workloads[t.workloads[w].name]
+	outcome.Frontier = append(outcome.Frontier, o)
+}
+
+// loosenings are the steps by which each limit is eased to see what that buys: shares of the
+// current p99 or cost, and shares of the requests for failures.
+var loosenings = [measures][]float64{P99: {0.25}, Cost: {0.1, 0.5}, Failures: {0.002}}
+
+// lookPastLimits eases each limit in turn, and offers what is then shown to be better.
+func (a *adviser) lookPastLimits(t *tuner, goal *aim, winner *verdict, budget float64) {
+	const worthMention = 0.01
+	for m := range measures {
+		if m == goal.goal {
+			continue
+		}
+		previous := winner
+		for _, by := range loosenings[m] {
+			loose := goal.toward(goal.goal)
+			t.rough.calibrate(loose, t.assess(previous.point), 1)
+			for w, load := range t.workloads {
+				if m == Failures {
+					loose.targets[w].bound[m] += by
+				} else {
+					loose.targets[w].bound[m] += by * load.now[m]
+				}
+			}
+			v := t.confirming.judge(t.rough.pursue(loose, budget, previous.point))
+			for w, load := range t.workloads {
+				now, then := t.change(v, w, goal.goal), t.change(previous, w, goal.goal)
+				gain := load.progress(goal.goal, load.now[goal.goal]+then.Value) - load.progress(goal.goal, load.now[goal.goal]+now.Value)
+				difference := sim.Difference(previous.forecast[w], v.forecast[w])
+				shown := !difference.At(load.figure(goal.goal)).Holds(0)
+				if past := t.worst(v, w, 1)[m] > goal.targets[w].bound[m]; past && shown && gain > worthMention {
+					a.offer(t, w, Option{Kind: PastLimit, Loosened: &m}, v, winner)
+					a.result.Workloads[load.name].Limits[m].Binds = true
+				}
+			}
+			previous = v
+		}
+	}
+}
+
+func (t *tuner) stressChecks(p point, w int) (checks []StressCheck) {
+	routes := routesOf(&t.baseline.Workloads[t.workloads[w].index])
+	for _, route := range routes {
+		for _, kind := range faults {
+			i := slices.IndexFunc(t.ordeals, func(o ordeal) bool { return o.route == route && o.kind == kind })
+			if r := t.ordeals[i].at(p); r != nil && !math.IsNaN(r[w].value[Failures]) {
+				checks = append(checks, StressCheck{route, kind, figure.Number(1 - t.ordeals[i].current[w].value[Failures]), figure.Number(1 - r[w].value[Failures])})
+			}
+		}
+	}
+	return checks
+}

@@ -1,0 +1,112 @@
+package recommend
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/routing/gateway"
+)
+
+// breakerKeys are the keys of a gateway's settings that make up its breaker.
+var breakerKeys = []string{"failure_count", "consecutive_failures", "open_for"}
+
+// newGatewaySpace lists what may be tuned in a gateway's own config. Every point is
+// read back as the gateway would read it, so a value that it ignores gains nothing.
+func newGatewaySpace(c *gateway.Config, current *routing.Policy, scales map[int]scale) *space {
+	s := new(space)
+	for i, setting := range c.Settings() {
+		k := knob{name: setting.Name, key: setting.Key, route: setting.Route, step: -1, setting: i}
+		var sized []scale
+		for _, w := range slices.Sorted(maps.Keys(scales)) {
+			if setting.Route == "" || slices.Contains(routesOf(&current.Workloads[w]), setting.Route) {
+				k.workloads, sized = append(k.workloads, w), append(sized, scales[w])
+			}
+		}
+		if sized == nil {
+			continue
+		}
+		for w := range current.Workloads {
+			if _, tuned := scales[w]; !tuned && (setting.Route == "" || slices.Contains(routesOf(&current.Workloads[w]), setting.Route)) {
+				k.workloads = append(k.workloads, w)
+			}
+		}
+		now := orElse(setting.Value, off)
+		slowest := slices.MaxFunc(sized, func(a, b scale) int { return cmp.Compare(a.p999, b.p999) })
+		k.ladder = ladderFor(k.key, slowest, now)
+		// Taking a key out would only bring back the gateway's default, which is a value like any other.
+		k.values = slices.DeleteFunc(k.values, func(x float64) bool { return x == off })
+		if setting.Values != nil {
+			k.values, k.stride = nil, 1+len(setting.Values)/12
+			for _, x := range setting.Values {
+				k.values = append(k.values, orElse(x, off))
+			}
+		}
+		if slices.Contains(breakerKeys, k.key) {
+			k.breaker = "gateway"
+		}
+		k.describe = func(x float64) string { return cmp.Or(setting.Text(nanIfOff(x)), "not set") }
+		s.add(k, now)
+	}
+	s.build = func(at point) (*routing.Policy, error) {
+		p, err := c.With(s.settings(c, at))
+		if err != nil {
+			return nil, err
+		}
+		for i := range p.Routes {
+			p.Routes[i].Price = current.Routes[i].Price
+		}
+		return p, nil
+	}
+	return s
+}
+
+// settings returns a value for each of a gateway's settings.
+func (s *space) settings(c *gateway.Config, at point) (values []float64) {
+	for _, setting := range c.Settings() {
+		values = append(values, setting.Value)
+	}
+	for i := range s.knobs {
+		values[s.knobs[i].setting] = nanIfOff(s.value(at, i))
+	}
+	return values
+}
+
+func nanIfOff(x float64) float64 {
+	if x == off {
+		return math.NaN()
+	}
+	return x
+}
+
+// tryFullEngine goes on from a gateway's best with every knob of a hindcast policy, within the same limits.
+func (a *adviser) tryFullEngine(part *tuner, source model.Source, winner *verdict, budget float64) {
+	best, err := part.build(winner.point)
+	if err != nil {
+		a.err = err
+		return
+	}
+	t := a.newTuner(source, newPolicySpace(best, a.scales), part.workloads)
+	goal := t.aimAt(a.Minimize, a.Limits)
+	v := t.confirming.judge(t.origin())
+	if len(t.free) > 0 {
+		v = t.pick(goal, 1, v, t.win(goal, budget))
+	}
+	if best, err = t.build(v.point); err != nil || a.err != nil {
+		a.err = cmp.Or(a.err, err)
+		return
+	}
+	if a.fullEngine == nil {
+		a.fullEngine = a.Current.Clone()
+	}
+	for w, load := range t.workloads {
+		a.offer(t, w, Option{Kind: FullEngine}, v, winner)
+		a.fullEngine.Workloads[load.index] = best.Workloads[load.index]
+		for _, route := range routesOf(&best.Workloads[load.index]) {
+			a.fullEngine.Routes[best.RouteIndex(route)] = best.Routes[best.RouteIndex(route)]
+		}
+	}
+}

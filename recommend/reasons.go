@@ -1,0 +1,146 @@
+package recommend
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/yamlfile"
+)
+
+// exhibit is one change as seen in two replays of the recommended policy, with it and without.
+type exhibit struct {
+	*knob
+	from, to      float64
+	with, without observation
+	incidents     []model.Incident
+}
+
+var english = message.NewPrinter(language.English)
+
+// reason says in a sentence or two what the setting does to this traffic.
+func (e exhibit) reason() string {
+	say, with, without := english.Sprintf, e.with, e.without
+	if e.breaker != "" {
+		return e.breakerReason()
+	}
+	switch e.key {
+	case "timeout", "first_token_timeout":
+		if e.to > e.from {
+			return say("The shorter limit cuts %.0f attempts%s, and %s of them would be answered in the end. Now %.0f are cut.",
+				without.cut.all, e.on(), without.cut.rate(), with.cut.all)
+		}
+		return say("%.0f attempts%s (%s) run longer than this, and %s of them would never be answered. Without the change %.0f are cut.",
+			with.cut.all, e.on(), percent(with.cut.all/with.attempts.all), percent(1-with.cut.accepted/with.cut.all), without.cut.all)
+	case "hedge":
+		if e.to == off {
+			return say("Hedging makes %.0f extra attempts, and %s of them win.", without.hedges.all, without.hedges.rate())
+		}
+		return say("%.0f requests are still waiting by then, and the second attempt wins for %s of them.", with.hedges.all, with.hedges.rate())
+	case "retries":
+		return e.moreOrFewer("retries", with.retries, without.retries)
+	case "base", "cap", "budget":
+		return say("Retries wait %s on average instead of %s. There are %.0f instead of %.0f, and %s are answered instead of %s.",
+			seconds(with.waited/with.retries.all), seconds(without.waited/without.retries.all),
+			with.retries.all, without.retries.all, with.retries.rate(), without.retries.rate())
+	case "chain":
+		return say("In this order %s of attempts are answered, against %s, and %.0f fall back instead of %.0f.",
+			with.attempts.rate(), without.attempts.rate(), with.fallbacks.all, without.fallbacks.all)
+	case "min_budget", "max_attempts":
+		return e.moreOrFewer("attempts", with.attempts, without.attempts)
+	}
+	with.fallbacks.add(with.hedges)
+	without.fallbacks.add(without.hedges)
+	return e.moreOrFewer("fallbacks", with.fallbacks, without.fallbacks)
+}
+
+func (e exhibit) moreOrFewer(what string, with, without tried) string {
+	verb, answered := "adds", "are"
+	if with.all < without.all {
+		with, without, verb, answered = without, with, "saves", "would have been"
+	}
+	extra := tried{with.all - without.all, with.accepted - without.accepted}
+	if extra.all < 1 {
+		return english.Sprintf("It moves %s%s without changing their number.", what, e.on())
+	}
+	return english.Sprintf("It %s %.0f %s%s, of which %s %s answered.", verb, extra.all, what, e.on(), extra.rate(), answered)
+}
+
+func (e exhibit) breakerReason() string {
+	say, with, without := english.Sprintf, e.with, e.without
+	switch {
+	case with.trips == 0:
+		return say("Without the change the breaker opens %s and turns away %.0f attempts; with it, never.", times(without.trips), without.keptOut)
+	case without.trips == 0:
+		return e.troubles() + say("The breaker opens %s and spares %.0f attempts; without the change it never opens.", times(with.trips), with.keptOut)
+	}
+	return say("The breaker opens %s instead of %s, and %.0f attempts%s fail instead of %.0f.", times(with.trips), times(without.trips),
+		with.attempts.all-with.attempts.accepted, e.on(), without.attempts.all-without.attempts.accepted)
+}
+
+// troubles sums up the log's incidents on the knob's routes.
+func (e exhibit) troubles() string {
+	var lengths []time.Duration
+	var routes []string
+	for _, in := range e.incidents {
+		if slices.Contains(e.with.routes, in.Route) {
+			lengths, routes = append(lengths, in.To.Sub(in.From)), append(routes, in.Route)
+		}
+	}
+	slices.Sort(lengths)
+	names := strings.Join(slices.Compact(slices.Sorted(slices.Values(routes))), " and ")
+	switch len(lengths) {
+	case 0:
+		return ""
+	case 1:
+		return fmt.Sprintf("The log has an incident of %s on %s. ", seconds(lengths[0].Seconds()), names)
+	}
+	return english.Sprintf("The log has %d incidents on %s, typically of %s. ", len(lengths), names, seconds(lengths[len(lengths)/2].Seconds()))
+}
+
+func (e exhibit) on() string {
+	if e.route == "" {
+		return ""
+	}
+	return " on " + e.route
+}
+
+func (t tried) rate() string { return percent(t.accepted / t.all) }
+
+// percent writes a share that two replays' luck may have pushed a little out of range.
+func percent(share float64) string {
+	switch share = min(max(share, 0), 1); {
+	case math.IsNaN(share), share == 0:
+		return "none"
+	case share < 0.095:
+		return fmt.Sprintf("%.2g%%", 100*share)
+	}
+	return fmt.Sprintf("%.0f%%", 100*share)
+}
+
+func times(n float64) string {
+	if math.Round(n) == 1 {
+		return "once"
+	}
+	return english.Sprintf("%.0f times", n)
+}
+
+// seconds writes a time to about two digits.
+func seconds(s float64) string {
+	d, unit := duration(orElse(s, 0)), 10*time.Millisecond
+	switch {
+	case d > 2*time.Minute:
+		unit = time.Minute
+	case d > 10*time.Second:
+		unit = time.Second
+	case d > time.Second:
+		unit = 100 * time.Millisecond
+	}
+	return yamlfile.FormatDuration(d.Round(unit))
+}

@@ -1,0 +1,87 @@
+package recommend
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// block is a run of requests. Logs are split and sampled in blocks, because
+// breakers and quotas react to what came just before.
+type block struct {
+	from, to int
+	// troubled counts the requests whose first attempt did not simply succeed.
+	troubled int
+}
+
+func (b block) size() int { return b.to - b.from }
+
+func (b block) trouble() float64 { return float64(b.troubled) / float64(b.size()) }
+
+// blocks cuts the traffic into runs of about five minutes, most troubled first.
+func blocks(arrivals []model.Arrival) []block {
+	const length, fewest, most = 5 * time.Minute, 50, 2500
+	largest := min(most, max(len(arrivals)/16, 1))
+	var all []block
+	for from := 0; from < len(arrivals); {
+		b := block{from: from, to: from}
+		for ; b.to < len(arrivals) && b.size() < largest && (b.size() < fewest || arrivals[b.to].At.Sub(arrivals[from].At) < length); b.to++ {
+			if arrivals[b.to].Route == model.NoPromise {
+				b.troubled++
+			}
+		}
+		all, from = append(all, b), b.to
+	}
+	slices.SortStableFunc(all, func(a, b block) int { return cmp.Compare(b.trouble(), a.trouble()) })
+	return all
+}
+
+// holdOut sets every fourth block aside. They are in order of trouble, so both parts get their share of each incident.
+func holdOut(all []block) (choosing, heldOut []block) {
+	for i, b := range all {
+		if i%4 == 2 {
+			heldOut = append(heldOut, b)
+		} else {
+			choosing = append(choosing, b)
+		}
+	}
+	return choosing, heldOut
+}
+
+func totals(of []block) (requests, troubled float64) {
+	for _, b := range of {
+		requests, troubled = requests+float64(b.size()), troubled+float64(b.troubled)
+	}
+	return requests, troubled
+}
+
+// sample picks blocks that hold about size requests, and weights them to stand
+// for the rest. A block's chance grows with its trouble, which keeps the incidents.
+func sample(of []block, size int) (spans []sim.Span, picked []block) {
+	requests, troubled := totals(of)
+	usual := max(troubled/requests, 1e-3)
+	interest := func(b block) float64 { return b.trouble() + usual }
+	left, mass := float64(size), troubled+usual*requests
+	// Blocks that are sure to be picked come first, and leave the others a little more room.
+	sure := 0
+	for ; sure < len(of) && (requests <= float64(size) || interest(of[sure])*left >= mass); sure++ {
+		left -= float64(of[sure].size())
+		mass -= interest(of[sure]) * float64(of[sure].size())
+	}
+	due := 0.5
+	for i, b := range of {
+		chance := 1.0
+		if i >= sure {
+			chance = interest(b) * left / mass
+		}
+		if due += chance; due >= 1 {
+			due--
+			spans, picked = append(spans, sim.Span{From: b.from, To: b.to, Weight: 1 / chance}), append(picked, b)
+		}
+	}
+	slices.SortFunc(spans, func(a, b sim.Span) int { return cmp.Compare(a.From, b.From) })
+	return spans, picked
+}

@@ -1,0 +1,210 @@
+package recommend
+
+import (
+	"math"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// standing is how one workload fares under a policy.
+type standing struct {
+	value [measures]float64
+	// Attempts per request that the log does not hold, that rest on extrapolation,
+	// and that go to a route which the log never saw answer.
+	novel, extrapolated, unseen float64
+}
+
+// plus returns s + k·other.
+func (s standing) plus(k float64, other standing) standing {
+	for m := range measures {
+		s.value[m] += k * other.value[m]
+	}
+	s.novel += k * other.novel
+	s.extrapolated += k * other.extrapolated
+	s.unseen += k * other.unseen
+	return s
+}
+
+// reading holds a standing for each of a tuner's workloads. It is nil for a point that is no valid policy.
+type reading []standing
+
+// trial replays policies on fixed requests with fixed luck, and remembers the results.
+type trial struct {
+	*tuner
+	replayer *sim.Replayer
+	spans    []sim.Span
+	// first numbers the first of its histories.
+	first, histories int
+	// hourly and daily shrink the fallback budgets to the part of the spend that the spans hold.
+	hourly, daily float64
+	figures       func(w *workload, t *sim.Tally) standing
+
+	current  reading
+	readings map[point]reading
+	order    []point // as they were read
+}
+
+// open reads the current policy, which every other reading is compared with.
+func (t *trial) open() *trial {
+	t.readings = map[point]reading{}
+	if t.current = t.replay([]*routing.Policy{t.baseline})[0]; t.current == nil {
+		t.current = make(reading, len(t.workloads)) // the search has failed, and only needs to unwind
+	}
+	return t
+}
+
+// sampled returns a trial on about size requests from some blocks.
+func (t *tuner) sampled(of []block, size, first, histories int) *trial {
+	spans, picked := sample(of, size)
+	share := 1.0
+	if _, all := totals(t.blocks); all > 0 {
+		_, troubled := totals(picked)
+		share = troubled / all
+	}
+	return (&trial{
+		tuner: t, replayer: t.replayer, spans: spans, first: first, histories: histories,
+		hourly: share, daily: share, figures: t.usualFigures,
+	}).open()
+}
+
+// usualFigures reads the three measures. Its p99 takes in the quantiles on either side,
+// so that a policy gets no credit for standing just short of a cliff.
+func (t *tuner) usualFigures(w *workload, tally *sim.Tally) (s standing) {
+	const nearby = 0.0007
+	h := &tally.AcceptedLatency
+	s.value = [measures]float64{
+		P99:      (h.Quantile(0.99-nearby) + h.Quantile(0.99) + h.Quantile(0.99+nearby)) / 3,
+		Cost:     tally.Value(w.figure(Cost)),
+		Failures: 1 - tally.Value(figure.AcceptedRate),
+	}
+	attempts := tally.Evidence()
+	s.extrapolated = attempts[model.Extrapolated] / tally.Requests
+	s.novel = attempts[model.Inferred]/tally.Requests + s.extrapolated
+	for _, route := range t.unseen {
+		s.unseen += tally.Routes[route].Total() / tally.Requests
+	}
+	return s
+}
+
+// read replays those of the points that are new to it.
+func (t *trial) read(points ...point) {
+	var fresh []point
+	for _, p := range points {
+		if _, known := t.readings[p]; !known {
+			t.readings[p], fresh = nil, append(fresh, p)
+		}
+	}
+	policies := make([]*routing.Policy, len(fresh))
+	t.parallel(len(fresh), func(i int) error {
+		policies[i], _ = t.build(fresh[i]) // a gateway may refuse a mix of values, which is then not on offer
+		return nil
+	})
+	for i, r := range t.replay(policies) {
+		t.readings[fresh[i]] = r
+	}
+	t.order = append(t.order, fresh...)
+}
+
+// at returns a point's reading.
+func (t *trial) at(p point) reading {
+	t.read(p)
+	return t.readings[p]
+}
+
+func (t *trial) replay(policies []*routing.Policy) []reading {
+	runs, work := make([]reading, len(policies)*t.histories), make([]float64, len(policies)*t.histories)
+	t.parallel(len(runs), func(job int) error {
+		p := policies[job/t.histories]
+		if p == nil {
+			return nil
+		}
+		tallies, err := t.replayer.Run(withBudgets(p, t.hourly, t.daily), sim.RunOptions{Seed: t.seed, Replication: t.first + job%t.histories, Spans: t.spans})
+		if err != nil {
+			return err
+		}
+		for i := range t.workloads {
+			w := &t.workloads[i]
+			runs[job] = append(runs[job], t.figures(w, &tallies[w.tally]))
+			work[job] += workOf(&p.Workloads[w.index], &tallies[w.tally], t.replayer.Traffic())
+		}
+		return nil
+	})
+	readings := make([]reading, len(policies))
+	if t.err != nil {
+		return readings
+	}
+	share := unweighted(t.spans)
+	for job, run := range runs {
+		t.spend(work[job] * share)
+		if mean := &readings[job/t.histories]; run != nil {
+			*mean = slices.Grow(*mean, len(run))[:len(run)]
+			for w := range run {
+				(*mean)[w] = (*mean)[w].plus(1/float64(t.histories), run[w])
+			}
+		}
+	}
+	return readings
+}
+
+// workOf estimates what a replay cost, in ordinary requests. Effort is counted
+// and not timed, so that the answer does not depend on the machine.
+func workOf(w *routing.Workload, t *sim.Tally, traffic *model.Traffic) float64 {
+	const perAttempt, perTally = 25, 10_000
+	attempts := t.Attempts()
+	// An ordinary request is one replayed attempt that never enters the event loop.
+	slow := max(2*(attempts-t.Requests), 0) + t.FellBack + t.Requests - t.Accepted
+	if len(w.Chain[0].Members()) > 1 || traffic.Deadline != nil {
+		slow = attempts
+	}
+	return perTally + t.Requests + perAttempt*math.Min(slow, attempts)
+}
+
+// unweighted returns how many requests the spans hold for each one that they stand for.
+func unweighted(spans []sim.Span) float64 {
+	var held, stoodFor float64
+	for _, s := range spans {
+		held, stoodFor = held+float64(s.To-s.From), stoodFor+float64(s.To-s.From)*s.Weight
+	}
+	return orElse(held/stoodFor, 1)
+}
+
+// withBudgets returns p with its fallback budgets scaled.
+func withBudgets(p *routing.Policy, hourly, daily float64) *routing.Policy {
+	scaled := func(budget *float64, by float64) *float64 {
+		if budget == nil {
+			return nil
+		}
+		return new(*budget * by)
+	}
+	p = p.Clone()
+	for i := range p.Workloads {
+		f := &p.Workloads[i].Fallback
+		f.HourlyBudgetUSD, f.DailyBudgetUSD = scaled(f.HourlyBudgetUSD, hourly), scaled(f.DailyBudgetUSD, daily)
+	}
+	return p
+}
+
+// parallel runs n jobs on all cores, unless the search has failed. It keeps the first error.
+func (t *tuner) parallel(n int, job func(i int) error) {
+	if t.err != nil || n == 0 {
+		return
+	}
+	var jobs errgroup.Group
+	jobs.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range n {
+		jobs.Go(func() error {
+			if err := t.ctx.Err(); err != nil {
+				return err
+			}
+			return job(i)
+		})
+	}
+	t.err = jobs.Wait()
+}

@@ -1,0 +1,136 @@
+package recommend
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// workload is one of the policy's workloads that has traffic.
+type workload struct {
+	name string
+	// index is its place in the policy, and tally in a replay's result.
+	index, tally int
+	requests     float64
+	// tuned is unset when it has too few answers to tune on. Its limits hold all the same.
+	tuned bool
+	// priced is unset when attempts per request stand in for cost.
+	priced bool
+	// forecast and now are its figures under the current policy.
+	forecast *sim.Forecast
+	now      [measures]float64
+}
+
+func (w *workload) figure(m Measure) figure.Name { return m.figure(w.priced) }
+
+// search is what all parts of one recommendation share.
+type search struct {
+	ctx      context.Context
+	seed     uint64
+	limits   Limits
+	baseline *routing.Policy
+	// unseen lists, by their index in the traffic, the routes that the log never saw answer.
+	unseen []int
+	// histories is how many confirm a result.
+	histories int
+
+	// spent counts work, in ordinary requests replayed.
+	spent, expected float64
+	progress        func(done, total int)
+	// err is the first failure. After it nothing is replayed, and every loop runs out.
+	err error
+}
+
+func (s *search) spend(work float64) {
+	const steps = 1000
+	if s.spent += work; s.progress != nil {
+		s.progress(int(min(s.spent/s.expected, 0.99)*steps), steps)
+	}
+}
+
+// within reports whether the work done is still short of a mark.
+func (s *search) within(mark float64) bool { return s.err == nil && s.spent < mark }
+
+// tuner searches one part of a policy: workloads that share routes with each other and with no others.
+type tuner struct {
+	*search
+	*space
+	workloads []workload
+	// free lists the knobs of this part. actsOn gives each one's workloads, and owned
+	// the knobs of each workload alone, followed by those that several share.
+	free   []int
+	actsOn map[int][]int
+	owned  [][]int
+
+	replayer *sim.Replayer
+	blocks   []block
+	rng      *rand.Rand
+	ordeals  []ordeal
+
+	// rough is for exploring, on part of the log. fine is for fitting to the limits, on all of it or a large sample.
+	rough, fine *trial
+	// heldOut is nil when the log is too short to split.
+	heldOut, assessing, confirming *panel
+}
+
+// The most requests that the search replays at a time. A larger log is sampled; intervals always come from all of it.
+const (
+	roughRequests = 75_000
+	fineRequests  = 250_000
+)
+
+func (s *search) newTuner(source model.Source, sp *space, workloads []workload) *tuner {
+	t := &tuner{
+		search: s, space: sp, workloads: workloads, actsOn: map[int][]int{}, owned: make([][]int, len(workloads)+1),
+		replayer: sim.NewReplayer(source), blocks: blocks(source.Traffic().Arrivals),
+		rng: rand.New(rand.NewPCG(s.seed, uint64(workloads[0].index))),
+	}
+	for i, k := range sp.knobs {
+		for w := range workloads {
+			if slices.Contains(k.workloads, workloads[w].index) {
+				t.actsOn[i] = append(t.actsOn[i], w)
+			}
+		}
+		if t.actsOn[i] != nil {
+			owner := len(workloads)
+			if len(t.actsOn[i]) == 1 {
+				owner = t.actsOn[i][0]
+			}
+			t.free, t.owned[owner] = append(t.free, i), append(t.owned[owner], i)
+		}
+	}
+
+	requests := len(source.Traffic().Arrivals)
+	// A small log is replayed in more histories, since each is cheap and luck weighs more.
+	historiesFor := func(work, fewest, most int) int { return min(max(work/requests, fewest), most) }
+	choosing, heldOut := holdOut(t.blocks)
+	t.rough = t.sampled(choosing, roughRequests, roughHistories, historiesFor(60_000, 1, 6))
+	t.fine = t.sampled(t.blocks, fineRequests, fineHistories, historiesFor(fineRequests, 1, 12))
+	t.assessing = t.newPanel(assessingHistories, historiesFor(1_600_000, 6, 32), nil)
+	t.confirming = t.newPanel(confirmingHistories, s.histories, nil)
+	for _, w := range workloads {
+		t.confirming.current = append(t.confirming.current, w.forecast)
+	}
+	if heldOut != nil {
+		spans, _ := sample(heldOut, fineRequests)
+		t.heldOut = t.newPanel(heldOutHistories, t.assessing.options.Replications, spans)
+	}
+	t.ordeals = t.newOrdeals(source)
+	return t
+}
+
+// win returns the best point for an aim, confirmed.
+func (t *tuner) win(a *aim, budget float64) *verdict {
+	const rounds = 3
+	finalists := slices.DeleteFunc(t.rough.explore(a, budget), func(p point) bool { return !t.survives(a, p) })
+	if len(finalists) == 0 {
+		return t.confirming.judge(t.origin())
+	}
+	t.fine.calibrate(a, t.assess(finalists[0]), caution)
+	return t.fine.confirm(a, t.fine.ranked(a, finalists)[0], rounds)
+}

@@ -1,0 +1,161 @@
+package recommend
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// conduct counts what a policy did in one replay, weighted to stand for the whole log.
+type conduct struct {
+	policy *routing.Policy
+	places map[place]*counts
+	routes []routeConduct // like the policy's
+}
+
+// place is a route at one step of a workload, by their indexes in the policy.
+type place struct{ workload, step, route int }
+
+// tried counts attempts, and those of them that were accepted.
+type tried struct{ all, accepted float64 }
+
+func (t *tried) add(other tried) { t.all, t.accepted = t.all+other.all, t.accepted+other.accepted }
+
+// counts is what went on at one or more places.
+type counts struct {
+	attempts, retries, hedges, fallbacks tried
+	// cut counts the attempts that ran into a timeout; accepted there means would have been, given time.
+	cut tried
+	// waited sums the waits before retries, in seconds.
+	waited float64
+}
+
+type routeConduct struct {
+	// trips counts the times that a breaker opened, and keptOut the attempts that it turned away.
+	trips, keptOut float64
+	states         map[int]routing.BreakerState // by replica
+}
+
+// observation is a conduct as far as it concerns one knob.
+type observation struct {
+	counts
+	trips, keptOut float64
+	routes         []string
+}
+
+// watch replays each point once, with every attempt observed.
+func (t *tuner) watch(points []point) map[point]*conduct {
+	points = slices.Compact(slices.Sorted(slices.Values(points)))
+	seen, byPoint := make([]*conduct, len(points)), map[point]*conduct{}
+	groups, arrivals, spans := t.replayer.Traffic().Groups, t.replayer.Traffic().Arrivals, t.fine.spans
+	t.parallel(len(points), func(i int) error {
+		p, err := t.build(points[i])
+		if err != nil {
+			p = t.baseline // a gateway may refuse one change without another
+		}
+		w := &watcher{conduct: &conduct{policy: p, places: map[place]*counts{}, routes: make([]routeConduct, len(p.Routes))}, spans: spans, weight: 1}
+		workloads := make([]int, len(groups))
+		for g := range groups {
+			workloads[g] = p.MatchWorkload(groups[g].Field)
+		}
+		seen[i] = w.conduct
+		_, err = t.replayer.Run(withBudgets(p, t.fine.hourly, t.fine.daily), sim.RunOptions{Seed: t.seed, Spans: spans, Hooks: &sim.Hooks{
+			Engine:  w,
+			Attempt: func(e *sim.AttemptEvent) { w.attempt(workloads[arrivals[e.Call.Request].Group], e) },
+		}})
+		return err
+	})
+	for i, p := range points {
+		byPoint[p] = seen[i]
+	}
+	return byPoint
+}
+
+type watcher struct {
+	*conduct
+	spans []sim.Span
+	// weight is that of the latest attempt's span.
+	weight float64
+}
+
+func (w *watcher) attempt(workload int, e *sim.AttemptEvent) {
+	w.weight = w.spans[sort.Search(len(w.spans), func(i int) bool { return w.spans[i].To > e.Call.Request })].Weight
+	at := place{workload, int(e.Step), int(e.Route)}
+	c := w.places[at]
+	if c == nil {
+		c = new(counts)
+		w.places[at] = c
+	}
+	one := tried{all: w.weight}
+	if e.Class == routing.Accepted {
+		one.accepted = w.weight
+	}
+	c.attempts.add(one)
+	switch e.Kind {
+	case routing.Retry:
+		c.retries.add(one)
+		c.waited += w.weight * e.Backoff.Seconds()
+	case routing.Hedge:
+		c.hedges.add(one)
+	case routing.Fallback:
+		c.fallbacks.add(one)
+	}
+	if e.Cut && e.Class == routing.Timeout {
+		if e.Reply.Class == routing.Accepted && e.Reply.Latency < 24*time.Hour {
+			one.accepted = w.weight
+		}
+		c.cut.add(one)
+	}
+}
+
+func (w *watcher) PassedOver(_ *routing.Request, _ routing.Time, _, route int, why routing.Reason) {
+	if why == routing.BreakerOpen {
+		w.routes[route].keptOut += w.weight
+	}
+}
+
+func (*watcher) NoRetry(*routing.Request, routing.Time, routing.Reason) {}
+
+func (w *watcher) BreakerChanged(_ routing.Time, route, replica int, state routing.BreakerState) {
+	r := &w.routes[route]
+	if r.states == nil {
+		r.states = map[int]routing.BreakerState{}
+	}
+	if r.states[replica] == routing.Closed && state != routing.Closed {
+		r.trips += w.weight
+	}
+	r.states[replica] = state
+}
+
+// of adds up the places that a knob acts on.
+func (c *conduct) of(k *knob) (o observation) {
+	for _, w := range k.workloads {
+		for step, s := range c.policy.Workloads[w].Chain {
+			for _, member := range s.Members() {
+				route := c.policy.RouteIndex(member.Route)
+				// A step that has moved is still known by its route.
+				if k.route != "" && k.route != member.Route || k.route == "" && k.step >= 0 && k.step != step {
+					continue
+				}
+				at := c.places[place{w, step, route}]
+				if at == nil {
+					at = new(counts)
+				}
+				if !slices.Contains(o.routes, member.Route) && (at.attempts.all > 0 || k.route != "") {
+					o.routes = append(o.routes, member.Route)
+					o.trips, o.keptOut = o.trips+c.routes[route].trips, o.keptOut+c.routes[route].keptOut
+				}
+				o.attempts.add(at.attempts)
+				o.retries.add(at.retries)
+				o.hedges.add(at.hedges)
+				o.fallbacks.add(at.fallbacks)
+				o.cut.add(at.cut)
+				o.waited += at.waited
+			}
+		}
+	}
+	return o
+}

@@ -1,0 +1,288 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/recommend"
+)
+
+var allMeasures = []recommend.Measure{recommend.P99, recommend.Cost, recommend.Failures}
+
+// Recommend presents a recommended policy: what it gets, each change with its reason, and what else could be had.
+func Recommend(r *recommend.Result, window Window) *Document {
+	d := &Document{
+		Command: "recommend", Result: r, Window: window, PolicyHash: r.Policy.Hash(), Warnings: r.Warnings,
+		Headline: recommendHeadline(r), Verdict: Pass, Sheet: FigureSheet("workload", "policy", "requests"),
+	}
+	if !r.LimitsMet {
+		d.Verdict = Fail
+	}
+	if r.TooLittleEvidence {
+		d.Verdict = Inconclusive
+	}
+	if r.Inferred != "" {
+		s := d.Section("Current policy, as inferred from the log")
+		s.Add(Code(r.Inferred), Caveat("Check this against your gateway. If it is wrong, correct it and pass it as --policy."))
+	}
+	var requests float64
+	explained := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
+		o := r.Workloads[name]
+		requests += o.Requests
+		recommendSection(d.Section(name), r, name, explained)
+		d.Sheet.FigureRow(&o.Baseline, Text(name), Text("current"), Count(o.Requests))
+		d.Sheet.FigureRow(&o.Set, Text(name), Text(chosenName(r)), Count(o.Requests))
+		for _, option := range o.Frontier {
+			d.Sheet.FigureRow(&option.Figures, Text(name), Text(optionName(&option)), Count(o.Requests))
+		}
+	}
+	d.Scope = fmt.Sprintf("%s, %s policies tried, confirmed in %s", Plural(requests, "request"), Count(r.Tried), Plural(r.Replications, "fresh replay"))
+	if r.Sampled {
+		d.Scope += " of the whole log"
+	}
+	d.Section("").Add(IncidentTimeline(r.Timeline, window))
+	return d
+}
+
+func chosenName(r *recommend.Result) string {
+	if r.LimitsMet {
+		return "recommended"
+	}
+	return "nearest"
+}
+
+func recommendedPair(r *recommend.Result, name string) *Pair {
+	o := r.Workloads[name]
+	return &Pair{BeforeName: "current", AfterName: chosenName(r), Before: o.Baseline, After: o.Set, Difference: o.Difference}
+}
+
+func recommendHeadline(r *recommend.Result) string {
+	names := slices.Sorted(maps.Keys(r.Workloads))
+	switch {
+	case r.TooLittleEvidence:
+		return "The log has too few accepted answers to tune on, so the policy is left as it is."
+	case !r.LimitsMet:
+		var missed []string
+		for _, name := range names {
+			o := r.Workloads[name]
+			for _, l := range o.Limits {
+				if n := o.Figure(l.Measure); !l.Kept {
+					missed = append(missed, fmt.Sprintf("%s, %s %s against a limit of %s", name, n, Of(&o.Set, n).WithInterval(), amount(l.Bound, n)))
+				}
+			}
+		}
+		return "No policy is shown to keep the limits. The nearest gets, for " + strings.Join(missed, "; for ") + "."
+	case len(r.Changes) == 0:
+		return fmt.Sprintf("No change is shown to lower %s within these limits. Keep the current policy.", r.Minimize)
+	}
+	headline := "Make " + Plural(len(r.Changes), "change") + "."
+	const mostInHeadline = 3
+	if len(names) > mostInHeadline {
+		return headline + fmt.Sprintf(" Each of %d workloads keeps its limits.", len(names))
+	}
+	for _, name := range names {
+		headline += " " + name + ": " + recommendedPair(r, name).Summary()
+	}
+	return headline
+}
+
+// amount is the cell for a plain value of a standard figure.
+func amount(x figure.Number, n figure.Name) Cell { return Figure(figure.Exact(float64(x)), n.Unit()) }
+
+func recommendSection(s *Section, r *recommend.Result, name string, explained map[string]bool) {
+	o, pair := r.Workloads[name], recommendedPair(r, name)
+	s.Add(pair.Tiles())
+	changes := slices.DeleteFunc(slices.Clone(r.Changes), func(c recommend.Change) bool {
+		_, acts := c.Effects[name]
+		return !acts
+	})
+	if len(changes) == 0 {
+		s.Add(Figures("current", &o.Set, figure.AcceptedP99, o.Figure(recommend.Cost), figure.AcceptedRate))
+	} else {
+		changeTable(s, o, name, changes, explained)
+		s.Add(pair.Table(figure.AcceptedP50, figure.AcceptedP99, o.Figure(recommend.Cost), figure.AcceptedRate, figure.FallbackRate))
+		s.Add(Evidence(&o.Forecast), heldOutNote(o, r.Minimize))
+	}
+	for _, gap := range o.Gaps {
+		s.Add(Caveat(gap.String()))
+	}
+	if !o.Tuned && r.LimitsMet {
+		return
+	}
+	limitTable(s, o)
+	frontierTable(s, r, o)
+	if len(changes) > 0 {
+		stressTable(s, r, o)
+	}
+	recommendCharts(s, r, name, changes)
+}
+
+// shortSetting drops from a setting's path what its section's title already says.
+func shortSetting(setting, workload string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(setting, "workloads."+workload+"."), "routes.")
+}
+
+func changeTable(s *Section, o *recommend.Outcome, name string, changes []recommend.Change, explained map[string]bool) {
+	var items List
+	for _, c := range changes {
+		var effects []string
+		for _, m := range allMeasures {
+			e, n := c.Effects[name], o.Figure(m)
+			if change := Change(e.Without[m].Value, e.Difference[m], n.Unit()).String(); change != noise && e.Difference[m].Known() {
+				effects = append(effects, measureTitle(o, m)+" "+change)
+			}
+		}
+		item := fmt.Sprintf("%s: %s → %s", shortSetting(c.Setting, name), c.From, c.To)
+		if effects != nil {
+			item += " (" + strings.Join(effects, ", ") + ")"
+		}
+		if item += "."; !explained[c.Setting] {
+			item, explained[c.Setting] = item+" "+c.Reason, true
+		}
+		items = append(items, item)
+	}
+	s.Add(items, Note("In brackets is what each change adds to all the others."))
+}
+
+func measureTitle(o *recommend.Outcome, m recommend.Measure) string {
+	if m == recommend.Cost && !o.Priced {
+		return "attempts"
+	}
+	return [...]string{"p99", "cost", "accepted"}[m]
+}
+
+func heldOutNote(o *recommend.Outcome, goal recommend.Measure) Block {
+	if o.HeldOut == nil || !o.HeldOut.Difference.Known() {
+		return Note("")
+	}
+	n, d := o.Figure(goal), o.HeldOut.Difference
+	change := Change(o.HeldOut.Current.Value, d, n.Unit())
+	if gains := !d.Holds(0) && d.Value > 0 == (goal == recommend.Failures); gains || o.Difference.At(n).Holds(0) {
+		return Note(fmt.Sprintf("On the quarter of the log that was held out while the changes were chosen: %s %s.", n, change))
+	}
+	return Caveat("The quarter of the log that was held out shows no gain, so the gain rests on a few incidents. A longer log would tell whether they recur.")
+}
+
+func limitTable(s *Section, o *recommend.Outcome) {
+	t := s.Table("", "limit", "given", "bound", "with margin", "")
+	for _, l := range o.Limits {
+		n, given, status := o.Figure(l.Measure), l.Given, Text("kept").Toned(Pass)
+		if given == "" {
+			given = "as now"
+		}
+		if !l.Kept {
+			status = Text("not met").Toned(Fail)
+		} else if l.Binds {
+			status = Text("kept, binds").Toned(Pass)
+		}
+		t.Row(Text(measureTitle(o, l.Measure)), Text(given), amount(l.Bound, n), amount(l.Worst, n), status)
+	}
+}
+
+func optionName(o *recommend.Option) string {
+	if o.Loosened == nil {
+		return strings.ReplaceAll(string(o.Kind), "-", " ")
+	}
+	return "past the " + [...]string{"p99", "cost", "accepted"}[*o.Loosened] + " limit"
+}
+
+func frontierTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
+	p99, cost, accepted := o.Figure(recommend.P99), o.Figure(recommend.Cost), o.Figure(recommend.Failures)
+	t := &Table{Columns: []string{"policy", "p99", measureTitle(o, recommend.Cost), "accepted"}}
+	if o.Priced {
+		t.Columns = append(t.Columns, "a month")
+	}
+	var trades List
+	differs := false
+	for _, option := range o.Frontier {
+		if option.Kind != recommend.FullEngine && option.Loosened == nil && !r.LimitsMet {
+			continue
+		}
+		value := func(n figure.Name) Cell { return amount(figure.Number(option.Figures.At(n).Value), n) }
+		monthly := Text("")
+		if option.MonthlyUSD != 0 {
+			monthly = Text(signedUSD(float64(option.MonthlyUSD)))
+		}
+		t.Row(Text(optionName(&option)), value(p99), value(cost), value(accepted), monthly)
+		differs = differs || option.Figures.At(p99).Value != o.At(p99).Value || option.Figures.At(accepted).Value != o.At(accepted).Value
+		switch {
+		case option.Kind == recommend.FullEngine:
+			trades = append(trades, fullEngineGain(r, o, &option))
+		case option.Loosened != nil:
+			trades = append(trades, "A further "+gain(o, &option, r.Minimize)+" "+price(o, &option, *option.Loosened)+".")
+		}
+	}
+	if differs {
+		s.Add(t)
+	}
+	s.Add(trades)
+}
+
+func signedUSD(usd float64) string {
+	if usd < 0 {
+		return "-" + USD(-usd).String()
+	}
+	return "+" + USD(usd).String()
+}
+
+// size words how far an option is from the recommended policy in one measure.
+func size(o *recommend.Outcome, option *recommend.Option, m recommend.Measure) string {
+	by := math.Abs(option.Difference.At(o.Figure(m)).Value)
+	switch {
+	case m == recommend.P99:
+		return Ms(by).String()
+	case m == recommend.Failures:
+		return Plural(math.Round(by*100_000), "failure") + " in 100,000 requests"
+	case o.Priced:
+		return USD(math.Abs(float64(option.MonthlyUSD))).String() + " a month"
+	}
+	return Plural(math.Round(by*1000), "attempt") + " in 1,000 requests"
+}
+
+func gain(o *recommend.Outcome, option *recommend.Option, goal recommend.Measure) string {
+	if goal == recommend.P99 {
+		return size(o, option, goal) + " off p99"
+	}
+	return "saving of " + size(o, option, goal)
+}
+
+func price(o *recommend.Outcome, option *recommend.Option, m recommend.Measure) string {
+	if m == recommend.P99 {
+		return "adds " + size(o, option, m) + " to p99"
+	}
+	return "costs " + size(o, option, m)
+}
+
+func fullEngineGain(r *recommend.Result, o *recommend.Outcome, option *recommend.Option) string {
+	if d := option.Difference.At(o.Figure(r.Minimize)); d.Holds(0) || d.Value > 0 != (r.Minimize == recommend.Failures) {
+		return "The full engine is not shown to gain anything more."
+	}
+	var keys []string
+	for _, e := range option.Settings {
+		keys = append(keys, e.Setting[strings.LastIndex(e.Setting, ".")+1:])
+	}
+	return fmt.Sprintf("The full engine would get a further %s, through %s.", gain(o, option, r.Minimize),
+		strings.Join(slices.Compact(slices.Sorted(slices.Values(keys))), ", "))
+}
+
+// stressTable has a row for each route and a column for each fault.
+func stressTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
+	t := &Table{Columns: []string{"accepted in a long"}}
+	for _, c := range o.Stress {
+		if !slices.Contains(t.Columns, string(c.Fault)) {
+			t.Columns = append(t.Columns, string(c.Fault))
+		}
+	}
+	for i, c := range o.Stress {
+		if i == 0 || o.Stress[i-1].Route != c.Route {
+			t.Row(Text("of " + c.Route))
+		}
+		t.Rows[len(t.Rows)-1][slices.Index(t.Columns, string(c.Fault))] = Text(fmt.Sprintf("%.0f%% → %.0f%%", 100*c.Current, 100*c.Recommended))
+	}
+	s.Add(t, Note("Imagined faults at the busiest time of the log, current → "+chosenName(r)+"."))
+}
