@@ -20,11 +20,13 @@ func (r *reader) price(c *call, input float64) {
 	c.costUSD = orElse(r.rates[c.route].Cost(usage), c.costUSD)
 }
 
-// answerCosts adds up one route's answers, with and without a cost.
-type answerCosts struct{ usd, costed, missing float64 }
+// answerCosts adds up one route's answers, with and without a cost, and counts the abandoned attempts whose cost must be estimated.
+type answerCosts struct{ usd, costed, missing, abandoned float64 }
 
 func (a *answerCosts) count(c *call) {
 	switch {
+	case (c.cut || c.class == routing.Ambiguous) && !(c.costUSD > 0):
+		a.abandoned++
 	case !c.class.Answered():
 	case known(c.costUSD):
 		a.usd, a.costed = a.usd+c.costUSD, a.costed+1
@@ -40,6 +42,8 @@ func (r *reader) settleMissingCosts() {
 	for i, a := range r.answers {
 		usual, route := math.NaN(), &r.Routes[i]
 		switch {
+		case a.abandoned > 0 && a.costed == 0 && !route.Price.Known() && route.Price.Abandoned != routing.BillNone:
+			noPrice[route.Name] = true
 		case a.missing == 0:
 		case a.missing <= few*a.costed:
 			usual = a.usd / a.costed

@@ -52,7 +52,7 @@ func (c *Coverage) count(q *request) {
 			c.Logged++
 		}
 	}
-	if c.Rejections += int64(len(q.rejected)); q.opaque {
+	if c.Rejections += int64(q.rejections); q.opaque {
 		c.Opaque++
 	}
 }

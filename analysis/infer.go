@@ -11,10 +11,6 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
-// habitual is the share of its chances that the gateway must take for an action to count as policy.
-// It is well under 1 because deadlines, budgets and breakers veto some, and a log may drop some.
-const habitual = 0.25
-
 // inferPolicy returns the policy that best explains the trace. What the log
 // never put to the test stays at its default.
 func (in *Inputs) inferPolicy() *routing.Policy {
@@ -73,11 +69,16 @@ func (in *Inputs) namedWorkloads() []routing.Workload {
 
 // rounded returns a time as a person would have typed it, allowing for a gateway's overhead: 8.013 s is 8 s, 4.52 s is 4.5 s.
 func rounded(ms, tolerance float64) time.Duration {
-	for digits := 1; ; digits++ {
-		if short := significant(ms, digits); !(math.Abs(short-ms) > tolerance*ms) {
-			return min(duration(math.Round(short)), routing.MaxDuration)
-		}
+	return min(duration(math.Round(significant(ms, digits(ms, tolerance)))), routing.MaxDuration)
+}
+
+// digits returns how many significant digits give x within a relative tolerance.
+func digits(x, tolerance float64) int {
+	n := 1
+	for math.Abs(significant(x, n)-x) > tolerance*math.Abs(x) {
+		n++
 	}
+	return n
 }
 
 // clockTolerance is how far a logged time may be from the setting that caused it, as a share.
@@ -116,9 +117,9 @@ func (in *Inputs) inferTimes(w *routing.Workload, requests []int32) {
 	if len(hedges) > 0 && len(w.Chain) > 1 {
 		w.Hedge, w.Contract.SideEffectFree = &routing.HedgeRule{After: new(rounded(quantile(hedges, 0.5), 2*clockTolerance))}, true
 	}
-	atEnd := func(m move) bool { return near(m.endMS(), lastEnd) }
-	if isDeadline(slices.DeleteFunc(slices.Clone(cuts), func(m move) bool { return !atEnd(m) }), len(w.Chain)) {
-		w.Contract.Deadline, cuts = rounded(lastEnd, clockTolerance), slices.DeleteFunc(cuts, atEnd)
+	if isDeadline(cuts, longest, lastEnd) {
+		w.Contract.Deadline = rounded(lastEnd, clockTolerance)
+		cuts = slices.DeleteFunc(cuts, func(m move) bool { return near(m.endMS(), lastEnd) })
 	}
 	if deadline := duration(ownDeadline); ownDeadline > 0 && deadline >= w.Contract.Deadline {
 		w.Contract.Reserve = cmp.Or(w.Contract.Deadline, deadline)
@@ -130,15 +131,25 @@ func (in *Inputs) inferTimes(w *routing.Workload, requests []int32) {
 }
 
 // isDeadline reports whether the cuts that came as late as anything did show a deadline, rather than timeouts adding up.
-func isDeadline(lastCuts []move, steps int) bool {
-	const enough = 3 // one or two can coincide
-	later := 0
-	for _, m := range lastCuts {
-		if m.number > 0 || steps > 1 {
-			later++
+func isDeadline(cuts []move, longest []float64, lastEnd float64) bool {
+	longest = slices.Clone(longest)
+	for _, m := range cuts {
+		longest[m.step] = max(longest[m.step], m.latencyMS())
+	}
+	const exact, enough = 0.001, 3
+	unanswered := 0
+	for _, m := range cuts {
+		switch ms := m.latencyMS(); {
+		case !near(m.endMS(), lastEnd):
+		case m.number == 0 && len(longest) > 1:
+			unanswered++ // a mere timeout would have been followed by a fallback
+		case m.number > 0 && !m.request.Stream && ms < 0.97*longest[m.step]:
+			return true // the step's timeout is longer than that
+		case m.number > 0 && digits(m.endMS(), exact) < digits(ms, exact):
+			return true // 36 s is a setting, and 17.3 s what was left of it
 		}
 	}
-	return later >= enough
+	return unanswered >= enough
 }
 
 // inferTimeout sets the timeout of the chain's last step. longest is its slowest attempt that was not cut.
@@ -168,115 +179,4 @@ func inferTimeout(chain []routing.Step, cuts []move, longest float64) {
 	case i > 0 && duration(longest) <= chain[i-1].Timeout:
 		chain[i].Timeout = chain[i-1].Timeout // never put to the test; most gateways have one timeout for all
 	}
-}
-
-// inferReactions finds which failures are retried, how often and after how long, and which fall back.
-func (in *Inputs) inferReactions(w *routing.Workload, requests []int32) {
-	var failures []move
-	var retriedOn [routing.NumClasses]odds
-	retrying := make([]bool, len(w.Chain))
-	end := model.Milliseconds(w.Contract.Deadline - w.Contract.Reserve)
-	in.eachMove(w, requests, func(m *move) {
-		if m.step >= 0 && m.Class.Failure() && !m.overlapping && !near(m.endMS(), end) {
-			failures = append(failures, *m)
-			retrying[m.step] = retrying[m.step] || m.retried
-		}
-	})
-	var fellBackOn [routing.NumClasses]odds
-	for _, m := range failures {
-		if m.nth == 0 && retrying[m.step] {
-			retriedOn[m.Class].count(m.retried)
-		}
-		if !m.retried && m.step+1 < len(w.Chain) {
-			fellBackOn[m.Class].count(m.fellBack)
-		}
-	}
-	w.Retry.Classes = habitualClasses(retriedOn, routing.DefaultRetryClasses, habitual)
-	// A spent budget can stop most fallbacks, so fewer prove the rule.
-	w.Fallback.Classes = habitualClasses(fellBackOn, routing.DefaultFallbackClasses, habitual/5)
-	failures = slices.DeleteFunc(failures, func(m move) bool { return !w.Retry.On().Has(m.Class) })
-	for i := range w.Chain {
-		w.Chain[i].Retries = inferRetries(failures, i)
-	}
-	inferBackoff(&w.Retry, failures)
-}
-
-// habitualClasses returns the classes that were acted on, or nil when those are the defaults.
-func habitualClasses(acted [routing.NumClasses]odds, defaults routing.ClassSet, least float64) []routing.Class {
-	var set routing.ClassSet
-	for c, o := range acted {
-		if class := routing.Class(c); o.share() >= least || o.could == 0 && defaults.Has(class) {
-			set |= routing.SetOf(class)
-		}
-	}
-	if set == defaults {
-		return nil
-	}
-	return set.List()
-}
-
-func inferRetries(failures []move, step int) int {
-	var byNth [routing.MaxRetries + 1]odds
-	for _, m := range failures {
-		if m.step == step && m.nth < routing.MaxRetries {
-			byNth[m.nth].count(m.retried)
-		}
-	}
-	return slices.IndexFunc(byNth[:], func(o odds) bool { return !(o.share() >= habitual) })
-}
-
-// inferBackoff fits the waits that followed failures.
-func inferBackoff(rule *routing.RetryRule, failures []move) {
-	var waits [][]float64 // by nth
-	var beforeFallback []float64
-	var obeyed odds
-	for _, m := range failures {
-		switch hint := float64(m.RetryAfterMS); {
-		case m.next == nil || !known(m.waitMS()):
-		case m.fellBack:
-			beforeFallback = append(beforeFallback, m.waitMS())
-		case known(hint):
-			obeyed.count(m.waitMS() >= (1-5*clockTolerance)*hint-1)
-		default:
-			waits = append(waits, make([][]float64, max(m.nth+1-len(waits), 0))...)
-			waits[m.nth] = append(waits[m.nth], m.waitMS())
-		}
-	}
-	if obeyed.share() < 0.5 {
-		rule.MaxRetryAfter = new(time.Duration(0))
-	}
-	if len(waits) == 0 || len(waits[0]) == 0 {
-		return
-	}
-	// The ends of a uniform range, from quantiles that a stray pause cannot move.
-	ends := func(ms []float64) (shortest, longest float64) {
-		low, high := quantile(ms, 0.1), quantile(ms, 0.9)
-		return low - (high-low)/8, high + (high-low)/8
-	}
-	const loose, enough = 0.05, 10
-	shortest, longest := ends(waits[0])
-	fullJitter := shortest < 0.15*longest
-	ceiling := func(ms []float64) float64 {
-		if fullJitter {
-			_, high := ends(ms)
-			return high
-		}
-		return max(quantile(ms, 0.5)-(longest-shortest)/2, 0)
-	}
-	base := ceiling(waits[0])
-	rule.Base = new(rounded(base, loose))
-	if !fullJitter {
-		rule.Spread, rule.Extra = new(0.0), rounded(longest-shortest, loose)
-	}
-	limit := max(*rule.Base<<min(len(waits)-1, 10), routing.DefaultCap)
-	for nth := 1; nth < len(waits) && len(waits[nth]) >= enough; nth++ {
-		if top := ceiling(waits[nth]); top < 0.8*math.Ldexp(base, nth) {
-			limit = max(rounded(top, loose), *rule.Base)
-			break
-		}
-	}
-	if limit != routing.DefaultCap {
-		rule.Cap = new(min(limit, routing.MaxDuration))
-	}
-	rule.WaitAfterLast = quantile(beforeFallback, 0.5) > max(base/2, 100)
 }

@@ -37,8 +37,8 @@ type request struct {
 	cacheHit          bool
 	// stated is set when a request row gave the arrival, latency and outcome.
 	stated bool
-	// rejected lists the routes that the gateway refused to call.
-	rejected []uint16
+	// rejections counts the calls that the gateway itself refused to make.
+	rejections int
 	// opaque is set when the rows may hide attempts that could not be recovered.
 	opaque bool
 }
@@ -82,7 +82,7 @@ func (q *request) assemble(key uint64, rows []call) {
 	if len(rows) > 1 {
 		sortRows(rows)
 	}
-	*q = request{key: key, attempts: q.attempts[:0], rejected: q.rejected[:0], arrival: noTime, input: math.NaN()}
+	*q = request{key: key, attempts: q.attempts[:0], arrival: noTime, input: math.NaN()}
 	var whole *call // a row that stands for the request
 	for i := range rows {
 		c := &rows[i]
@@ -90,7 +90,7 @@ func (q *request) assemble(key uint64, rows []call) {
 		case eventAttempt:
 			q.attempts = append(q.attempts, *c)
 		case eventRejection:
-			q.rejected = append(q.rejected, c.route)
+			q.rejections++
 		case eventRequest:
 			whole = c
 		case eventCacheHit:
@@ -102,6 +102,9 @@ func (q *request) assemble(key uint64, rows []call) {
 		q.input = orElse(q.input, c.input)
 	}
 	if len(q.attempts) > 0 {
+		if first := &q.attempts[0]; q.rejections > 0 && !first.kindLogged && slices.ContainsFunc(rows, first.standsInFor) {
+			first.role.Kind, first.kindLogged = routing.Fallback, true
+		}
 		q.lead, q.cacheHit = q.attempts[0], false
 	} else {
 		q.lead = *cmp.Or(whole, &rows[0])
@@ -113,6 +116,11 @@ func (q *request) assemble(key uint64, rows []call) {
 		q.overrule(whole)
 	}
 	q.group = q.lead.group
+}
+
+// standsInFor reports whether the row is the gateway's refusal, before c began, to call another route.
+func (c *call) standsInFor(row call) bool {
+	return row.event == eventRejection && row.start <= c.start && row.target.route != c.target.route
 }
 
 // conclude derives the outcome and the latencies from the attempts.
