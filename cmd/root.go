@@ -32,7 +32,7 @@ func commands() []group {
 
 			newRecommend(),
 
-			// budget
+			newBudget(),
 
 			// explain
 		}},

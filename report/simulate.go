@@ -74,12 +74,15 @@ func outcomeSection(s *Section, o *sim.Outcome, pair *Pair) {
 		deadline = o.Rules.Contract.Deadline
 	}
 	s.Add(Tails("Accepted latency", deadline, append(curves, Tail(pair.AfterName, Line, o.AcceptedLatency.All()))...))
+	failureTable(s, &o.Forecast)
+}
 
+func failureTable(s *Section, f *sim.Forecast) {
 	failures := s.Table("", "why requests would fail", "requests")
-	for _, why := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(o.Failures))), func(a, b string) int {
-		return int(o.Failures[b] - o.Failures[a])
+	for _, why := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(f.Failures))), func(a, b string) int {
+		return int(f.Failures[b] - f.Failures[a])
 	}) {
-		if n := float64(o.Failures[why]); n >= 0.5 {
+		if n := float64(f.Failures[why]); n >= 0.5 {
 			failures.Row(Text(why), Count(n))
 		}
 	}

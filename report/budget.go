@@ -1,0 +1,226 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/sim/budget"
+)
+
+// Budget presents each workload's deadline and its split, and then the times that they rest on.
+func Budget(b *budget.Budget, window Window, policyHash string) *Document {
+	d := &Document{Command: "budget", Result: b, Window: window, PolicyHash: policyHash}
+	names := slices.Sorted(maps.Keys(b.Workloads))
+	var answers []string
+	statuses, requests := map[budget.Status]int{}, 0.0
+	for _, name := range names {
+		p := b.Workloads[name]
+		statuses[p.Status]++
+		answers, requests = append(answers, name+": "+budgetAnswer(p)), requests+p.Requests
+	}
+	switch {
+	case statuses[budget.Missed] > 0:
+		d.Verdict = Fail
+	case statuses[budget.Unsure] > 0:
+		d.Verdict = Inconclusive
+	}
+	const mostInHeadline = 3
+	if d.Headline = strings.Join(answers, " "); len(answers) > mostInHeadline {
+		d.Headline = fmt.Sprintf("Deadlines for %d workloads.", len(answers))
+		d.Section("").Add(List(answers))
+	}
+	for _, name := range names {
+		planSection(d.Section(name), b.Workloads[name])
+		s := d.Section(name + ": what timeouts would cut")
+		s.Folded = true
+		latencySection(s, b.Workloads[name])
+	}
+	d.Scope = fmt.Sprintf("%s, %s", Plural(int(requests), "request"), Plural(b.Replications, "replay"))
+	return d
+}
+
+// serviceLevel shows a target as it was typed: 99.5%.
+func serviceLevel(share figure.Number) string { return fmt.Sprintf("%.7g%%", 100*share) }
+
+func budgetAnswer(p *budget.Plan) string {
+	deadline, accepted := Ms(p.DeadlineMS), Of(&p.Set, figure.AcceptedRate)
+	switch {
+	case p.Status == budget.NoTarget:
+		return fmt.Sprintf("a deadline of %s accepts %s of requests.", deadline, accepted)
+	case p.Status == budget.Reached && p.CurrentDeadlineMS.Known() && p.CurrentDeadlineMS != p.DeadlineMS:
+		return fmt.Sprintf("a deadline of %s reaches %s accepted (it is %s now).", deadline, serviceLevel(p.Target), Ms(p.CurrentDeadlineMS))
+	case p.Status == budget.Reached:
+		return fmt.Sprintf("a deadline of %s reaches %s accepted.", deadline, serviceLevel(p.Target))
+	case p.RequestsNeeded > 0:
+		return fmt.Sprintf("it takes about %s requests to show %s accepted; on these few, %s accepts %s.", Count(p.RequestsNeeded), serviceLevel(p.Target), deadline, accepted)
+	case p.Unsupported:
+		return fmt.Sprintf("%s is a guess, since too much rests on a route that the log never saw answer.", deadline)
+	case p.Status == budget.Unsure:
+		return fmt.Sprintf("%s accepts %s, too close to %s to promise it.", deadline, accepted, serviceLevel(p.Target))
+	case p.Searched:
+		return fmt.Sprintf("no deadline reaches %s accepted. It levels out at %s by %s.", serviceLevel(p.Target), accepted, deadline)
+	}
+	return fmt.Sprintf("a deadline of %s accepts %s, short of %s.", deadline, accepted, serviceLevel(p.Target))
+}
+
+func planSection(s *Section, p *budget.Plan) {
+	pair := Pair{BeforeName: "current", AfterName: "with this budget", Before: p.Baseline, After: p.Set, Difference: p.Difference}
+	deadline := Tile{Label: "deadline", Value: Ms(p.DeadlineMS)}
+	if p.CurrentDeadlineMS.Known() {
+		deadline.Was = Ms(p.CurrentDeadlineMS)
+	}
+	s.Add(append(Tiles{deadline}, pair.Tiles()...))
+	splitBlocks(s, p)
+
+	changes := s.Table("", "setting", "current", "suggested")
+	for _, c := range p.Settings {
+		changes.Row(Text(c.Key), Text(c.Current), Text(c.Suggested))
+	}
+	if p.DeadlineAloneMS.Known() && p.DeadlineAloneMS != p.DeadlineMS {
+		s.Say("With timeouts and retries left as they are, %s takes a deadline of %s.", serviceLevel(p.Target), Ms(p.DeadlineAloneMS))
+	}
+
+	names := decidingFigures(&p.Set)
+	if p.TTFTP99.Known() {
+		names = append(names, figure.TTFTP99)
+	}
+	s.Add(pair.Table(append(names, figure.FallbackRate)...), Evidence(&p.Forecast))
+	for _, gap := range p.Gaps {
+		s.Add(Caveat(gap.String()))
+	}
+	if p.Status == budget.Missed || p.Status == budget.Unsure {
+		failureTable(s, &p.Forecast)
+	}
+	s.Add(waitingPlot(p))
+}
+
+func splitBlocks(s *Section, p *budget.Plan) {
+	table := s.Table("", "part of the deadline", "time", "good answers that fit")
+	bars := &Bars{Title: "How the deadline is split", Unit: figure.Milliseconds, Bars: []Bar{{Name: "deadline"}}}
+	starved := false
+	for _, part := range p.Split {
+		name, fits := part.Name, Cell{}
+		if len(part.Routes) > 0 {
+			name += " (" + strings.Join(part.Routes, ", ") + ")"
+		}
+		if part.Fits.Known() && part.MS > 0 {
+			fits = Share(part.Fits)
+		}
+		table.Row(Text(name), Ms(part.MS), fits)
+		if part.MS > 0 {
+			bars.Parts, bars.Bars[0].Values = append(bars.Parts, name), append(bars.Bars[0].Values, float64(part.MS))
+		}
+		starved = starved || part.Name == "fallback" && part.MS == 0
+	}
+	note := "This is the slowest path. A request that fails sooner leaves more to what follows."
+	if starved {
+		note = "A slow primary leaves the fallback no time: it gets only what a quick failure leaves."
+	}
+	s.Add(Note(note), bars)
+}
+
+func waitingPlot(p *budget.Plan) *Plot {
+	series := func(name string, style Style, curve budget.Curve) Series {
+		const first, last = 0.5, 1e-4
+		line := Series{Name: name, Style: style}
+		for _, w := range curve {
+			if w.Share <= first && w.Share >= last {
+				line.Points = append(line.Points, Point{w.MS, w.Share})
+			}
+		}
+		return line
+	}
+	plot := &Plot{
+		Title:   "Requests still without an accepted answer",
+		Caption: "A deadline fails the requests that are still waiting then. Where a curve levels out, more time does not help.",
+		X:       Axis{Label: "time since arrival", Unit: figure.Milliseconds, Log: true},
+		Y:       Axis{Label: "requests", Unit: figure.Share, Log: true},
+		Series:  []Series{series("current", BaseLine, p.BaselineCurve), series("this split", Line, p.Curve)},
+		Rules:   []Rule{{Label: "deadline", At: float64(p.DeadlineMS)}},
+	}
+	if p.Target.Known() {
+		plot.Rules = append(plot.Rules, Rule{Label: serviceLevel(p.Target) + " accepted", At: 1 - float64(p.Target), Horizontal: true})
+	}
+	return plot
+}
+
+func latencySection(s *Section, p *budget.Plan) {
+	times := s.Table("Good answers, if nothing cut them", "route, output tokens", "p50", "p95", "p99", "p99.9")
+	extrapolated := false
+	for _, r := range p.Latencies {
+		row := func(name string, q budget.Quantiles) {
+			cells := []Cell{Text(name)}
+			for _, ms := range []figure.Number{q.P50, q.P95, q.P99, q.P999} {
+				switch {
+				case !ms.Known():
+					cells = append(cells, Cell{})
+				case ms > r.WatchedMS:
+					cells, extrapolated = append(cells, Text("over "+Ms(r.WatchedMS).String())), true
+				default:
+					cells = append(cells, Ms(ms))
+				}
+			}
+			times.Row(cells...)
+		}
+		if r.WatchedMS == 0 {
+			times.Row(Text(r.Route + ", never seen"))
+			continue
+		}
+		row(r.Route+", all", r.All)
+		for _, size := range r.BySize {
+			row(r.Route+", "+sizeName(size), size.Quantiles)
+		}
+		if r.FirstToken != nil {
+			row(r.Route+", first token", *r.FirstToken)
+		}
+	}
+	note := "Each route is shown as if it got every request, with the attempts that the log cut carried on to their end."
+	if extrapolated {
+		note += ` "Over" marks a time longer than the log watched any attempt.`
+	}
+	s.Add(Note(note))
+	cutBlocks(s, p.Latencies, "timeout", func(r budget.RouteLatency) []budget.Cut { return r.Timeouts })
+	cutBlocks(s, p.Latencies, "first-token timeout", func(r budget.RouteLatency) []budget.Cut { return r.FirstTokenTimeouts })
+}
+
+func sizeName(size budget.SizeLatency) string {
+	switch {
+	case size.FromTokens == 0:
+		return "up to " + Count(size.ToTokens).String()
+	case !size.ToTokens.Known():
+		return "over " + Count(size.FromTokens).String()
+	}
+	return fmt.Sprintf("%s to %s", Count(size.FromTokens), Count(size.ToTokens))
+}
+
+func cutBlocks(s *Section, routes []budget.RouteLatency, setting string, cutsOf func(budget.RouteLatency) []budget.Cut) {
+	table := s.Table("", setting, "good answers cut", "their part of spend", "wasted per 1,000 calls")
+	plot := &Plot{
+		Title: "Good answers that a " + setting + " would cut",
+		X:     Axis{Label: setting, Unit: figure.Milliseconds, Log: true}, Y: Axis{Label: "good answers cut", Unit: figure.Share, Log: true},
+	}
+	for _, r := range routes {
+		if r.WatchedMS == 0 {
+			continue
+		}
+		line := Series{Name: r.Route}
+		for _, c := range cutsOf(r) {
+			name := fmt.Sprintf("%s %s", r.Route, Ms(c.TimeoutMS))
+			switch {
+			case c.Current:
+				name += " (current)"
+			case c.Suggested:
+				name += " (suggested)"
+			case c.TimeoutMS > r.WatchedMS:
+				continue
+			}
+			table.Row(Text(name), Share(c.Share), Share(c.SpendShare), USD(c.WastedUSD))
+			line.Points = append(line.Points, Point{float64(c.TimeoutMS), float64(c.Share)})
+		}
+		plot.Series = append(plot.Series, line)
+	}
+	s.Add(plot)
+}

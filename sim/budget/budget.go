@@ -1,0 +1,248 @@
+// Package budget sizes deadlines: the smallest one that reaches a target, and
+// how to split it between the primary, backoff, the fallback and a reserve.
+//
+// [Size] first asks the model how long good answers take when nothing cuts
+// them. It tries a few splits built from those times, and then settles the
+// deadline of the best one on histories that did not choose it.
+package budget
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// Question asks for each workload's budget.
+type Question struct {
+	Model *model.Model
+	// Source is what is replayed: the model, or a scenario over it.
+	Source model.Source
+	// Policy is the current one. Its chains, breakers, hedges and tune rules are kept.
+	Policy *routing.Policy
+	// Target is the share of requests to accept in time. With 0 and no Deadline,
+	// it is the highest usual level that the policy reaches now.
+	Target float64
+	// Deadline, when set, is split instead of being searched for.
+	Deadline time.Duration
+	// Reserve replaces the contract's. Nil keeps it, or more if the log shows that the gateway takes more.
+	Reserve *time.Duration
+	Seed    uint64
+	// Progress, when set, is told how far the work is.
+	Progress func(done, total int)
+}
+
+// Budget is the answer to a Question.
+type Budget struct {
+	Workloads    map[string]*Plan `json:"workloads"`
+	Seed         uint64           `json:"seed"`
+	Replications int              `json:"replications"`
+	// Policy is the current one with every plan's settings.
+	Policy *routing.Policy `json:"-"`
+}
+
+// Status says whether a plan reaches its target.
+type Status string
+
+// The statuses.
+const (
+	// Reached: even the low end of the accepted rate is at or above the target.
+	Reached Status = "reached"
+	// Missed: even the high end is below it.
+	Missed Status = "missed"
+	// Unsure: the log cannot tell.
+	Unsure Status = "unsure"
+	// NoTarget: a deadline was split, and no target was given.
+	NoTarget Status = "no_target"
+)
+
+// Plan is one workload's budget. Its Forecast is what the plan would have got.
+type Plan struct {
+	Status     Status        `json:"status"`
+	Target     figure.Number `json:"target"`
+	DeadlineMS figure.Number `json:"deadline_ms"`
+	// Split adds up to the deadline.
+	Split    []Part    `json:"split"`
+	Settings []Setting `json:"settings"`
+	sim.Forecast
+	Baseline   figure.Set `json:"baseline"`
+	Difference figure.Set `json:"difference"`
+
+	// CurrentDeadlineMS is unknown when the contract has none.
+	CurrentDeadlineMS figure.Number `json:"current_deadline_ms"`
+	// DeadlineAloneMS is the smallest deadline that reaches the target with the
+	// timeouts and retries left as they are. It is unknown when none does, or none was sought.
+	DeadlineAloneMS figure.Number `json:"deadline_alone_ms"`
+	// RequestsNeeded is set when the log has too few requests to show the target.
+	RequestsNeeded int `json:"requests_needed,omitempty"`
+	// Searched is set unless the deadline was given.
+	Searched bool `json:"deadline_searched"`
+	// Unsupported is set when too much rests on a route that the log never saw answer.
+	Unsupported bool `json:"too_little_evidence"`
+
+	// Curve and BaselineCurve give the share of requests not yet accepted by each time, under the plan with no deadline and under the current policy.
+	Curve         Curve          `json:"-"`
+	BaselineCurve Curve          `json:"-"`
+	Latencies     []RouteLatency `json:"route_latencies"`
+	Gaps          []sim.Gap      `json:"gaps"`
+}
+
+// sizer holds the work on one question.
+type sizer struct {
+	Question
+	replayer *sim.Replayer
+	subjects []*subject
+	options  sim.Options
+}
+
+// subject is one workload as it is being sized.
+type subject struct {
+	name  string
+	index int // in the policy
+	rules *routing.Workload
+	// logged is the number of its requests that the log holds.
+	logged   float64
+	streams  bool
+	reserve  time.Duration
+	target   float64 // 0: none
+	answers  []*answers
+	baseline *sim.Forecast
+	// trials holds every split that was tried, the current one first.
+	trials []trial
+}
+
+// Size answers a question.
+func Size(ctx context.Context, q Question) (*Budget, error) {
+	const work, least, most = 1_000_000, 8, 32
+	s := &sizer{Question: q, replayer: sim.NewReplayer(q.Source)}
+	s.options = sim.Options{Seed: q.Seed, Replications: min(max(work/max(len(s.replayer.Traffic().Arrivals), 1), least), most)}
+	var best, alone []*search
+	var baseline *sim.Prediction
+	stages := []func() error{
+		func() (err error) {
+			if baseline, err = s.predict(ctx, q.Policy); err != nil {
+				return err
+			}
+			return s.findSubjects(baseline)
+		},
+		func() error { return s.trySplits(ctx) },
+		func() (err error) {
+			best, err = s.settle(ctx, s.choose)
+			return err
+		},
+		func() (err error) {
+			if alone = best; q.Deadline == 0 && slices.ContainsFunc(best, func(b *search) bool { return b.trial != &b.trials[0] }) {
+				alone, err = s.settle(ctx, func(w *subject) *trial { return &w.trials[0] })
+			}
+			return err
+		},
+	}
+	for i, stage := range stages {
+		if err := stage(); err != nil {
+			return nil, err
+		}
+		if q.Progress != nil {
+			q.Progress(i+1, len(stages))
+		}
+	}
+	b := &Budget{Workloads: map[string]*Plan{}, Seed: q.Seed, Replications: s.options.Replications, Policy: s.policyOf(best)}
+	for i, w := range s.subjects {
+		b.Workloads[w.name] = s.plan(best[i], alone[i], &b.Policy.Workloads[w.index])
+	}
+	return b, nil
+}
+
+func (s *sizer) predict(ctx context.Context, p *routing.Policy) (*sim.Prediction, error) {
+	predictions, err := s.replayer.Predict(ctx, []*routing.Policy{p}, s.options)
+	if err != nil {
+		return nil, err
+	}
+	return &predictions[0], nil
+}
+
+func (s *sizer) findSubjects(baseline *sim.Prediction) error {
+	traffic := s.replayer.Traffic()
+	for i := range baseline.Workloads {
+		f := &baseline.Workloads[i]
+		w := &subject{name: f.Workload, baseline: f, logged: f.Requests, target: s.Target, index: -1}
+		for _, g := range traffic.Groups {
+			if g.Workload == w.name && w.index < 0 {
+				w.index = s.Policy.MatchWorkload(g.Field)
+			}
+		}
+		w.rules = &s.Policy.Workloads[w.index]
+		if traffic.Sampled > 0 {
+			w.logged *= min(float64(traffic.Sampled)/float64(len(traffic.Arrivals)), 1)
+		}
+		if s.Target == 0 && s.Deadline == 0 {
+			w.target = usualTarget(f.AcceptedRate.Low, w.logged)
+		}
+		s.survey(w)
+		if s.Deadline > 0 && s.Deadline <= w.reserve {
+			return fmt.Errorf("a deadline of %v leaves nothing after the reserve of %v on %q; give a longer one, or a shorter --reserve", s.Deadline, w.reserve, w.name)
+		}
+		s.subjects = append(s.subjects, w)
+	}
+	if s.subjects == nil {
+		return errors.New("none of the policy's workloads matches a request in the log")
+	}
+	return nil
+}
+
+// fewestMisses is how many requests the log must leave room to miss before it says anything about a target.
+const fewestMisses = 10
+
+// usualTarget returns the highest common service level that an accepted rate clears with a fifth of its failures to spare.
+func usualTarget(accepted, requests float64) float64 {
+	levels := []float64{0.999, 0.995, 0.99, 0.98, 0.95, 0.9, 0.8, 0.5}
+	for _, level := range levels {
+		if 1-accepted <= 0.8*(1-level) && requests >= requestsNeeded(level) {
+			return level
+		}
+	}
+	return levels[len(levels)-1]
+}
+
+func requestsNeeded(target float64) float64 { return math.Round(fewestMisses / (1 - target)) }
+
+func (s *sizer) plan(best, alone *search, rules *routing.Workload) *Plan {
+	w, f := best.subject, best.forecast
+	p := &Plan{
+		Status: best.status(), Target: orUnknown(w.target), DeadlineMS: milliseconds(best.deadline),
+		Split: w.parts(rules), Settings: settings(w.rules, rules),
+		Forecast: *f, Baseline: w.baseline.Set, Difference: sim.Difference(w.baseline, f),
+		CurrentDeadlineMS: milliseconds(w.rules.Contract.Deadline), DeadlineAloneMS: orUnknown(0), Searched: s.Deadline == 0,
+		Curve: best.trial.curve, BaselineCurve: curveOf(w.baseline.AcceptedLatency, w.baseline.AcceptedRate.Value),
+		Gaps: sim.Gaps(s.Model, f),
+	}
+	if s.Deadline == 0 && alone.status() == Reached {
+		p.DeadlineAloneMS = milliseconds(alone.deadline)
+	}
+	if w.target > 0 && w.logged < requestsNeeded(w.target) && p.Status != Missed {
+		p.Status, p.RequestsNeeded = Unsure, int(requestsNeeded(w.target))
+	}
+	if p.Unsupported = sim.Unsupported(s.Model, f); p.Unsupported {
+		p.Status = Unsure
+	}
+	for _, a := range w.answers {
+		p.Latencies = append(p.Latencies, a.describe(w, &rules.Chain[a.step]))
+	}
+	return p
+}
+
+// milliseconds converts a setting, which is unknown when it is off.
+func milliseconds(d time.Duration) figure.Number { return orUnknown(model.Milliseconds(d)) }
+
+func orUnknown(x float64) figure.Number {
+	if x == 0 {
+		return figure.Number(math.NaN())
+	}
+	return figure.Number(x)
+}

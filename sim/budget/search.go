@@ -1,0 +1,180 @@
+package budget
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// trial is what a split got. Unless the deadline is given it runs without one,
+// so that one replay shows what every deadline would accept.
+type trial struct {
+	split
+	curve Curve
+	// cost is per accepted answer, or attempts per request where prices are unknown.
+	cost float64
+}
+
+func (s *sizer) trySplits(ctx context.Context) error {
+	all := splits()
+	var policies []*routing.Policy
+	var hashes []string
+	policyOf := make([]int, len(all)) // locks and short chains make many splits the same
+	for i, split := range all {
+		p := s.Policy.Clone()
+		for _, w := range s.subjects {
+			w.apply(&p.Workloads[w.index], split, s.Deadline)
+		}
+		if policyOf[i] = slices.Index(hashes, p.Hash()); policyOf[i] < 0 {
+			policyOf[i], policies, hashes = len(policies), append(policies, p), append(hashes, p.Hash())
+		}
+	}
+	const work, most = 100_000, 8
+	o := sim.Options{Seed: s.Seed, FirstReplication: s.options.Replications, Replications: min(work/len(s.replayer.Traffic().Arrivals)+1, most)}
+	predictions, err := s.replayer.Predict(ctx, policies, o)
+	if err != nil {
+		return err
+	}
+	for _, w := range s.subjects {
+		for i, split := range all {
+			f := predictions[policyOf[i]].Workload(w.name)
+			t := trial{split, curveOf(f.AcceptedLatency, f.AcceptedRate.Value), f.CostPerAccepted.Value}
+			if !w.baseline.CostPerAccepted.Known() {
+				t.cost = f.AttemptsPerRequest.Value
+			}
+			w.trials = append(w.trials, t)
+		}
+	}
+	return nil
+}
+
+// luck is how far the failure rate of other requests like the log's may lie above the log's, 19 times in 20.
+func (w *subject) luck() float64 {
+	const z = 1.645
+	return z * math.Sqrt(w.target*(1-w.target)/w.logged)
+}
+
+// aim is the share of failures to plan for before the model's own doubt is known.
+func (w *subject) aim() float64 {
+	const doubt = 0.1
+	allowed := 1 - w.target
+	return allowed - math.Hypot(doubt*allowed, w.luck())
+}
+
+// choose returns the split that needs the shortest deadline, or else that fails
+// least. Of those that are about as good it takes the cheapest, and of those that are about as cheap the one that changes least.
+func (s *sizer) choose(w *subject) *trial {
+	const aboutAsGood, aboutAsCheap = 1.03, 1.005
+	inReach := s.Deadline == 0 && slices.ContainsFunc(w.trials, func(t trial) bool { return t.curve.floor() <= w.aim() })
+	loss := func(t trial) float64 {
+		if !inReach {
+			return t.curve.floor() + 1/w.logged // one failure more or less is no reason to choose
+		}
+		if d, ok := t.curve.reaches(w.aim()); ok {
+			return float64(d)
+		}
+		return math.Inf(1)
+	}
+	least := loss(slices.MinFunc(w.trials, func(a, b trial) int { return cmp.Compare(loss(a), loss(b)) }))
+	var chosen *trial
+	for i := range w.trials {
+		if t := &w.trials[i]; loss(*t) <= aboutAsGood*least && (chosen == nil || aboutAsCheap*t.cost < chosen.cost) {
+			chosen = t
+		}
+	}
+	return chosen
+}
+
+// search closes in on the smallest deadline at which one split reaches the target.
+type search struct {
+	*subject
+	trial    *trial
+	deadline time.Duration
+	forecast *sim.Forecast
+	// short is the longest deadline seen to fall short, and enough the shortest seen to reach the target; 0 is none yet.
+	short, enough time.Duration
+}
+
+// failures returns the range of the failure rate, with the model's doubt and the traffic's luck.
+func (c *search) failures() figure.Figure {
+	rate := c.forecast.AcceptedRate
+	return figure.Figure{
+		Value: 1 - rate.Value,
+		Low:   1 - rate.Value - math.Hypot(rate.High-rate.Value, c.luck()),
+		High:  1 - rate.Value + math.Hypot(rate.Value-rate.Low, c.luck()),
+	}
+}
+
+func (c *search) status() Status {
+	switch f := c.failures(); {
+	case c.target == 0:
+		return NoTarget
+	case f.High <= 1-c.target:
+		return Reached
+	case f.Low > 1-c.target:
+		return Missed
+	}
+	return Unsure
+}
+
+// next returns the deadline to try after the one just predicted. The trial's
+// curve guides it, moved to pass through that prediction. When hurried, it looks for no shorter one.
+func (c *search) next(hurried bool) time.Duration {
+	if c.status() == Reached {
+		c.enough = c.deadline
+	} else if c.short = c.deadline; c.enough <= c.short {
+		c.enough = 0 // another workload's deadline has changed what this one gets
+	}
+	spare := 1 - c.target - c.failures().High
+	d, inReach := c.trial.curve.reaches(c.trial.curve.at(c.deadline-c.reserve) + spare)
+	d = roundUp(d + c.reserve)
+	if inReach {
+		d = max(d, roundUp(c.short+1))
+	}
+	if c.enough > 0 && (hurried || d > c.enough || d <= c.short) {
+		return c.enough
+	}
+	return max(d, c.short)
+}
+
+// settle finds each workload's deadline. They are predicted together, since workloads can share breakers and quotas.
+func (s *sizer) settle(ctx context.Context, pick func(*subject) *trial) ([]*search, error) {
+	const unhurried, rounds = 3, 8
+	var searches []*search
+	for _, w := range s.subjects {
+		c := &search{subject: w, trial: pick(w)}
+		guess, _ := c.trial.curve.reaches(w.aim())
+		c.deadline = cmp.Or(s.Deadline, roundUp(guess+w.reserve))
+		searches = append(searches, c)
+	}
+	for round := 1; ; round++ {
+		prediction, err := s.predict(ctx, s.policyOf(searches))
+		if err != nil {
+			return nil, err
+		}
+		moved := false
+		for _, c := range searches {
+			if c.forecast = prediction.Workload(c.name); s.Deadline == 0 && round < rounds {
+				d := c.next(round >= unhurried)
+				c.deadline, moved = d, moved || d != c.deadline
+			}
+		}
+		if !moved {
+			return searches, nil
+		}
+	}
+}
+
+func (s *sizer) policyOf(searches []*search) *routing.Policy {
+	p := s.Policy.Clone()
+	for _, c := range searches {
+		c.apply(&p.Workloads[c.index], c.trial.split, c.deadline)
+	}
+	return p
+}
