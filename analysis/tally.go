@@ -223,10 +223,23 @@ func (r *routeTally) include(other *routeTally) {
 
 // tallies adds up every request, by group: the trace's, and those that were left out of it.
 func (in *Inputs) tallies() []tally {
+	all := in.tallyRequests(func(int) bool { return true })
+	for i := range in.untraced {
+		all[i].include(&in.untraced[i])
+	}
+	in.estimateMissing(all)
+	return all
+}
+
+// tallyRequests adds up some of the trace's requests, by group.
+func (in *Inputs) tallyRequests(keep func(request int) bool) []tally {
 	t := in.Trace
 	all := make([]tally, len(t.Groups))
 	var e entry
 	for i := range t.Requests {
+		if !keep(i) {
+			continue
+		}
 		q := &t.Requests[i]
 		e = entry{
 			Request: q, attempts: t.AttemptsOf(i), roles: in.Roles[q.First:], abandonedUSD: e.abandonedUSD[:0], weight: t.WeightOf(i),
@@ -237,10 +250,6 @@ func (in *Inputs) tallies() []tally {
 		}
 		all[q.Group].add(&e)
 	}
-	for i := range in.untraced {
-		all[i].include(&in.untraced[i])
-	}
-	in.estimateMissing(all)
 	return all
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/internal/yamlfile"
+	"github.com/hindcast/hindcast/recommend"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim/budget"
@@ -20,6 +21,7 @@ func newBudget() *cobra.Command {
 		policy string
 		q      budget.Question
 	)
+	maxCost, _ := recommend.ParseLimit(recommend.Cost, "+10%") // a valid constant
 	cmd := &cobra.Command{
 		Use:   "budget [FILE...]",
 		Short: "Size a deadline and split it along the chain",
@@ -41,6 +43,7 @@ Exits 1 when the target is out of reach, and 3 when the log cannot tell.`,
 				return err
 			}
 			q.Model, q.Policy, q.Progress = in.Model, what.Deploy(in.Current), progress[int](cmd, "sizing")
+			q.MaxCost, q.MaxCostInUSD = maxCost.Resolve, maxCost.Absolute()
 			b, err := budget.Size(cmd.Context(), q)
 			if err != nil {
 				return err
@@ -68,6 +71,7 @@ Exits 1 when the target is out of reach, and 3 when the log cannot tell.`,
 		*q.Reserve, err = parseSetting(text)
 		return err
 	})
+	flags.Var(limitFlag{&maxCost, recommend.Cost}, "max-cost", "highest cost per accepted answer that a split may bring: 0.002 (USD), or +10%")
 	inputs.register(cmd)
 	what.register(cmd)
 	seedFlag(cmd, &q.Seed)

@@ -39,7 +39,7 @@ func commands() []group {
 		{"Roll it out:", []*cobra.Command{
 			newCompare(),
 
-			// backtest
+			newBacktest(),
 
 			// export
 

@@ -60,6 +60,8 @@ func budgetAnswer(p *budget.Plan) string {
 		return fmt.Sprintf("%s is a guess, since too much rests on a route that the log never saw answer.", deadline)
 	case p.Status == budget.Unsure:
 		return fmt.Sprintf("%s accepts %s, too close to %s to promise it.", deadline, accepted, serviceLevel(p.Target))
+	case p.Searched && p.Dearer != nil:
+		return fmt.Sprintf("no deadline reaches %s accepted within the limit on cost. It levels out at %s by %s.", serviceLevel(p.Target), accepted, deadline)
 	case p.Searched:
 		return fmt.Sprintf("no deadline reaches %s accepted. It levels out at %s by %s.", serviceLevel(p.Target), accepted, deadline)
 	}
@@ -81,6 +83,9 @@ func planSection(s *Section, p *budget.Plan) {
 	}
 	if p.DeadlineAloneMS.Known() && p.DeadlineAloneMS != p.DeadlineMS {
 		s.Say("With timeouts and retries left as they are, %s takes a deadline of %s.", serviceLevel(p.Target), Ms(p.DeadlineAloneMS))
+	}
+	if p.Dearer != nil {
+		s.Say("For about %.0f%% more cost, about %s would reach %s. Raise --max-cost to see that split.", 100*p.Dearer.CostGrowth, Ms(p.Dearer.DeadlineMS), serviceLevel(p.Target))
 	}
 
 	names := decidingFigures(&p.Set)
@@ -197,11 +202,12 @@ func sizeName(size budget.SizeLatency) string {
 }
 
 func cutBlocks(s *Section, routes []budget.RouteLatency, setting string, cutsOf func(budget.RouteLatency) []budget.Cut) {
-	table := s.Table("", setting, "good answers cut", "their part of spend", "wasted per 1,000 calls")
+	table := s.Table("", setting, "good answers cut", "their spend", "waste per 1,000")
 	plot := &Plot{
 		Title: "Good answers that a " + setting + " would cut",
 		X:     Axis{Label: setting, Unit: figure.Milliseconds, Log: true}, Y: Axis{Label: "good answers cut", Unit: figure.Share, Log: true},
 	}
+	guessed := false
 	for _, r := range routes {
 		if r.WatchedMS == 0 {
 			continue
@@ -217,10 +223,19 @@ func cutBlocks(s *Section, routes []budget.RouteLatency, setting string, cutsOf 
 			case c.TimeoutMS > r.WatchedMS:
 				continue
 			}
+			if c.Unseen > c.Share/2 {
+				name, guessed = name+" *", true
+			}
 			table.Row(Text(name), Share(c.Share), Share(c.SpendShare), USD(c.WastedUSD))
 			line.Points = append(line.Points, Point{float64(c.TimeoutMS), float64(c.Share)})
 		}
 		plot.Series = append(plot.Series, line)
+	}
+	if len(table.Rows) > 0 {
+		s.Add(Note("Their spend is their part of what good answers cost. Waste is what they are still billed, per 1,000 calls."))
+	}
+	if guessed {
+		s.Add(Caveat("* The log cut most of these attempts too, so it cannot tell slow answers from hangs. Fewer may be good."))
 	}
 	s.Add(plot)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim"
 )
 
 // answers is how one route would have answered a workload's requests, had each
@@ -83,7 +82,7 @@ func (s *sizer) ask(name string, step int, requests []int) *answers {
 		providers := s.Source.Providers(s.Seed, h)
 		for _, i := range requests {
 			call.Request, call.At = i, traffic.Arrivals[i].At
-			if providers.Answer(&call, &reply); reply.Class != routing.Accepted || reply.Latency > sim.LongestCall {
+			if providers.Answer(&call, &reply); reply.Class != routing.Accepted || reply.Latency > routing.LongestCall {
 				continue
 			}
 			one := answer{reply.Latency, reply.TTFT, float32(reply.OutputTokens), float32(reply.CostUSD), float32(reply.AbandonedUSD)}
@@ -154,6 +153,8 @@ type Cut struct {
 	// Share is the part of the good answers that it cuts, and SpendShare their part of what good answers cost.
 	Share      figure.Number `json:"good_answers_cut"`
 	SpendShare figure.Number `json:"share_of_spend"`
+	// Unseen is the part of Share that outlasted all that the log watched. Some of those may be hangs.
+	Unseen figure.Number `json:"of_which_extrapolated"`
 	// WastedUSD is what is still billed for them.
 	WastedUSD figure.Number `json:"wasted_usd_per_1000_calls"`
 }
@@ -232,6 +233,7 @@ func (a *answers) cuts(sorted []answer, worth float64, current, suggested time.D
 		cuts = append(cuts, Cut{
 			TimeoutMS: milliseconds(limit), Current: limit == current, Suggested: limit == suggested,
 			Share: figure.Number(float64(len(lost)) / float64(len(sorted))), SpendShare: figure.Number(figure.Ratio(cost, all)),
+			Unseen:    figure.Number(float64(len(slowerThan(lost, a.watched))) / float64(len(sorted))),
 			WastedUSD: figure.Number(1000 * wasted / a.calls),
 		})
 	}

@@ -34,7 +34,12 @@ type Question struct {
 	Deadline time.Duration
 	// Reserve replaces the contract's. Nil keeps it, or more if the log shows that the gateway takes more.
 	Reserve *time.Duration
-	Seed    uint64
+	// MaxCost returns the most that a split may cost, given what the current policy does. Nil is no limit.
+	// The cost is per accepted answer, or attempts per request where prices are unknown.
+	MaxCost func(current float64) float64
+	// MaxCostInUSD says that MaxCost ignores its argument, and so means nothing without prices.
+	MaxCostInUSD bool
+	Seed         uint64
 	// Progress, when set, is told how far the work is.
 	Progress func(done, total int)
 }
@@ -80,6 +85,8 @@ type Plan struct {
 	// DeadlineAloneMS is the smallest deadline that reaches the target with the
 	// timeouts and retries left as they are. It is unknown when none does, or none was sought.
 	DeadlineAloneMS figure.Number `json:"deadline_alone_ms"`
+	// Dearer is set when a split past the limit on cost needs a clearly shorter deadline.
+	Dearer *Dearer `json:"dearer_split,omitempty"`
 	// RequestsNeeded is set when the log has too few requests to show the target.
 	RequestsNeeded int `json:"requests_needed,omitempty"`
 	// Searched is set unless the deadline was given.
@@ -92,6 +99,13 @@ type Plan struct {
 	BaselineCurve Curve          `json:"-"`
 	Latencies     []RouteLatency `json:"route_latencies"`
 	Gaps          []sim.Gap      `json:"gaps"`
+}
+
+// Dearer is a rough figure, from the search alone.
+type Dearer struct {
+	DeadlineMS figure.Number `json:"deadline_ms"`
+	// CostGrowth is 0.4 for a cost 40% above the current one.
+	CostGrowth figure.Number `json:"cost_growth"`
 }
 
 // sizer holds the work on one question.
@@ -134,7 +148,7 @@ func Size(ctx context.Context, q Question) (*Budget, error) {
 		},
 		func() error { return s.trySplits(ctx) },
 		func() (err error) {
-			best, err = s.settle(ctx, s.choose)
+			best, err = s.settle(ctx, func(w *subject) *trial { return s.choose(w, s.mostCost(w)) })
 			return err
 		},
 		func() (err error) {
@@ -184,6 +198,9 @@ func (s *sizer) findSubjects(baseline *sim.Prediction) error {
 		if s.Target == 0 && s.Deadline == 0 {
 			w.target = usualTarget(f.AcceptedRate.Low, w.logged)
 		}
+		if s.MaxCostInUSD && !f.CostPerAccepted.Known() {
+			return fmt.Errorf("a limit in USD needs the prices of %q's routes; add them to the policy, give --prices, or use a limit such as +10%%", w.name)
+		}
 		s.survey(w)
 		if s.Deadline > 0 && s.Deadline <= w.reserve {
 			return fmt.Errorf("a deadline of %v leaves nothing after the reserve of %v on %q; give a longer one, or a shorter --reserve", s.Deadline, w.reserve, w.name)
@@ -224,6 +241,9 @@ func (s *sizer) plan(best, alone *search, rules *routing.Workload) *Plan {
 	}
 	if s.Deadline == 0 && alone.status() == Reached {
 		p.DeadlineAloneMS = milliseconds(alone.deadline)
+	}
+	if s.Deadline == 0 {
+		p.Dearer = s.dearer(best)
 	}
 	if w.target > 0 && w.logged < requestsNeeded(w.target) && p.Status != Missed {
 		p.Status, p.RequestsNeeded = Unsure, int(requestsNeeded(w.target))

@@ -17,8 +17,7 @@ import (
 type trial struct {
 	split
 	curve Curve
-	// cost is per accepted answer, or attempts per request where prices are unknown.
-	cost float64
+	cost  float64
 }
 
 func (s *sizer) trySplits(ctx context.Context) error {
@@ -44,14 +43,39 @@ func (s *sizer) trySplits(ctx context.Context) error {
 	for _, w := range s.subjects {
 		for i, split := range all {
 			f := predictions[policyOf[i]].Workload(w.name)
-			t := trial{split, curveOf(f.AcceptedLatency, f.AcceptedRate.Value), f.CostPerAccepted.Value}
-			if !w.baseline.CostPerAccepted.Known() {
-				t.cost = f.AttemptsPerRequest.Value
-			}
-			w.trials = append(w.trials, t)
+			w.trials = append(w.trials, trial{split, curveOf(f.AcceptedLatency, f.AcceptedRate.Value), w.costOf(f)})
 		}
 	}
 	return nil
+}
+
+// costOf returns the cost per accepted answer, or attempts per request where prices are unknown.
+func (w *subject) costOf(f *sim.Forecast) float64 {
+	if w.baseline.CostPerAccepted.Known() {
+		return f.CostPerAccepted.Value
+	}
+	return f.AttemptsPerRequest.Value
+}
+
+// mostCost keeps a little under the limit, since a trial is one history and the deadline will fail a few more requests.
+func (s *sizer) mostCost(w *subject) float64 {
+	if s.MaxCost == nil {
+		return math.Inf(1)
+	}
+	const margin = 0.99
+	return margin * s.MaxCost(w.costOf(w.baseline))
+}
+
+func (s *sizer) dearer(best *search) *Dearer {
+	const clearlyShorter = 0.9
+	w := best.subject
+	t := s.choose(w, math.Inf(1))
+	d, ok := t.curve.reaches(w.aim())
+	d = roundUp(d + w.reserve)
+	if !ok || t.cost <= s.mostCost(w) || best.status() == Reached && float64(d) > clearlyShorter*float64(best.deadline) {
+		return nil
+	}
+	return &Dearer{milliseconds(d), figure.Number(t.cost/w.costOf(w.baseline) - 1)}
 }
 
 // luck is how far the failure rate of other requests like the log's may lie above the log's, 19 times in 20.
@@ -68,11 +92,16 @@ func (w *subject) aim() float64 {
 }
 
 // choose returns the split that needs the shortest deadline, or else that fails
-// least. Of those that are about as good it takes the cheapest, and of those that are about as cheap the one that changes least.
-func (s *sizer) choose(w *subject) *trial {
+// least. Of those that are about as good it takes the cheapest, and of those
+// that are about as cheap the one that changes least. Changing nothing is always allowed.
+func (s *sizer) choose(w *subject, mostCost float64) *trial {
 	const aboutAsGood, aboutAsCheap = 1.03, 1.005
-	inReach := s.Deadline == 0 && slices.ContainsFunc(w.trials, func(t trial) bool { return t.curve.floor() <= w.aim() })
+	allowed := func(t trial) bool { return t.split == split{} || t.cost <= mostCost }
+	inReach := s.Deadline == 0 && slices.ContainsFunc(w.trials, func(t trial) bool { return allowed(t) && t.curve.floor() <= w.aim() })
 	loss := func(t trial) float64 {
+		if !allowed(t) {
+			return math.Inf(1)
+		}
 		if !inReach {
 			return t.curve.floor() + 1/w.logged // one failure more or less is no reason to choose
 		}

@@ -1,0 +1,54 @@
+package model
+
+import (
+	"math"
+	"slices"
+
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Without fits a model that has not seen how some requests went. They still
+// arrive, with the size of their prompt and answer, as every request of a what-if does.
+func (m *Model) Without(hidden func(request int) bool, o Options) (*Model, error) {
+	full, t := m.trace, *m.trace
+	t.Requests, t.Attempts = slices.Clone(full.Requests), make([]Attempt, 0, len(full.Attempts))
+	t.TTFTMS, t.CachedTokens, t.CacheWriteTokens = nil, nil, nil
+	keep := func(to *[]float32, from []float32, attempt uint32) {
+		if from != nil {
+			*to = append(*to, from[attempt])
+		}
+	}
+	for i := range t.Requests {
+		r := &t.Requests[i]
+		from, to := r.First, r.First+uint32(r.Count)
+		if r.First, r.Count = uint32(len(t.Attempts)), 0; hidden(i) && !r.CacheHit {
+			r.Outcome, r.LatencyMS = routing.Skipped, float32(math.NaN())
+			continue
+		}
+		for a := from; a < to; a++ {
+			// With calls missing, a quota would no longer explain its 429s, and they would pass for outages.
+			if !m.notes[a].refused {
+				t.Attempts, r.Count = append(t.Attempts, full.Attempts[a]), r.Count+1
+				keep(&t.TTFTMS, full.TTFTMS, a)
+				keep(&t.CachedTokens, full.CachedTokens, a)
+				keep(&t.CacheWriteTokens, full.CacheWriteTokens, a)
+			}
+		}
+	}
+	o.Routes = slices.Clone(o.Routes)
+	for _, r := range m.routes {
+		if r.inferredLimit {
+			o.Routes = append(o.Routes, routing.Route{Name: r.name, Limits: r.limits})
+		}
+	}
+	blind, err := Fit(&t, o)
+	if err != nil {
+		return nil, err
+	}
+	for i := range blind.size {
+		if hidden(i) {
+			blind.size[i] = m.size[i]
+		}
+	}
+	return blind, nil
+}

@@ -1,0 +1,126 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/sim/backtest"
+)
+
+// Backtest presents predictions beside what was observed.
+func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
+	d := &Document{
+		Command: "backtest", Result: r, Window: window, PolicyHash: policyHash, Warnings: r.Warnings, Scope: Plural(len(r.Checks), "check"),
+		Sheet: &Table{Columns: []string{"check", "from_version", "to_version", "workload", "requests", "figure", "predicted", "observed", "relative_error", "agreement"}},
+	}
+	held := fmt.Sprintf("%d of %d held-out figures lie within their 90%% intervals", r.Held, r.Compared)
+	switch {
+	case r.Off > 0:
+		d.Verdict, d.Headline = Fail, fmt.Sprintf("Predictions miss on this log: %s clearly off, such as %s.", Plural(r.Off, "figure"), firstMiss(r))
+	case r.Compared == 0:
+		d.Verdict = Inconclusive
+		d.Headline = fmt.Sprintf("The log is too short to hold anything out. A workload needs over %d requests, and a few thousand to test its p99.", 4*backtest.FewestRequests)
+	default:
+		d.Verdict, d.Headline = Pass, "Predictions hold on this log: "+held+", and none is clearly off."
+	}
+	if r.Compared > 0 {
+		d.Section("").Add(Tiles{
+			{Label: "held-out figures", Value: Count(r.Compared)}, {Label: "within their interval", Value: Count(r.Held)}, {Label: "clearly off", Value: Count(r.Off)},
+		})
+	}
+	for _, c := range r.Checks {
+		title, about := describeCheck(c)
+		s := d.Section(title)
+		s.Say("%s", about)
+		checkBlocks(s, d.Sheet, c)
+	}
+	if len(r.Checks) > 0 {
+		d.Section("").Add(Note(`One figure in ten should fall outside its interval. "Off" is beyond twice its reach, and by enough to matter. The accepted rate's error is that of the failure rate.`))
+	}
+	return d
+}
+
+func firstMiss(r *backtest.Result) string {
+	for _, c := range r.Checks {
+		for _, name := range slices.Sorted(maps.Keys(c.Workloads)) {
+			for _, n := range backtest.Compared {
+				if p := c.Workloads[name].Figures[n.Key()]; c.Counts && p.Agreement == backtest.Off {
+					return fmt.Sprintf("%s's %s, predicted as %s and observed as %s", name, n, Figure(p.Predicted, n.Unit()), Figure(p.Observed, n.Unit()))
+				}
+			}
+		}
+	}
+	return ""
+}
+
+func describeCheck(c *backtest.Check) (title, about string) {
+	switch c.Kind {
+	case backtest.Replay:
+		title, about = "The log, replayed", "Nothing is hidden. A miss here means that the gateway does not do what the policy says."
+	case backtest.Slices:
+		title, about = "Slices of time, from the rest", fmt.Sprintf("A quarter of the requests is hidden, in slices of about %s.", Ms(c.SliceMS))
+	case backtest.Version:
+		title, about = fmt.Sprintf("Version %q, from %q", c.To, c.From), "The model saw only the other version's requests."
+	}
+	if c.Kind != backtest.Version && c.To != "" {
+		title += fmt.Sprintf(" (%s)", c.To)
+	}
+	if !c.Counts {
+		about += " They ran in another period, with other incidents, so the intervals are wider and this does not count toward the verdict."
+	}
+	return title, about
+}
+
+func checkBlocks(s *Section, sheet *Table, c *backtest.Check) {
+	// With many workloads, the figures that decide and the misses are enough to read.
+	const fewWorkloads = 2
+	names, missed := slices.Sorted(maps.Keys(c.Workloads)), false
+	brief := len(names) > fewWorkloads || c.Kind == backtest.Replay
+	for _, name := range names {
+		w := c.Workloads[name]
+		table := s.Table("", name, "predicted", "observed", "error", "")
+		for _, n := range backtest.Compared {
+			p, ok := w.Figures[n.Key()]
+			if !ok {
+				continue
+			}
+			predicted, observed, grade := Figure(p.Predicted, n.Unit()), Figure(p.Observed, n.Unit()), Text(string(p.Agreement))
+			sheet.Row(Text(string(c.Kind)), Text(c.From), Text(c.To), Text(name), Count(w.Requests), Label(n), predicted, observed, Number(p.Error), grade)
+			off := p.Agreement == backtest.Off
+			if off && c.Counts {
+				grade, missed = grade.Toned(Fail), true
+			}
+			if !brief || off || n == figure.AcceptedRate || n == figure.AcceptedP99 || n == figure.CostPerAccepted {
+				table.Row(Label(n), predicted, observed, relativeError(p.Error), grade)
+			}
+		}
+		if c.Kind != backtest.Replay {
+			s.Add(Tails(name+": accepted latency", 0, observedTail(w), Tail("predicted", Line, w.PredictedLatency.All())))
+		}
+	}
+	if c.Inferred && missed {
+		s.Add(Caveat("The policy was inferred from the log, which may be the cause. Give the real one with --policy."))
+	}
+}
+
+func relativeError(e figure.Number) Cell {
+	switch {
+	case !e.Known():
+		return Cell{}
+	case math.Abs(float64(e)) < 0.0005:
+		return Text("0.0%")
+	}
+	return Text(fmt.Sprintf("%+.1f%%", 100*e))
+}
+
+func observedTail(w *backtest.Comparison) Series {
+	const first, last, step = 0.9, 1e-4, 0.85
+	s := Series{Name: "observed", Style: BaseLine}
+	for slower := first; slower >= max(last, 1/float64(w.Requests)); slower *= step {
+		s.Points = append(s.Points, Point{w.ObservedLatencyAt(1 - slower), slower})
+	}
+	return s
+}
