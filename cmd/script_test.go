@@ -15,6 +15,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/hindcast/hindcast/sim/world"
 )
 
 var update = flag.Bool("update", false, "rewrite the files that scripts compare with cmp")
@@ -41,8 +43,28 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 			env.Setenv("SHARED", here+"/testdata")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "fits": fits, "json": jsonValue},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "fits": fits, "json": jsonValue, "world": saveWorld},
 	}
+}
+
+// saveWorld writes a synthetic world's attempts.csv and policy.yaml, and each usual candidate as NAME.yaml.
+// Given a candidate's name, or "policy", that serves half of the requests as policy_version v2:
+//
+//	world outages 5000
+//	world outages 5000 hedge
+func saveWorld(ts *testscript.TestScript, _ bool, args []string) {
+	requests, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	w, err := world.New(args[0], world.Options{Seed: 1, Requests: requests})
+	ts.Check(err)
+	var arms []world.Arm
+	for _, c := range append(w.Candidates(), world.Candidate{Name: "policy", Policy: w.Logged}) {
+		ts.Check(os.WriteFile(ts.MkAbs(c.Name+".yaml"), c.Policy.YAML(), 0o600))
+		if len(args) > 2 && args[2] == c.Name {
+			arms = w.Canary(c.Policy, 0.5)
+		}
+	}
+	ts.Check(w.Save(ts.MkAbs("."), arms...))
 }
 
 // exits runs a program and checks its exit code: exits 2 hindcast analyze missing.csv

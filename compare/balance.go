@@ -255,8 +255,8 @@ func (t *trial) markBlocks() analysis.Window {
 			from, to = min(from, s.requests[0].at), max(to, s.requests[n-1].at)
 		}
 	}
-	// A minute is about as long as a breaker stays open.
-	if t.block = time.Minute; to < from {
+	// This is about as long as a breaker stays open.
+	if t.block = 20 * time.Second; to < from {
 		return analysis.Window{}
 	}
 	t.block = max(t.block, to.Sub(from)/most)

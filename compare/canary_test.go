@@ -180,13 +180,13 @@ func TestFailuresWithoutTokensAreNotBalancedAway(t *testing.T) {
 	}
 }
 
-func TestOneBadMinuteOnOneArmIsNotProof(t *testing.T) {
+func TestOneBadMomentOnOneArmIsNotProof(t *testing.T) {
 	t.Parallel()
-	arms := twinArms("calm", 6, 20_000, 0.5)
+	arms := twinArms("calm", 6, 10_000, 0.5)
 	requests := arms[1].Trace.Requests
-	minute := requests[len(requests)/2].Arrival / routing.Time(time.Minute)
+	moment := requests[len(requests)/2].Arrival / routing.Time(20*time.Second)
 	for i := range requests {
-		if requests[i].Arrival/routing.Time(time.Minute) == minute {
+		if requests[i].Arrival/routing.Time(20*time.Second) == moment {
 			requests[i].Outcome = routing.Overload
 		}
 	}

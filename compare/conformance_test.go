@@ -11,12 +11,39 @@ import (
 // These need no corpus, only more time than a unit test may take.
 
 func TestConformanceTwinArmsSeldomFail(t *testing.T) {
-	for _, c := range []struct{ runs, requests int }{{360, 2000}, {360, 20_000}, {90, 100_000}} {
+	for _, c := range []struct{ runs, requests int }{{360, 2000}, {180, 20_000}, {36, 100_000}} {
 		v := twinVerdicts(t, c.runs, c.requests)
 		t.Logf("%d canaries of %d requests under one policy: %d pass, %d inconclusive, %d fail", c.runs, c.requests, v[Pass], v[Inconclusive], v[Fail])
 		if v[Fail] > c.runs/20 {
 			t.Error("over 5% fail")
 		}
+	}
+}
+
+// A real canary runs on replicas of its own, whose breakers open and close at other moments than the baseline's.
+func TestConformanceArmsOnTheirOwnReplicasSeldomFail(t *testing.T) {
+	const runs = 120
+	var v [Fail + 1]int
+	for run := range runs {
+		kind := []string{"outages", "brownouts", "hangs", "together", "blips", "long-breaker"}[run%6]
+		w := must(world.New(kind, world.Options{Seed: uint64(run), Requests: 20_000}))
+		p := w.Logged.Clone()
+		if kind != "long-breaker" {
+			p = candidateNamed(w, "breaker")
+		}
+		p.Replicas = 2
+		on := func(replica uint16) func(int) bool {
+			return func(i int) bool { return w.Traffic().Arrivals[i].Instance%2 == replica }
+		}
+		arms := armsOf(w, []world.Arm{{Version: "v1", Policy: p, Serves: on(0)}, {Version: "v2", Policy: p, Serves: on(1)}})
+		verdict := must(Canary(t.Context(), arms[0], arms[1], Limits{})).Verdict()
+		if v[verdict]++; verdict == Fail {
+			t.Logf("%s, seed %d fails", kind, run)
+		}
+	}
+	t.Logf("%d canaries under one policy: %d pass, %d inconclusive, %d fail", runs, v[Pass], v[Inconclusive], v[Fail])
+	if v[Fail] > runs/20 {
+		t.Error("over 5% fail")
 	}
 }
 

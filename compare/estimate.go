@@ -13,8 +13,8 @@ type estimate struct {
 	value float64
 	// errors is the error of the ratio that the value rests on.
 	errors errorTerms
-	// bounds gives the interval with this chance beyond each end, the variance multiplied by inflation.
-	bounds func(chance, inflation float64) (low, high float64)
+	// bounds gives the interval with this chance beyond each end.
+	bounds func(chance float64) (low, high float64)
 }
 
 // errorTerms is a ratio's error as a sum of each request's pull on it.
@@ -61,10 +61,10 @@ func mean(of terms) statistic {
 	const fewest = 30
 	return func(t *trial, s *sample) estimate {
 		value, e := t.ratio(s, of)
-		return estimate{value, e, func(chance, inflation float64) (low, high float64) {
+		return estimate{value, e, func(chance float64) (low, high float64) {
 			half := math.Inf(1)
 			if e.size >= fewest {
-				half = distuv.StudentsT{Sigma: 1, Nu: e.size - 1}.Quantile(1-chance) * math.Sqrt(e.variance*inflation)
+				half = distuv.StudentsT{Sigma: 1, Nu: e.size - 1}.Quantile(1-chance) * math.Sqrt(e.variance)
 			}
 			return value - half, value + half
 		}}
@@ -75,8 +75,8 @@ func mean(of terms) statistic {
 func share(of terms) statistic {
 	return func(t *trial, s *sample) estimate {
 		p, e := t.ratio(s, of)
-		return estimate{p, e, func(chance, inflation float64) (low, high float64) {
-			return clopperPearson(p, e.trials(p)/inflation, chance)
+		return estimate{p, e, func(chance float64) (low, high float64) {
+			return clopperPearson(p, e.trials(p), chance)
 		}}
 	}
 }
@@ -114,8 +114,8 @@ func quantile(kind latencyKind, level float64) statistic {
 			ms := r.latency(kind)
 			return one(ms <= value), one(!math.IsNaN(ms))
 		})
-		return estimate{value, e, func(chance, inflation float64) (low, high float64) {
-			n := e.trials(p) / inflation
+		return estimate{value, e, func(chance float64) (low, high float64) {
+			n := e.trials(p)
 			if low, high = clopperPearson(level, n, chance); math.IsNaN(low) {
 				return low, high
 			}
@@ -180,17 +180,17 @@ func qualityScore(r *request) (top, bottom float64) {
 // quadrature, which keeps the skew of each (the MOVER method).
 func (t *trial) contrast(of statistic) Contrast {
 	b, c := of(t, t.arms[0]), of(t, t.arms[1])
-	inflation := t.inflation(b.errors, c.errors)
+	widen := math.Sqrt(t.inflation(b.errors, c.errors))
 	reach := func(k, chance float64) (below, above float64) {
-		low, high := c.bounds(chance, inflation)
+		low, high := c.bounds(chance)
 		if below, above = c.value-low, high-c.value; k != 0 {
-			low, high = b.bounds(chance, inflation)
+			low, high = b.bounds(chance)
 			below, above = math.Hypot(below, k*(high-b.value)), math.Hypot(above, k*(b.value-low))
 		}
-		return below, above
+		return widen * below, widen * above
 	}
 	interval := func(e estimate) figure.Figure {
-		low, high := e.bounds(tail, inflation)
+		low, high := e.bounds(tail)
 		if e.value >= 0 {
 			low = max(low, 0)
 		}

@@ -130,7 +130,7 @@ func balanceNote(r *compare.Result, w *compare.Workload) Note {
 		note += ", weighted to agree in " + strings.Join(trial.BalancedOn, ", ")
 	}
 	if note += "."; trial.LeftOut > 0 {
-		note += fmt.Sprintf(" %s had no counterpart and were left out.", Count(trial.LeftOut))
+		note += fmt.Sprintf(" Left out, for lack of a counterpart: %s.", Count(trial.LeftOut))
 	}
 	return Note(note + fmt.Sprintf(" Cost totals are for %s in each.", Plural(w.Requests, "request")))
 }
