@@ -52,6 +52,9 @@ func run(args []string, out io.Writer) error {
 	if len(args) > 0 && args[0] == generateVerb {
 		return generate(args[1:])
 	}
+	if len(args) == 2 && args[0] == sqlVerb {
+		return runSQL(args[1])
+	}
 	b, all := &bench{out: out}, slices.Sorted(maps.Keys(sections))
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.StringVar(&b.corpus, "corpus", os.Getenv("CORPUS"), "`folder` that holds peers/notebook.py (default $CORPUS)")

@@ -14,7 +14,7 @@ CREATE OR REPLACE TEMP MACRO without_prefix(model, provider) AS
 
 -- The proxy's own exceptions, such as for a wrong virtual key, name no provider.
 CREATE OR REPLACE TEMP MACRO litellm_error_type(class, provider) AS CASE
-    WHEN class IN ('ProxyException', 'HTTPException') AND coalesce(provider, '') = '' THEN 'gateway_rejected'
+    WHEN (class LIKE 'Proxy%' OR class = 'HTTPException') AND coalesce(provider, '') = '' THEN 'gateway_rejected'
     ELSE coalesce(nullif(class, ''), 'error') END;
 
 -- The router appends the errors of the fallbacks to that of the first route.
