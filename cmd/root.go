@@ -34,14 +34,14 @@ func commands() []group {
 
 			newBudget(),
 
-			// explain
+			newExplain(),
 		}},
 		{"Roll it out:", []*cobra.Command{
 			newCompare(),
 
 			newBacktest(),
 
-			// export
+			newExport(),
 
 			newDrill(),
 			newServe(),

@@ -97,7 +97,7 @@ func (e *Engine) Wake(r *Request, now Time) Decision {
 // FirstToken reports that a streamed attempt's content has reached the caller.
 // The request is then bound to that attempt.
 func (e *Engine) FirstToken(r *Request, slot uint8) Decision {
-	r.sent, r.hedgeAt = true, Never
+	r.sent, r.sender, r.hedgeAt = true, slot, Never
 	return Decision{Reason: Streaming, Slot: slot, CancelOther: r.Attempt(1 - slot).active, WakeAt: Never}
 }
 
@@ -118,7 +118,8 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 	if w.priced && !math.IsNaN(result.CostUSD) {
 		w.charge(r, a, result.CostUSD-a.estimate)
 	}
-	if r.decided {
+	// A loser that ends before it can be cancelled has no say once content has gone out.
+	if r.decided || r.sent && slot != r.sender {
 		return Decision{Reason: Finished, WakeAt: Never}
 	}
 	r.last = result.Class
@@ -131,7 +132,7 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 		r.cause = result.Class
 	}
 	switch {
-	case other.active:
+	case other.active && !r.sent:
 		return Decision{Reason: OtherStillRuns, WakeAt: Never}
 	case result.Class == Cancelled:
 		return r.fail(CallerLeft)

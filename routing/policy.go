@@ -41,8 +41,9 @@ type Route struct {
 	// Match selects the route's logged attempts by their fields, for logs that know it by another name.
 	Match map[string]string `yaml:"match"`
 	// Class groups models of like quality, for a contract's model_classes.
-	Class         string `yaml:"class"`
-	ContextTokens int    `yaml:"context_tokens"`
+	Class string `yaml:"class"`
+	// ContextTokens is the longest input that the model takes.
+	ContextTokens int `yaml:"context_tokens"`
 	// Capabilities and Modalities are what the route can do. Every route can do text.
 	Capabilities []string `yaml:"capabilities"`
 	Modalities   []string `yaml:"modalities"`
@@ -65,6 +66,7 @@ type Route struct {
 
 // Limits is the provider's quota, a token bucket. The engine does not enforce it; the simulator does.
 type Limits struct {
+	// RequestsPerMinute is the rate at which the bucket fills.
 	RequestsPerMinute *float64 `yaml:"requests_per_minute"`
 	// Burst is the bucket's size in requests. Default: one minute's worth.
 	Burst           *float64 `yaml:"burst"`
@@ -77,17 +79,21 @@ type Limits struct {
 
 // Breaker stops calls to a failing route. It needs one of its three thresholds.
 type Breaker struct {
+	// Classes are the failures that count. Default: transport, overload, timeout.
 	Classes []Class `yaml:"classes"`
 	// FailureRate opens it when this share of at least MinSamples results in Window failed.
-	FailureRate float64       `yaml:"failure_rate"`
-	MinSamples  *int          `yaml:"min_samples"`
-	Window      time.Duration `yaml:"window"`
+	FailureRate float64 `yaml:"failure_rate"`
+	// MinSamples is the fewest results that a rate is judged on. Default 20.
+	MinSamples *int `yaml:"min_samples"`
+	// Window is how far back results count. Default 60s.
+	Window time.Duration `yaml:"window"`
 	// ConsecutiveFailures opens it after this many failures in a row.
 	ConsecutiveFailures int `yaml:"consecutive_failures"`
 	// FailureCount opens it on this many failures within Window of the first.
 	// Neither a success nor opening resets the count.
-	FailureCount int           `yaml:"failure_count"`
-	OpenFor      time.Duration `yaml:"open_for"`
+	FailureCount int `yaml:"failure_count"`
+	// OpenFor is how long it admits nothing. Default 30s.
+	OpenFor time.Duration `yaml:"open_for"`
 	// Probes is how many attempts a half-open breaker admits. With 0 it closes untested and keeps its window.
 	Probes *int `yaml:"probes"`
 	// UseRetryAfter opens it for the provider's hint, when there is one, instead of OpenFor.
@@ -100,24 +106,29 @@ type Breaker struct {
 type Workload struct {
 	Name string `yaml:"-" entry:"key"`
 	// Match selects requests by their fields. Absent: the workload field equals Name.
-	Match       map[string]string `yaml:"match"`
-	Contract    Contract          `yaml:"contract"`
-	MaxAttempts int               `yaml:"max_attempts"`
-	Chain       []Step            `yaml:"chain"`
-	Retry       RetryRule         `yaml:"retry"`
-	Fallback    FallbackRule      `yaml:"fallback"`
-	Hedge       *HedgeRule        `yaml:"hedge"`
-	Tune        Tune              `yaml:"tune"`
+	Match    map[string]string `yaml:"match"`
+	Contract Contract          `yaml:"contract"`
+	// MaxAttempts bounds one request's attempts over all steps, hedges included.
+	MaxAttempts int `yaml:"max_attempts"`
+	// Chain lists the steps in the order that they are tried.
+	Chain    []Step       `yaml:"chain"`
+	Retry    RetryRule    `yaml:"retry"`
+	Fallback FallbackRule `yaml:"fallback"`
+	Hedge    *HedgeRule   `yaml:"hedge"`
+	Tune     Tune         `yaml:"tune"`
 }
 
 // Contract is what an answer must meet, whichever route gave it. It is never tuned.
 type Contract struct {
-	Version  string        `yaml:"version"`
+	Version string `yaml:"version"`
+	// Deadline covers every attempt and wait of a request.
 	Deadline time.Duration `yaml:"deadline"`
 	// Reserve is the part of the deadline kept back for gateway work and validation.
-	Reserve              time.Duration `yaml:"reserve"`
-	MaxCostUSD           *float64      `yaml:"max_cost_usd"`
-	ExpectedOutputTokens *int          `yaml:"expected_output_tokens"`
+	Reserve time.Duration `yaml:"reserve"`
+	// MaxCostUSD bounds what one request may spend.
+	MaxCostUSD *float64 `yaml:"max_cost_usd"`
+	// ExpectedOutputTokens sizes the cost estimates. Default 500.
+	ExpectedOutputTokens *int `yaml:"expected_output_tokens"`
 	// SideEffectFree allows two attempts to run at once.
 	SideEffectFree bool `yaml:"side_effect_free"`
 
@@ -141,13 +152,16 @@ type Contract struct {
 
 // Step is one place in a chain: a route, or a weighted group of routes.
 type Step struct {
-	Route             string        `yaml:"route"`
-	Routes            []Member      `yaml:"routes"`
-	Timeout           time.Duration `yaml:"timeout"`
+	Route  string   `yaml:"route"`
+	Routes []Member `yaml:"routes"`
+	// Timeout cuts each attempt.
+	Timeout time.Duration `yaml:"timeout"`
+	// FirstTokenTimeout cuts a streamed attempt that has sent nothing.
 	FirstTokenTimeout time.Duration `yaml:"first_token_timeout"`
 	// UntilFirstToken lifts Timeout from a stream once its content starts.
 	UntilFirstToken bool `yaml:"until_first_token"`
-	Retries         int  `yaml:"retries"`
+	// Retries is how many attempts may follow the step's first.
+	Retries int `yaml:"retries"`
 	// RetriesByClass replaces Retries when the step's first failure is of a given class.
 	RetriesByClass map[Class]int `yaml:"retries_by_class"`
 	// MinBudget is the least time that must remain for the step to start.
@@ -174,10 +188,13 @@ type Member struct {
 // RetryRule says which failures are retried and how long each retry waits.
 // Before jitter, the wait after a step's i-th failure is min(cap, max(floor, base·2^i)).
 type RetryRule struct {
-	Classes []Class        `yaml:"classes"`
-	Base    *time.Duration `yaml:"base"`
-	Cap     *time.Duration `yaml:"cap"`
-	Floor   time.Duration  `yaml:"floor"`
+	// Classes are the failures that are retried. Default: transport, overload, rate_limit.
+	Classes []Class `yaml:"classes"`
+	// Base is the longest first wait. Default 100ms.
+	Base *time.Duration `yaml:"base"`
+	// Cap is the longest wait. Default 2s.
+	Cap   *time.Duration `yaml:"cap"`
+	Floor time.Duration  `yaml:"floor"`
 	// Budget bounds the sum of one request's waits.
 	Budget *time.Duration `yaml:"budget"`
 	// Spread replaces full jitter: the wait is scaled by 1 ± Spread and capped again. 0 is no jitter.
@@ -194,10 +211,14 @@ type RetryRule struct {
 
 // FallbackRule says which failures go on to the next step and what that may cost.
 type FallbackRule struct {
-	Classes          []Class  `yaml:"classes"`
+	// Classes are the failures that fall back. Default: transport, overload, rate_limit, timeout, validation.
+	Classes []Class `yaml:"classes"`
+	// MaxPriceMultiple bars a step whose estimate is over this many times the first step's.
 	MaxPriceMultiple *float64 `yaml:"max_price_multiple"`
-	HourlyBudgetUSD  *float64 `yaml:"hourly_budget_usd"`
-	DailyBudgetUSD   *float64 `yaml:"daily_budget_usd"`
+	// HourlyBudgetUSD bounds the spend on steps after the first in each UTC hour.
+	HourlyBudgetUSD *float64 `yaml:"hourly_budget_usd"`
+	// DailyBudgetUSD does the same for each UTC day.
+	DailyBudgetUSD *float64 `yaml:"daily_budget_usd"`
 }
 
 // HedgeRule starts the next step beside a first attempt that still runs After it began.

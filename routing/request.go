@@ -35,7 +35,8 @@ type progress struct {
 	failed   bool  // an attempt has failed
 	next     afterWait
 	hedged   bool
-	sent     bool // content has reached the caller
+	sent     bool  // content has reached the caller
+	sender   uint8 // the slot that it came from
 	decided  bool
 }
 

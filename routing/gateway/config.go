@@ -48,15 +48,16 @@ type dialect struct {
 	// recognises is given each document's root.
 	recognises func(*node) bool
 	read       func(*reader)
+	write      func(*writer) ([]byte, error)
 }
 
 var dialects = []*dialect{
-	{"litellm", func(n *node) bool { return n.has("model_list", "router_settings", "litellm_settings") }, readLiteLLM},
+	{"litellm", func(n *node) bool { return n.has("model_list", "router_settings", "litellm_settings") }, readLiteLLM, writeLiteLLM},
 	{"portkey", func(n *node) bool {
 		return n.has("targets", "strategy", "virtual_key", "provider", "override_params", "retry")
-	}, readPortkey},
-	{"envoy", func(n *node) bool { return n.has("apiVersion") }, readEnvoy},
-	{"bifrost", func(n *node) bool { return n.has("providers", "governance") }, readBifrost},
+	}, readPortkey, writePortkey},
+	{"envoy", func(n *node) bool { return n.has("apiVersion") }, readEnvoy, writeEnvoy},
+	{"bifrost", func(n *node) bool { return n.has("providers", "governance") }, readBifrost, writeBifrost},
 }
 
 // Names lists the gateways that can be read and written.

@@ -50,6 +50,16 @@ func (l *litellm) addWorkloadFor(name string, g *modelGroup) {
 	}
 	at := g.deployments[0].at
 	chain := slices.Concat(stepsOf([]hop{{g, at}}, nil), stepsOf(general, onlyOn), special)
+	for i := range g.steps {
+		l.setRetryRule(&chain[i].Step, g, name)
+	}
+	// One key governs the fallbacks of every group, so a fault in it is reported once.
+	if list := first(l.shared("fallbacks"), l.shared("default_fallbacks")); list.given() {
+		l.Policy.Lines["workloads."+name+".fallback"] = list.line
+	}
+	if n := first(g.deployments[0].params.get("timeout"), l.routerTimeout(), l.router); n.given() {
+		l.Policy.Lines["workloads."+name+".chain.0.timeout"] = n.line
+	}
 	l.addWorkload(routing.Workload{Name: name, Fallback: routing.FallbackRule{Classes: classes.List()}}, at, chain)
 }
 

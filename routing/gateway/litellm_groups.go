@@ -128,6 +128,9 @@ func (l *litellm) addDeployment(g *modelGroup, d *deployment) {
 		ContextTokens: l.count(info.get("max_input_tokens"), 0),
 		Price:         l.price(d),
 	}
+	if tools, schema := info.get("supports_function_calling"), info.get("supports_response_schema"); tools.given() && schema.given() {
+		route.Capabilities = Capabilities(l.flag(tools), l.flag(schema))
+	}
 	twins := 0
 	if id := info.get("id").text; len(g.deployments) > 1 && id != "" {
 		route.Name, route.Match = g.name+"/"+id, map[string]string{"route": g.name, "deployment": id}
@@ -149,6 +152,18 @@ func (l *litellm) addDeployment(g *modelGroup, d *deployment) {
 	if l.countsFailures() {
 		l.Policy.Lines["routes."+route.Name+".breakers"] = first(l.router.get("allowed_fails"), l.router.get("allowed_fails_policy")).line
 	}
+}
+
+// Capabilities turns what LiteLLM says that a model supports into a route's list.
+func Capabilities(tools, schema bool) []string {
+	list := []string{"text"}
+	if tools {
+		list = append(list, "tools")
+	}
+	if schema {
+		list = append(list, "json_schema")
+	}
+	return list
 }
 
 func (l *litellm) price(d *deployment) routing.Price {
@@ -190,7 +205,7 @@ func (l *litellm) step(g *modelGroup, tier []deployment) routing.Step {
 	s.Timeout = l.seconds(l.agreed(tier, l.routerTimeout(), "timeout", "request_timeout"), litellmTimeout)
 	s.FirstTokenTimeout = l.seconds(l.agreed(tier, l.router.get("stream_timeout"), "stream_timeout"), 0)
 	s.Retries = l.retries(l.agreed(tier, l.shared("num_retries"), "num_retries"), litellmRetries)
-	l.setRetryRule(&s, g)
+	l.setRetryRule(&s, g, g.name)
 	return s
 }
 
@@ -206,7 +221,9 @@ func (l *litellm) agreed(tier []deployment, inherited *node, keys ...string) *no
 	return chosen
 }
 
-func (l *litellm) setRetryRule(s *routing.Step, g *modelGroup) {
+// setRetryRule is given the name that the caller asked for, by which a retry policy is looked up.
+func (l *litellm) setRetryRule(s *routing.Step, g *modelGroup, name string) {
+	s.RetriesByClass = nil
 	var classes routing.ClassSet
 	if s.Retries > 0 {
 		classes = routing.DefaultRetryClasses | networkErrors | routing.SetOf(routing.Timeout)
@@ -214,7 +231,7 @@ func (l *litellm) setRetryRule(s *routing.Step, g *modelGroup) {
 			classes |= routing.SetOf(routing.Auth)
 		}
 	}
-	policy := l.byKind(first(l.router.get("model_group_retry_policy", g.name), l.router.get("retry_policy")), "Retries")
+	policy := l.byKind(first(l.router.get("model_group_retry_policy", name), l.router.get("retry_policy")), "Retries")
 	// Context and content errors are kinds of bad request.
 	policy[routing.Incompatible] = policy[routing.InvalidRequest]
 	policy[routing.Refusal] = cmp.Or(policy[routing.Refusal], policy[routing.InvalidRequest])

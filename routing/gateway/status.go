@@ -53,14 +53,19 @@ func (r *reader) classesOf(statuses []int, n *node) routing.ClassSet {
 	return classes
 }
 
-// statusesFor returns the statuses to list so that a gateway acts on the classes.
+// statusesFor returns the statuses to list so that a gateway acts on the classes and on no others.
 func statusesFor(classes routing.ClassSet) []int {
 	statuses := []int{}
 	for _, class := range classes.List() {
 		statuses = append(statuses, statusesOf[class]...)
 	}
-	if classes.Has(routing.Overload) {
-		statuses = append(statuses, 529)
+	for _, other := range (anyError &^ classes).List() {
+		statuses = slices.DeleteFunc(statuses, func(status int) bool { return slices.Contains(statusesOf[other], status) })
+	}
+	for class, more := range map[routing.Class]int{routing.Overload: 529, routing.Timeout: 504} {
+		if classes.Has(class) {
+			statuses = append(statuses, more)
+		}
 	}
 	slices.Sort(statuses)
 	return slices.Compact(statuses)

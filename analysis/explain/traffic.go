@@ -1,0 +1,135 @@
+package explain
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Traffic is the size and rate that a workload's costs are worked out for.
+type Traffic struct {
+	InputTokens     float64 `json:"input_tokens"`
+	OutputTokens    float64 `json:"output_tokens"`
+	RequestsPerHour float64 `json:"requests_per_hour"`
+	// SizeAssumed and RateAssumed are set for what comes neither from a log nor from the caller.
+	SizeAssumed bool `json:"size_assumed"`
+	RateAssumed bool `json:"rate_assumed"`
+
+	// From a log only.
+	requests     []int
+	largestInput float64
+}
+
+func (t *Traffic) usage() routing.Usage {
+	return routing.Usage{Input: t.InputTokens, Output: t.OutputTokens}
+}
+
+// log is a trace with its requests sorted into the policy's workloads.
+type log struct {
+	*model.Trace
+	requests [][]int
+	medians  map[string]time.Duration
+}
+
+func readLog(t *model.Trace, p *routing.Policy) *log {
+	if t == nil {
+		return nil
+	}
+	l := &log{Trace: t, requests: make([][]int, len(p.Workloads)), medians: map[string]time.Duration{}}
+	owners := make([]int, len(t.Groups))
+	for i, g := range t.Groups {
+		owners[i] = p.MatchWorkload(g.Field)
+	}
+	for i, r := range t.Requests {
+		if w := owners[r.Group]; w >= 0 && !r.CacheHit {
+			l.requests[w] = append(l.requests[w], i)
+		}
+	}
+	answers := make([][]float32, len(t.Routes))
+	for _, a := range t.Attempts {
+		if a.Class == routing.Accepted && a.LatencyMS > 0 {
+			answers[a.Route] = append(answers[a.Route], a.LatencyMS)
+		}
+	}
+	for route, ms := range answers {
+		if slices.Sort(ms); len(ms) > 0 {
+			l.medians[t.Routes[route]] = model.Duration(ms[len(ms)/2])
+		}
+	}
+	return l
+}
+
+// mean is a weighted mean of the values that are known. It is 0 without any.
+type mean struct{ sum, weight float64 }
+
+func (m *mean) add(x float32, weight float64) {
+	if !math.IsNaN(float64(x)) {
+		m.sum, m.weight = m.sum+float64(x)*weight, m.weight+weight
+	}
+}
+
+func (m *mean) value() float64 { return math.Round(m.sum / cmp.Or(m.weight, 1)) }
+
+// traffic settles a workload's traffic. The log may be nil.
+func (l *log) traffic(index int, w *routing.Workload, q Question) *Traffic {
+	t := &Traffic{}
+	var input, output mean
+	var count, perHour float64
+	if l != nil {
+		t.requests = l.requests[index]
+		for _, i := range t.requests {
+			weight, tokens := l.WeightOf(i), l.Requests[i].InputTokens
+			if input.add(tokens, weight); float64(tokens) > t.largestInput {
+				t.largestInput = float64(tokens)
+			}
+			for _, a := range l.AttemptsOf(i) {
+				if a.Class == routing.Accepted {
+					output.add(a.OutputTokens, weight)
+				}
+			}
+			count += weight
+		}
+		if span := l.Requests[len(l.Requests)-1].Arrival.Sub(l.Requests[0].Arrival); span > 0 {
+			perHour = count / span.Hours()
+		}
+	}
+	t.InputTokens, t.RequestsPerHour = cmp.Or(q.InputTokens, input.value()), cmp.Or(q.RequestsPerHour, perHour)
+	t.SizeAssumed, t.RateAssumed = t.InputTokens == 0, t.RequestsPerHour == 0
+	t.InputTokens = cmp.Or(t.InputTokens, float64(min(DefaultInputTokens, cmp.Or(w.Contract.MaxInputTokens, DefaultInputTokens))))
+	t.OutputTokens = cmp.Or(output.value(), float64(w.Contract.OutputTokens()))
+	t.RequestsPerHour = cmp.Or(t.RequestsPerHour, DefaultRequestsPerHour)
+	return t
+}
+
+// busyShare places "a busy window": this share of requests arrive in one that holds no more.
+const busyShare = 0.95
+
+// crowding returns how many attempts a busy window holds, and the busiest, when each
+// request makes as many as its workload's entry in attempts says.
+func (l *log) crowding(attempts map[*subject]float64, window time.Duration) (busy, busiest float64) {
+	type arrival struct {
+		request  int
+		attempts float64
+	}
+	var arrivals []arrival
+	for s, n := range attempts {
+		for _, i := range s.traffic.requests {
+			arrivals = append(arrivals, arrival{i, n * l.WeightOf(i)})
+		}
+	}
+	slices.SortFunc(arrivals, func(a, b arrival) int { return cmp.Compare(a.request, b.request) })
+	held := make([]float64, len(arrivals))
+	sum, oldest := 0.0, 0
+	for i, a := range arrivals {
+		for sum += a.attempts; l.Requests[a.request].Arrival.Sub(l.Requests[arrivals[oldest].request].Arrival) >= window; oldest++ {
+			sum -= arrivals[oldest].attempts
+		}
+		held[i] = sum
+	}
+	slices.Sort(held)
+	return held[int(busyShare*float64(len(held)))], held[len(held)-1]
+}

@@ -1,0 +1,107 @@
+package cmd
+
+import (
+	"errors"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/analysis/explain"
+	"github.com/hindcast/hindcast/report"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/routing/gateway"
+)
+
+func newExplain() *cobra.Command {
+	var (
+		q        explain.Question
+		replicas int
+		inputs   inputFlags
+		out      outputFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "explain POLICY [FILE...]",
+		Short: "Say what a policy or gateway config does, and find its faults",
+		Long: `Shows what happens after each class of failure, which routes meet which contract,
+and the worst time, attempts and cost of a request. Faults are listed with their
+lines and make it exit 1.
+
+POLICY is a hindcast policy or a LiteLLM, Portkey, Envoy or Bifrost config. No
+log is needed. With log files or --db, breakers, deadlines and costs are judged
+against that traffic.`,
+		Example: `  hindcast explain policy.yaml
+  hindcast explain litellm/config.yaml --prices prices.json
+  hindcast explain policy.yaml logs/ --replicas 12 --ignore dear-fallback`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			switch {
+			case len(args) == 0:
+				return errors.New("name the policy or gateway config to explain")
+			case !(q.InputTokens >= 0 && q.RequestsPerHour >= 0) || math.IsInf(q.InputTokens+q.RequestsPerHour, 1):
+				return errors.New("--input-tokens and --requests-per-hour take a number above zero")
+			}
+			if q.Config, err = gateway.Load(args[0]); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("replicas") {
+				if replicas < 1 || replicas > routing.MaxReplicas {
+					return errors.New("--replicas takes a number from 1 to 10000")
+				}
+				q.Config.Policy.Replicas = replicas
+			}
+			if err := addTraffic(cmd, &q, &inputs, args[1:]); err != nil {
+				return err
+			}
+			result, err := explain.Run(q)
+			if err != nil {
+				return err
+			}
+			return out.write(cmd, report.Explain(result))
+		},
+	}
+	flags := cmd.Flags()
+	flags.Func("ignore", "`kinds` of finding to leave out: "+strings.Join(explain.KindNames(), ", "), func(names string) error {
+		for name := range strings.SplitSeq(names, ",") {
+			kind, err := explain.ParseKind(name)
+			if err != nil {
+				return err
+			}
+			q.Ignore = append(q.Ignore, kind)
+		}
+		return nil
+	})
+	completeWith(cmd, "ignore", explain.KindNames()...)
+	flags.IntVar(&replicas, "replicas", 0, "`number` of gateway instances (default: the policy's)")
+	flags.Float64Var(&q.InputTokens, "input-tokens", 0, "`size` of a request, for costs (default: the log's mean, or 1000)")
+	flags.Float64Var(&q.RequestsPerHour, "requests-per-hour", 0, "each workload's `rate` (default: the log's, or 3600 for costs only)")
+	inputs.register(cmd)
+	out.register(cmd)
+	return cmd
+}
+
+// addTraffic gives the question the price list and the log, where there are any.
+func addTraffic(cmd *cobra.Command, q *explain.Question, inputs *inputFlags, paths []string) error {
+	opts, err := inputs.options(cmd, inputRequest{})
+	if err != nil {
+		return err
+	}
+	opts.Current, q.Only = q.Config.Policy, inputs.workloads
+	if err := opts.Prices.Describe(opts.Current, q.Config.Gateway != ""); err != nil {
+		return err
+	}
+	if len(paths) == 0 && !cmd.Flags().Changed("db") {
+		return inputs.files.requireUnused(cmd)
+	}
+	store, err := inputs.open(cmd, paths, opts)
+	if err != nil {
+		return err
+	}
+	in, err := analysis.Read(cmd.Context(), store, opts)
+	if err = errors.Join(err, store.Close()); err != nil {
+		return err
+	}
+	warn(cmd, in.Warnings...)
+	q.Policy, q.Trace = in.Current, in.Trace
+	return nil
+}
