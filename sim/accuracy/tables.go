@@ -7,6 +7,8 @@ import (
 	"text/tabwriter"
 
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/hindcast/hindcast/analysis/figure"
 )
 
 // spread summarises one measure over many cases.
@@ -62,8 +64,12 @@ func tables(cases []outcome, list bool) string {
 	if list {
 		text = "Truth, signed error in %, [90% interval]; * marks an interval that misses.\n\n" + caseTable(cases).String()
 	}
-	return text + "Absolute relative error in %: median / 90th percentile / worst (intervals that hold).\n\n" +
+	text += "Absolute relative error in %: median / 90th percentile / worst (intervals that hold).\n\n" +
 		worldTable(cases).String() + summaryTable(cases).String()
+	if missed := misses(cases); missed != nil {
+		return text + "Targets missed:\n  " + strings.Join(missed, "\n  ") + "\n"
+	}
+	return text + "Every target is met.\n"
 }
 
 func caseTable(cases []outcome) *table {
@@ -108,4 +114,21 @@ func summaryTable(cases []outcome) *table {
 	t.row("90% intervals that hold", func(m int) string { return fmt.Sprintf("%.0f%%", 100*coverage(cases, m)) })
 	t.row("median half-width", func(m int) string { return fmt.Sprintf("%.1f%%", 100*spreadOf(cases, m, score.halfWidth).median) })
 	return t
+}
+
+// misses lists the targets that the cases do not meet.
+func misses(cases []outcome) (list []string) {
+	const leastCoverage, widestP99 = 0.85, 0.04
+	for i, m := range measures {
+		if s := spreadOf(cases, i, score.modelError); s.p90 > m.p90 || s.worst > m.worst {
+			list = append(list, fmt.Sprintf("%s is off by %.1f%% / %.1f%%, over %.1f%% / %.1f%%", m.label, 100*s.p90, 100*s.worst, 100*m.p90, 100*m.worst))
+		}
+		if held := coverage(cases, i); held < leastCoverage {
+			list = append(list, fmt.Sprintf("%.0f%% of the intervals on %s hold, under %.0f%%", 100*held, m.label, 100*leastCoverage))
+		}
+		if half := spreadOf(cases, i, score.halfWidth).median; m.name == figure.AcceptedP99 && half > widestP99 {
+			list = append(list, fmt.Sprintf("the median half-width on %s is %.1f%%, over %.0f%%", m.label, 100*half, 100*widestP99))
+		}
+	}
+	return list
 }

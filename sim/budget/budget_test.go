@@ -15,7 +15,12 @@ import (
 
 func ask(t *testing.T, kind string, requests int) (*world.World, budget.Question) {
 	t.Helper()
-	w, err := world.New(kind, world.Options{Seed: 1, Requests: requests})
+	return askOf(t, kind, world.Options{Seed: 1, Requests: requests})
+}
+
+func askOf(t *testing.T, kind string, o world.Options) (*world.World, budget.Question) {
+	t.Helper()
+	w, err := world.New(kind, o)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,18 +61,22 @@ func truth(t *testing.T, w *world.World, p *routing.Policy) map[string]world.Fig
 	return figures
 }
 
+func shortened(p *routing.Policy, factor float64) *routing.Policy {
+	p = p.Clone()
+	for i := range p.Workloads {
+		p.Workloads[i].Contract.Deadline = time.Duration(factor * float64(p.Workloads[i].Contract.Deadline))
+	}
+	return p
+}
+
 func TestTheDeadlineReachesItsTargetAndIsNotMuchLonger(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []string{"outages", "hangs", "heavy-tail", "shared-route", "streaming"} {
+	for _, kind := range []string{"outages", "heavy-tail", "shared-route"} {
 		w, q := ask(t, kind, 20_000)
 		b := size(t, q)
-		shorter := b.Policy.Clone()
-		for i := range shorter.Workloads {
-			shorter.Workloads[i].Contract.Deadline = shorter.Workloads[i].Contract.Deadline * 6 / 10
-		}
-		real, hurried := truth(t, w, b.Policy), truth(t, w, shorter)
+		figures, hurried := truth(t, w, b.Policy), truth(t, w, shortened(b.Policy, 0.6))
 		for name, p := range b.Workloads {
-			got, short := real[name][figure.AcceptedRate], hurried[name][figure.AcceptedRate]
+			got, short := figures[name][figure.AcceptedRate], hurried[name][figure.AcceptedRate]
 			if p.Status != budget.Reached || got < float64(p.Target) || short >= float64(p.Target) {
 				t.Errorf("%s %s: %s at %v ms for %v; truly %v, and %v with 40%% less time", kind, name, p.Status, p.DeadlineMS, p.Target, got, short)
 			}

@@ -1,0 +1,153 @@
+//go:build conformance
+
+package main
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/world"
+)
+
+func corpus(parts ...string) string {
+	return filepath.Join(append([]string{os.Getenv("CORPUS")}, parts...)...)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func readJSON(t *testing.T, path string, into any) {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	must(t, err)
+	must(t, json.Unmarshal(data, into))
+}
+
+func policyAt(t *testing.T, path string) *routing.Policy {
+	t.Helper()
+	p, err := routing.LoadPolicy(path)
+	must(t, err)
+	return p
+}
+
+func readLog(t *testing.T, path string, o analysis.Options) *analysis.Inputs {
+	t.Helper()
+	store, err := ingest.OpenTemp(t.Context())
+	must(t, err)
+	defer func() { must(t, store.Close()) }()
+	_, err = store.Load(t.Context(), []string{path}, ingest.Options{})
+	must(t, err)
+	in, err := analysis.Read(t.Context(), store, o)
+	must(t, err)
+	return in
+}
+
+func requireTargets(t *testing.T, cases []outcome) {
+	t.Helper()
+	t.Log("\n" + tables(cases, true))
+	for _, miss := range misses(cases) {
+		t.Error(miss)
+	}
+}
+
+// The truth of these logs comes from a separate implementation of the engine's rules.
+func TestConformancePracticeLogs(t *testing.T) {
+	var cases []outcome
+	for _, name := range []string{"extraction", "outages", "quota"} {
+		policy := func(file string) *routing.Policy {
+			return policyAt(t, corpus("practice", name, "policies", file+".yaml"))
+		}
+		in := readLog(t, corpus("practice", name, "attempts.csv.gz"), analysis.Options{Current: policy("logged")})
+		var truths map[string]map[string]float64
+		readJSON(t, corpus("practice", name, "truth.json"), &truths)
+		delete(truths, "logged")
+		e := exam{world: name, name: name, trace: in.Trace, logged: in.Current}
+		for _, candidate := range slices.Sorted(maps.Keys(truths)) {
+			var figures world.Figures
+			for n := range figure.Names {
+				figures[n] = truths[candidate][n.Key()]
+			}
+			e.candidates = append(e.candidates, world.Candidate{Name: candidate, Policy: policy(candidate)})
+			e.truths = append(e.truths, map[string]world.Figures{in.Current.Workloads[0].Name: figures})
+		}
+		outcomes, err := e.judge(t.Context(), 0)
+		must(t, err)
+		cases = append(cases, outcomes...)
+	}
+	if len(cases) != 24 {
+		t.Errorf("%d cases, want 24", len(cases))
+	}
+	requireTargets(t, cases)
+}
+
+// The log hides the retries of every other round of real probes. The truth counts the real failures with all of them.
+func TestConformanceRealProbes(t *testing.T) {
+	in := readLog(t, corpus("real", "ais3", "attempts.csv.gz"), analysis.Options{Candidates: []*routing.Policy{policyAt(t, corpus("real", "ais3", "one-retry.yaml"))}})
+	must(t, in.Fit())
+	predictions, err := sim.Predict(t.Context(), in.Model, in.Candidates, sim.Options{Seed: 1})
+	must(t, err)
+	resampled, err := sim.NewReplayer(resample(in.Trace)).Run(in.Candidates[0], sim.RunOptions{})
+	must(t, err)
+	var truths map[string]struct{ Failed float64 }
+	readJSON(t, corpus("real", "ais3", "truth.json"), &truths)
+	var truth, predicted, independent float64
+	for i, f := range predictions[0].Workloads {
+		failed := f.Requests * (1 - f.AcceptedRate.Value)
+		truth, predicted, independent = truth+truths[f.Workload].Failed, predicted+failed, independent+resampled[i].Requests-resampled[i].Accepted
+		t.Logf("%-24s %4.0f failed, %4.0f predicted (%+.1f%%)", f.Workload, truths[f.Workload].Failed, failed, 100*(failed/truths[f.Workload].Failed-1))
+	}
+	t.Logf("all: %.0f failed, %.0f predicted (%+.1f%%), %.0f by independent resampling", truth, predicted, 100*(predicted/truth-1), independent)
+	if len(predictions[0].Workloads) != len(truths) || math.Abs(predicted/truth-1) > 0.05 {
+		t.Error("the prediction is not within 5% of the real count")
+	}
+}
+
+// Synthetic providers answer an hour of real arrivals and token counts.
+func TestConformanceRealArrivals(t *testing.T) {
+	file, err := os.Open(corpus("real", "azure-2023", "AzureLLMInferenceTrace_conv.csv"))
+	must(t, err)
+	defer func() { must(t, file.Close()) }()
+	rows, err := csv.NewReader(file).ReadAll()
+	must(t, err)
+	var arrivals []world.Arrival
+	var first time.Time
+	for i, row := range rows[1:] {
+		at, err := time.Parse(time.DateTime, row[0])
+		must(t, err)
+		input, err := strconv.ParseFloat(row[1], 64)
+		must(t, err)
+		output, err := strconv.ParseFloat(row[2], 64)
+		must(t, err)
+		if i == 0 {
+			first = at
+		}
+		arrivals = append(arrivals, world.Arrival{After: at.Sub(first), InputTokens: input, OutputTokens: output})
+	}
+	var cases []outcome
+	for _, kind := range []string{"outages", "brownouts", "hangs", "blips", "quota"} {
+		bed := testBed{kind, world.Options{Seed: 3, Arrivals: arrivals}}
+		w, err := world.New(kind, bed.Options)
+		must(t, err)
+		outcomes, err := judgeWorld(t.Context(), bed, w, 0)
+		must(t, err)
+		cases = append(cases, outcomes...)
+	}
+	requireTargets(t, cases)
+}
