@@ -25,7 +25,7 @@ func commands() []group {
 
 			newAnalyze(),
 
-			// spend
+			newSpend(),
 		}},
 		{"Find a better policy:", []*cobra.Command{
 			// simulate

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -26,7 +25,7 @@ func Analyze(a *analysis.Analysis) *Document {
 	d := &Document{
 		Command: "analyze", Result: a, Window: Window(a.Window), PolicyHash: a.PolicyHash, Warnings: a.Warnings,
 		Headline: analyzeHeadline(a), Sheet: analyzeSheet(a),
-		Scope: Plural(int(math.Round(float64(total.Requests))), "request") + ", " + Plural(int(math.Round(float64(total.Attempts))), "attempt"),
+		Scope: Plural(total.Requests, "request") + ", " + Plural(total.Attempts, "attempt"),
 	}
 	names := largestFirst(a.Workloads, func(w *analysis.Workload) figure.Number { return w.Requests })
 	if len(names) > 1 {

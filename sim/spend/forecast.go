@@ -1,0 +1,252 @@
+package spend
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+)
+
+// MonthDays is the length of the month that is forecast.
+const MonthDays = 30
+
+// Forecast is what a month like the log will cost.
+type Forecast struct {
+	Quantiles
+	// IncidentsUSD is the mean of what incidents add to a month.
+	IncidentsUSD figure.Number `json:"incidents_usd"`
+	WholeDays    int           `json:"whole_days"`
+	Incidents    int           `json:"incidents"`
+	// TooShort and TooCalm say that the log lacks the days or the incidents to show how a month varies.
+	TooShort bool     `json:"too_short"`
+	TooCalm  bool     `json:"too_calm"`
+	Caveats  []string `json:"caveats"`
+	// Assumed adds outages at published rates. It is given when the log is too short or too calm.
+	Assumed *Quantiles `json:"assuming_published_outage_rates,omitempty"`
+}
+
+// Quantiles describe a month's spend. P90 is exceeded in one month of ten.
+type Quantiles struct {
+	P50 figure.Number `json:"p50_usd"`
+	P90 figure.Number `json:"p90_usd"`
+	P99 figure.Number `json:"p99_usd"`
+	// Months holds the simulated months, cheapest first.
+	Months []float64 `json:"-"`
+}
+
+const (
+	months = 10_000
+	// A week shows every weekday, and three incidents give a rate within a factor of two or three.
+	enoughDays, enoughIncidents = 7, 3
+	// Under three days show nothing of how days differ, so these shares are assumed: for whole days, and for part of one.
+	fewestDays, assumedDaySpread, assumedHourSpread = 3, 0.25, 0.5
+	// shortestLog is the least from which a month is extrapolated.
+	shortestLog = 10 * time.Minute
+)
+
+func (h *history) forecast(seed uint64, outages []Outage) Forecast {
+	return h.evidence().forecast(seed, outages)
+}
+
+func (e evidence) forecast(seed uint64, outages []Outage) Forecast {
+	unknown := figure.Number(math.NaN())
+	f := Forecast{
+		Quantiles: Quantiles{P50: unknown, P90: unknown, P99: unknown}, IncidentsUSD: unknown,
+		WholeDays: len(e.days), Incidents: len(e.extras), TooShort: len(e.days) < enoughDays, TooCalm: len(e.extras) < enoughIncidents,
+	}
+	days := newDayModel(e)
+	f.Caveats = e.caveats(&f, days)
+	extra := 0.0
+	for _, usd := range e.extras {
+		extra += usd
+	}
+	if e.observed*float64(day) < float64(shortestLog) || math.IsNaN(e.ordinaryUSD+extra) {
+		return f
+	}
+	random := rand.New(rand.NewPCG(seed, 0))
+	logged, assumed := make([]float64, months), make([]float64, months)
+	for i := range logged {
+		ordinary, level := days.month(random)
+		logged[i] = max(ordinary+level*e.incidents(random), 0)
+		assumed[i] = max(logged[i]+level*publishedOutages(random, outages), 0)
+	}
+	f.Quantiles, f.IncidentsUSD = quantilesOf(logged), figure.Number(extra*MonthDays/e.observed)
+	if (f.TooShort || f.TooCalm) && len(outages) > 0 && !slices.ContainsFunc(assumed, math.IsNaN) {
+		f.Assumed = new(quantilesOf(assumed))
+	}
+	return f
+}
+
+func quantilesOf(months []float64) Quantiles {
+	slices.Sort(months)
+	at := func(level float64) figure.Number {
+		return figure.Number(stat.Quantile(level, stat.Empirical, months, nil))
+	}
+	return Quantiles{at(0.5), at(0.9), at(0.99), months}
+}
+
+// dayModel draws months of ordinary days.
+type dayModel struct {
+	// usd is the mean month.
+	usd float64
+	// offsets holds each whole day's departure from the mean of its kind, as a share. It is nil when there are too few.
+	offsets []float64
+	// freedom is how many of the offsets are independent, and seen how many days the mean rests on.
+	freedom, seen float64
+	// sticky widens sums of days that resemble their neighbours.
+	sticky float64
+	// spread is the offsets' standard deviation.
+	spread float64
+}
+
+func newDayModel(e evidence) *dayModel {
+	m := &dayModel{sticky: 1, seen: max(float64(len(e.days)), 1), spread: assumedDaySpread}
+	var sums, counts [2]float64 // of weekdays and weekends
+	kind := func(d ordinaryDay) int {
+		if d.weekend && len(e.days) >= enoughDays {
+			return 1
+		}
+		return 0
+	}
+	for _, d := range e.days {
+		sums[kind(d)] += d.usd
+		counts[kind(d)]++
+	}
+	switch {
+	case len(e.days) == 0:
+		m.usd, m.spread = MonthDays*e.ordinaryUSD/e.observed, assumedHourSpread
+	case counts[0] == 0 || counts[1] == 0:
+		m.usd, m.freedom = MonthDays*(sums[0]+sums[1])/m.seen, m.seen-1
+	default:
+		m.usd, m.freedom = MonthDays*(5*sums[0]/counts[0]+2*sums[1]/counts[1])/7, m.seen-2
+	}
+	if len(e.days) < fewestDays {
+		return m
+	}
+	for _, d := range e.days {
+		// A mean is nearer to its own days than to new ones; the square root makes up for that.
+		offset := (d.usd - sums[kind(d)]/counts[kind(d)]) / (m.usd / MonthDays) * math.Sqrt(m.seen/m.freedom)
+		if m.usd == 0 {
+			offset = 0
+		}
+		m.offsets = append(m.offsets, offset)
+	}
+	m.spread = stat.PopStdDev(m.offsets, nil)
+	// A short series understates the likeness of neighbours by about 1/n. Days with a likeness
+	// of 0.5 add up as if a third as many were independent.
+	const mostLikeness = 0.8
+	if likeness := stat.Correlation(m.offsets[1:], m.offsets[:len(m.offsets)-1], nil) + 1/m.seen; likeness > 0 && len(e.days) >= enoughDays {
+		likeness = min(likeness, mostLikeness)
+		m.sticky = math.Sqrt((1 + likeness) / (1 - likeness))
+	}
+	return m
+}
+
+// month draws a month's ordinary spend, and how far that is from the mean as a factor.
+// It resamples days twice: for the month, and for the log, whose own days were as much a matter of luck.
+func (m *dayModel) month(random *rand.Rand) (usd, level float64) {
+	if m.offsets == nil {
+		level = math.Exp(random.NormFloat64() * m.spread * math.Sqrt(1/m.seen+1.0/MonthDays))
+		return m.usd * level, level
+	}
+	mean := func(n int) (offset float64) {
+		for range n {
+			offset += m.offsets[random.IntN(len(m.offsets))] / float64(n)
+		}
+		return offset
+	}
+	// Few days may happen to be alike, so the spread itself is uncertain.
+	doubt := math.Sqrt(m.freedom / distuv.ChiSquared{K: m.freedom, Src: random}.Rand())
+	level = math.Exp(min(max((mean(MonthDays)-mean(len(m.offsets)))*doubt*m.sticky, -2), 2))
+	return m.usd * level, level
+}
+
+// incidents draws what a month's incidents add. Each logged one stands for a kind that recurs at an uncertain
+// rate, about once in the log's length. One more kind stands for the worse incident that the log has not yet seen.
+func (e evidence) incidents(random *rand.Rand) (usd float64) {
+	count := func(seen float64) float64 {
+		rate := distuv.Gamma{Alpha: seen, Beta: e.observed, Src: random}.Rand()
+		return distuv.Poisson{Lambda: max(rate*MonthDays, 1e-12), Src: random}.Rand()
+	}
+	// With many incidents, neighbours in a list are drawn together, which changes little and bounds the work.
+	const mostKinds = 100
+	for kind := range slices.Chunk(e.extras, len(e.extras)/mostKinds+1) {
+		usd += count(float64(len(kind))) * stat.Mean(kind, nil)
+	}
+	if len(e.extras) > 0 {
+		const unseen = 0.25
+		usd += count(unseen) * max(slices.Max(e.extras), 0) * (1 + random.ExpFloat64())
+	}
+	return usd
+}
+
+// published returns the mean days between incidents of a provider's API and their mean length in hours, from status pages to
+// August 2024 (Chu, Talluri, Lu and Iosup, ICPE 2025). The study covers OpenAI and Anthropic; any other is taken to be like OpenAI.
+func published(provider string) (everyDays, hours float64) {
+	if strings.EqualFold(provider, "anthropic") {
+		return 5.22, 2.81
+	}
+	return 5.64, 2.56
+}
+
+// publishedOutages draws what a month's outages add if each published incident takes a route down wholly.
+func publishedOutages(random *rand.Rand, outages []Outage) (usd float64) {
+	for _, o := range outages {
+		everyDays, hours := published(o.provider)
+		for at := random.ExpFloat64() * everyDays; at < MonthDays; at += random.ExpFloat64() * everyDays {
+			// Requests that fail cost nothing, but that is no saving to plan on.
+			usd += random.ExpFloat64() * hours * max(float64(o.MeanHourUSD), 0)
+		}
+	}
+	return usd
+}
+
+func (e evidence) caveats(f *Forecast, days *dayModel) []string {
+	caveats := []string{}
+	say := func(format string, args ...any) { caveats = append(caveats, fmt.Sprintf(format, args...)) }
+	switch {
+	case e.observed*float64(day) < float64(shortestLog):
+		say("The log is too short for a forecast: it covers under %.0f minutes. Load a week or more.", shortestLog.Minutes())
+	case len(e.days) == 0:
+		say("The log is too short: it has no whole day, so the month repeats its hours, and is assumed to be off by about %.0f%%. Load a week or more.", 100*days.spread)
+	case days.offsets == nil:
+		say("The log is too short to show how days differ, which is assumed to be by about %.0f%%. Load a week or more.", 100*days.spread)
+	case f.TooShort:
+		say("The log is too short to show a week's pattern: it has %d whole days. Load a week or more.", len(e.days))
+	}
+	if f.TooCalm {
+		say("The log is too calm to show what incidents cost: it has %d, and a bad month may cost more than it suggests.", len(e.extras))
+	}
+	if e.missing > 0 {
+		say("%d days without any request are taken to be missing from the log, and are left out.", e.missing)
+	}
+	if growth := days.growth(); growth != 0 {
+		say("Spend changes by %+.0f%% a week in the log. The forecast is for its mean level; use --since or --traffic for another.", 100*growth)
+	}
+	return caveats
+}
+
+// growth returns the change in a week, as a share, or 0 unless it is both sure and large.
+func (m *dayModel) growth() float64 {
+	const sure, large = 4, 0.02
+	if len(m.offsets) < enoughDays {
+		return 0
+	}
+	order := make([]float64, len(m.offsets))
+	for i := range order {
+		order[i] = float64(i)
+	}
+	_, slope := stat.LinearRegression(order, m.offsets, nil, false)
+	r := stat.Correlation(order, m.offsets, nil)
+	if r*r*(m.freedom-1) > sure*sure*(1-r*r) && math.Abs(7*slope) >= large {
+		return 7 * slope
+	}
+	return 0
+}

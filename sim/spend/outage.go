@@ -1,0 +1,155 @@
+package spend
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/scenario"
+)
+
+// Outage is what one hour in which a route fails every call would change, in the log's busiest healthy hour.
+type Outage struct {
+	Route string    `json:"route"`
+	From  time.Time `json:"from"`
+	// ReplayedMinutes is under 60 when the log is too short, and the figures are then scaled up to an hour.
+	ReplayedMinutes figure.Number `json:"replayed_minutes"`
+	Requests        figure.Number `json:"requests"`
+	// ExtraUSD is added to the hour's UsualUSD. It is negative where requests fail, since failed calls are free.
+	UsualUSD figure.Number `json:"usual_usd"`
+	ExtraUSD figure.Figure `json:"extra_usd"`
+	// MeanHourUSD is ExtraUSD scaled to the log's mean traffic.
+	MeanHourUSD figure.Number `json:"extra_usd_in_a_mean_hour"`
+	// Failed and FellBack count the requests that do so only because of the outage.
+	Failed   figure.Figure `json:"failed_requests"`
+	FellBack figure.Number `json:"fallback_requests"`
+	// RestsOn lists the routes that take over its traffic although the log hardly saw them answer.
+	RestsOn []string `json:"rests_on_unseen_routes,omitempty"`
+
+	provider string
+	hours    float64
+	// strain, by workload of the policy, is from one of the replays.
+	strain []strain
+}
+
+// mostOutages bounds the work on a policy with very many routes. The dearest come first.
+const mostOutages = 20
+
+func outages(ctx context.Context, m *model.Model, p *routing.Policy, routes []Line, seed uint64) ([]Outage, error) {
+	arrivals, list := m.Traffic().Arrivals, []Outage{}
+	first, last := arrivals[0].At, arrivals[len(arrivals)-1].At
+	length := min(last.Sub(first), time.Hour)
+	if length < time.Minute {
+		return list, nil
+	}
+	from := scenario.Busiest(arrivals, length)
+	// An outage that straddles two clock hours would get two hourly budgets.
+	if hour := routing.At(from.Add(time.Hour / 2).UTC().Truncate(time.Hour)); hour.Add(time.Minute) >= first && hour.Add(length) <= last {
+		from = hour
+	}
+	for _, line := range routes {
+		if i := p.RouteIndex(line.Name); i >= 0 && len(list) < mostOutages {
+			o := Outage{Route: line.Name, From: from.UTC(), provider: p.Routes[i].Provider, hours: length.Hours()}
+			if err := o.replay(ctx, m, p, length, seed); err != nil {
+				return nil, err
+			}
+			o.MeanHourUSD = figure.Number(o.ExtraUSD.Value*float64(len(arrivals))/last.Sub(first).Hours()) / o.Requests
+			list = append(list, o)
+		}
+	}
+	return list, nil
+}
+
+// replay runs the time around the outage with and without it, under the same luck.
+func (o *Outage) replay(ctx context.Context, m *model.Model, p *routing.Policy, length time.Duration, seed uint64) error {
+	down, err := scenario.Apply(m, scenario.Fault{Routes: []string{o.Route}, Kind: scenario.Outage, For: length, At: o.From.Format(time.RFC3339Nano)})
+	if err != nil {
+		return err
+	}
+	// Breakers and quotas need a run-up and time to recover, and a daily budget needs the day so far.
+	const margin = 10 * time.Minute
+	from, to := down.Window()
+	start := from.Add(-margin)
+	if slices.ContainsFunc(p.Workloads, func(w routing.Workload) bool { return w.Fallback.DailyBudgetUSD != nil }) {
+		start = min(start, routing.At(o.From.Truncate(day)))
+	}
+	var around, during sim.Span
+	around.From, around.To = down.Requests(start, to.Add(margin))
+	during.From, during.To = down.Requests(from, to)
+	around.Weight, during.Weight = 1/o.hours, 1/o.hours
+
+	calm, struck := sim.NewReplayer(m), sim.NewReplayer(down)
+	var usd, failed, fellBack []float64
+	var moved totals
+	for i := 0; i < replications && ctx.Err() == nil; i++ {
+		run := sim.RunOptions{Seed: seed, Replication: i, Spans: []sim.Span{around}}
+		before, err := total(calm.Run(p, run))
+		if err != nil {
+			return err
+		}
+		if i == 0 && hasBudget(p) {
+			watch := newWatch(p, m.Traffic(), from, to)
+			run.Hooks, o.strain = watch.hooks(), watch.strain
+		}
+		if moved, err = total(struck.Run(p, run)); err != nil {
+			return err
+		}
+		moved.subtract(before)
+		usd, failed, fellBack = append(usd, moved.usd), append(failed, moved.failed), append(fellBack, moved.fellBack)
+	}
+	usual, err := total(calm.Run(p, sim.RunOptions{Seed: seed, Spans: []sim.Span{during}}))
+	if err != nil || ctx.Err() != nil {
+		return errors.Join(err, ctx.Err())
+	}
+	o.ReplayedMinutes, o.Requests, o.UsualUSD = figure.Number(length.Minutes()), figure.Number(float64(during.To-during.From)/o.hours), figure.Number(usual.usd)
+	o.ExtraUSD, o.Failed, o.FellBack = meanOf(usd), meanOf(failed), figure.Number(stat.Mean(fellBack, nil))
+	for i, route := range m.Routes() {
+		if route.Thin() && route.Name != o.Route && moved.attempts[i] > 0.01*float64(o.Requests) {
+			o.RestsOn = append(o.RestsOn, route.Name)
+		}
+	}
+	return nil
+}
+
+// totals adds up a replay's workloads.
+type totals struct {
+	usd, failed, fellBack float64
+	attempts              []float64 // by route
+}
+
+func total(tallies []sim.Tally, err error) (sum totals, _ error) {
+	for i := range tallies {
+		t := &tallies[i]
+		sum.usd, sum.failed, sum.fellBack = sum.usd+t.LoggedUSD+t.AbandonedUSD, sum.failed+t.Requests-t.Accepted, sum.fellBack+t.FellBack
+		if sum.attempts == nil {
+			sum.attempts = make([]float64, len(t.Routes))
+		}
+		for j, r := range t.Routes {
+			sum.attempts[j] += r.Total()
+		}
+	}
+	return sum, err
+}
+
+func (t *totals) subtract(other totals) {
+	t.usd, t.failed, t.fellBack = t.usd-other.usd, t.failed-other.failed, t.fellBack-other.fellBack
+	floats.Sub(t.attempts, other.attempts)
+}
+
+// meanOf returns the mean of the replications, with the range in which nine of ten more would fall.
+func meanOf(draws []float64) figure.Figure {
+	n := float64(len(draws))
+	mean, sd := stat.MeanStdDev(draws, nil)
+	half := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.95) * sd * math.Sqrt(1+1/n)
+	return figure.Figure{Value: mean, Low: mean - half, High: mean + half}
+}
