@@ -8,7 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
 
@@ -45,4 +47,16 @@ func (f *scenarioFlags) source(cmd *cobra.Command, fitted model.Source) (model.S
 	}
 	warn(cmd, s.Warnings...)
 	return s, nil
+}
+
+// addStress adds to a document how the question's two policies cope, if anything was imagined.
+func (f *scenarioFlags) addStress(cmd *cobra.Command, d *report.Document, q sim.Question) error {
+	if !f.Changed() {
+		return nil
+	}
+	outcome, err := f.Test(cmd.Context(), q.Source, q.Baseline, q.Candidate, q.Seed)
+	if err == nil {
+		d.AddScenario(outcome)
+	}
+	return err
 }

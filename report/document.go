@@ -9,6 +9,8 @@ package report
 import (
 	"fmt"
 	"time"
+
+	"github.com/hindcast/hindcast/sim/scenario"
 )
 
 // Document is a command's answer, in the order that it is read.
@@ -34,6 +36,8 @@ type Document struct {
 	Result any
 	// Sheet is the table that CSV prints. Without one, CSV has a row for each cell of every table.
 	Sheet *Table
+
+	scenario *scenario.Outcome // see [Document.AddScenario]
 }
 
 // Verdict is the outcome of a check against limits.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"github.com/hindcast/hindcast/sim/scenario"
 )
 
 // formatVersion rises when a key of the JSON output is removed or changes its meaning.
@@ -18,13 +20,15 @@ type envelope struct {
 	Window        *Window  `json:"window"`
 	PolicyHash    *string  `json:"policy_hash"`
 	Warnings      []string `json:"warnings"`
+
+	Scenario *scenario.Outcome `json:"scenario,omitempty"`
 }
 
 // writeJSON writes one object: the envelope's keys, then those of the result that it lacks.
 func writeJSON(out *bytes.Buffer, d *Document) error {
 	head := envelope{
 		FormatVersion: formatVersion, Command: d.Command, Verdict: d.Verdict.String(), Summary: d.Headline,
-		Warnings: append([]string{}, d.Warnings...),
+		Warnings: append([]string{}, d.Warnings...), Scenario: d.scenario,
 	}
 	if !d.Window.IsZero() {
 		head.Window = &Window{d.Window.From.UTC(), d.Window.To.UTC()}

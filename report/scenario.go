@@ -1,6 +1,11 @@
 package report
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
 
@@ -10,4 +15,153 @@ func (d *Document) Under(c scenario.Conditions) *Document {
 		d.Scope += ", with " + c.String()
 	}
 	return d
+}
+
+// AddScenario adds how breakers and fallbacks cope. A fault is a small part of a long
+// log, so what happens during it comes first, and leads the headline unless a verdict does.
+func (d *Document) AddScenario(o *scenario.Outcome) {
+	d.scenario = o
+	if len(o.Faults) == 0 {
+		s := d.Section("Breakers and fallbacks")
+		s.Add(stressTable(o), stressNote)
+		return
+	}
+	if d.Verdict == NoVerdict {
+		d.Headline = stressAnswer(o) + " Over the whole log, " + d.Headline
+	}
+	s := &Section{Title: "During the scenario"}
+	var faults List
+	for _, f := range o.Faults {
+		faults = append(faults, f.Description+", from "+Time(f.From).String())
+	}
+	const listed = 5
+	if more := len(faults) - listed; more > 0 {
+		faults = append(faults[:listed], fmt.Sprintf("and %d more", more))
+	}
+	s.Add(faults, stressTable(o), stressNote)
+	d.markFaults(o.Faults)
+	at := 0
+	if d.Verdict != NoVerdict {
+		at = min(1, len(d.Sections)) // the verdict's reasons stay on top
+	}
+	d.Sections = slices.Insert(d.Sections, at, s)
+}
+
+const stressNote Note = "Medians over a few replays. A breaker causes a failure when the request would have been accepted without it. " +
+	"A false trip, counted over the whole log, shuts out a route that would have answered."
+
+func stressAnswer(o *scenario.Outcome) string {
+	c := &o.Candidate
+	if !c.AcceptedRate.Known() {
+		return "No request would meet the scenario."
+	}
+	text := fmt.Sprintf("During the scenario %s of requests are accepted", Share(c.AcceptedRate))
+	if b := o.Baseline; b != nil && b.AcceptedRate.Known() {
+		text += fmt.Sprintf(" (baseline %s)", Share(b.AcceptedRate))
+	}
+	if c.AcceptedP99.Known() {
+		text += fmt.Sprintf(", with a p99 of %s", Ms(c.AcceptedP99))
+	}
+	if len(c.Fallbacks) > 0 {
+		most := slices.MaxFunc(c.Fallbacks, func(a, b scenario.FallbackLoad) int { return int(a.RequestsPerMinute - b.RequestsPerMinute) })
+		if most.RequestsPerMinute > 0 {
+			text += fmt.Sprintf("; %s must take up to %s a minute", most.Route, Plural(int(most.RequestsPerMinute), "request"))
+		}
+	}
+	return text + "."
+}
+
+func stressTable(o *scenario.Outcome) *Table {
+	t, sides := &Table{Columns: []string{"", "candidate"}}, []*scenario.Stress{&o.Candidate}
+	if o.Baseline != nil {
+		t.Columns, sides = []string{"", "baseline", "candidate"}, []*scenario.Stress{o.Baseline, &o.Candidate}
+	}
+	row := func(name string, cell func(*scenario.Stress) Cell) {
+		cells := []Cell{Text(name)}
+		for _, s := range sides {
+			cells = append(cells, cell(s))
+		}
+		t.Row(cells...)
+	}
+	if len(o.Faults) > 0 {
+		row("requests", func(s *scenario.Stress) Cell { return Count(s.Requests) })
+		row("accepted rate", func(s *scenario.Stress) Cell { return Share(s.AcceptedRate) })
+		row("accepted p99", func(s *scenario.Stress) Cell { return timeOr(s.AcceptedP99, "none accepted") })
+	}
+	row("retry amplification (attempts per request)", func(s *scenario.Stress) Cell { return Number(s.Amplification) })
+
+	var struck, fallbacks []string
+	for _, f := range o.Faults {
+		struck = append(struck, f.Routes...)
+	}
+	slices.Sort(struck)
+	for _, route := range slices.Compact(struck) {
+		breakerRows(row, route)
+	}
+	row("false trips", func(s *scenario.Stress) Cell { return Count(s.FalseTrips) })
+	row("failures caused by breakers", func(s *scenario.Stress) Cell { return Count(s.BreakerFailures) })
+	row("requests saved by breakers", func(s *scenario.Stress) Cell { return Count(s.BreakerRescues) })
+	refusing := map[string]bool{}
+	for _, s := range sides {
+		for _, f := range s.Fallbacks {
+			fallbacks, refusing[f.Route] = append(fallbacks, f.Route), refusing[f.Route] || f.Refused > 0
+		}
+	}
+	slices.Sort(fallbacks)
+	for _, route := range slices.Compact(fallbacks) {
+		load := func(name string, of func(scenario.FallbackLoad) figure.Number) {
+			row(route+": "+name, func(s *scenario.Stress) Cell {
+				if i := slices.IndexFunc(s.Fallbacks, func(f scenario.FallbackLoad) bool { return f.Route == route }); i >= 0 {
+					return Count(of(s.Fallbacks[i]))
+				}
+				return Text("not used")
+			})
+		}
+		load("peak requests per minute", func(f scenario.FallbackLoad) figure.Number { return f.RequestsPerMinute })
+		load("peak tokens per minute", func(f scenario.FallbackLoad) figure.Number { return f.TokensPerMinute })
+		if refusing[route] {
+			load("calls refused by its quota", func(f scenario.FallbackLoad) figure.Number { return f.Refused })
+		}
+	}
+	return t
+}
+
+func breakerRows(row func(string, func(*scenario.Stress) Cell), route string) {
+	timing := func(name string, of func(scenario.BreakerTimes) Cell) {
+		row(route+": "+name, func(s *scenario.Stress) Cell {
+			if i := slices.IndexFunc(s.Breakers, func(b scenario.BreakerTimes) bool { return b.Route == route }); i >= 0 {
+				return of(s.Breakers[i])
+			}
+			return Text("no breaker")
+		})
+	}
+	timing("time to trip", func(b scenario.BreakerTimes) Cell { return timeOr(b.TripMS, "never") })
+	timing("time to recover", func(b scenario.BreakerTimes) Cell {
+		if !b.TripMS.Known() {
+			return Text("never tripped")
+		}
+		return timeOr(b.RecoverMS, "after the log ends")
+	})
+}
+
+func timeOr(ms figure.Number, otherwise string) Cell {
+	if ms.Known() {
+		return Ms(ms)
+	}
+	return Text(otherwise)
+}
+
+// markFaults draws the faults on the document's timelines.
+func (d *Document) markFaults(faults []scenario.Placed) {
+	lane := Lane{Name: "scenario"}
+	for _, f := range faults {
+		lane.Spans = append(lane.Spans, Span{f.From, f.To, fmt.Sprintf("imagined %s on %s", f.Kind, strings.Join(f.Routes, " and "))})
+	}
+	for _, s := range d.Sections {
+		for _, b := range s.Blocks {
+			if t, ok := b.(*Timeline); ok && t != nil {
+				t.Lanes = slices.Insert(t.Lanes, 0, lane)
+			}
+		}
+	}
 }

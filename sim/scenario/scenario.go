@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -148,7 +149,7 @@ func (s *Scenario) withdrawPromises() {
 // Requests returns the range of indexes of the requests that arrive in a stretch of time.
 func (s *Scenario) Requests(from, to routing.Time) (first, end int) {
 	index := func(at routing.Time) int {
-		i, _ := slices.BinarySearchFunc(s.traffic.Arrivals, at, func(a model.Arrival, at routing.Time) int { return int(min(max(a.At-at, -1), 1)) })
+		i, _ := slices.BinarySearchFunc(s.traffic.Arrivals, at, func(a model.Arrival, at routing.Time) int { return cmp.Compare(a.At, at) })
 		return i
 	}
 	return index(from), index(to)

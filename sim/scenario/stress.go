@@ -101,6 +101,9 @@ func (s *Scenario) stressOnce(replayer *sim.Replayer, p *routing.Policy, o sim.R
 	}
 	from, to := s.Window()
 	first, end := s.Requests(from, max(to, settled))
+	if s.Spells == nil {
+		first, end = 0, len(accepted)
+	}
 	o.Spans = []sim.Span{{To: end, Weight: 1}}
 	o.Hooks = &sim.Hooks{Request: func(e *sim.RequestEvent) {
 		switch without := e.Outcome == routing.Accepted; {

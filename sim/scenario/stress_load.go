@@ -41,7 +41,7 @@ func (s *Scenario) watchLoad(p *routing.Policy) *loadWatch {
 		for i, step := range chain {
 			// The other members of a group take up a struck member's share, as a fallback does.
 			for _, m := range step.Members() {
-				if i > 0 || s.spellsOn(m.Route) == nil {
+				if i > 0 || s.Spells != nil && s.spellsOn(m.Route) == nil {
 					w.routes[p.RouteIndex(m.Route)] = &routeLoad{calls: map[int64]float64{}, tokens: map[int64]float64{}}
 				}
 			}
@@ -51,7 +51,7 @@ func (s *Scenario) watchLoad(p *routing.Policy) *loadWatch {
 }
 
 func (s *Scenario) touches(step routing.Step) bool {
-	return slices.ContainsFunc(step.Members(), func(m routing.Member) bool { return s.spellsOn(m.Route) != nil })
+	return s.Spells == nil || slices.ContainsFunc(step.Members(), func(m routing.Member) bool { return s.spellsOn(m.Route) != nil })
 }
 
 // spellsOn returns the indexes of the spells that strike a route.
@@ -63,7 +63,7 @@ func (s *Scenario) spellsOn(name string) []int {
 	return s.byRoute[route]
 }
 
-// during reports whether a request arrived while some fault was on.
+// during reports whether a request arrived while some fault was on. Without faults, the whole log is of interest.
 func (w *loadWatch) during(request int) bool {
 	at := w.traffic.Arrivals[request].At
 	for i := range w.Spells {
@@ -71,7 +71,7 @@ func (w *loadWatch) during(request int) bool {
 			return true
 		}
 	}
-	return false
+	return w.Spells == nil
 }
 
 func (w *loadWatch) attempt(e *sim.AttemptEvent) {
