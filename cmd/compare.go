@@ -164,7 +164,8 @@ func (f *compareFlags) byReplay(cmd *cobra.Command, paths []string) (*report.Doc
 	if err != nil {
 		return nil, err
 	}
-	return report.Compare(result, report.Window(in.Window), q.Candidate.Hash(), f.what.String()), nil
+	d := report.Compare(result, report.Window(in.Window), q.Candidate.Hash(), f.what.String())
+	return d, f.what.addStress(cmd, d, q)
 }
 
 func (f *compareFlags) byCanary(cmd *cobra.Command, paths []string) (*report.Document, error) {

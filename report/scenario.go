@@ -23,7 +23,7 @@ func (d *Document) AddScenario(o *scenario.Outcome) {
 	d.scenario = o
 	if len(o.Faults) == 0 {
 		s := d.Section("Breakers and fallbacks")
-		s.Add(stressTable(o), stressNote)
+		s.Add(copingTable(o), stressNote)
 		return
 	}
 	if d.Verdict == NoVerdict {
@@ -38,7 +38,7 @@ func (d *Document) AddScenario(o *scenario.Outcome) {
 	if more := len(faults) - listed; more > 0 {
 		faults = append(faults[:listed], fmt.Sprintf("and %d more", more))
 	}
-	s.Add(faults, stressTable(o), stressNote)
+	s.Add(faults, copingTable(o), stressNote)
 	d.markFaults(o.Faults)
 	at := 0
 	if d.Verdict != NoVerdict {
@@ -71,7 +71,7 @@ func stressAnswer(o *scenario.Outcome) string {
 	return text + "."
 }
 
-func stressTable(o *scenario.Outcome) *Table {
+func copingTable(o *scenario.Outcome) *Table {
 	t, sides := &Table{Columns: []string{"", "candidate"}}, []*scenario.Stress{&o.Candidate}
 	if o.Baseline != nil {
 		t.Columns, sides = []string{"", "baseline", "candidate"}, []*scenario.Stress{o.Baseline, &o.Candidate}
