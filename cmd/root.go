@@ -28,7 +28,7 @@ func commands() []group {
 			newSpend(),
 		}},
 		{"Find a better policy:", []*cobra.Command{
-			// simulate
+			newSimulate(),
 
 			newRecommend(),
 

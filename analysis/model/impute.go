@@ -4,9 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
-
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -53,8 +50,8 @@ func (m *Model) impute(requests []uint32) {
 			for j := range attempts {
 				cuts = m.appendCut(cuts, request, first+uint32(j))
 			}
-			centre := prior.centre(m.inputOf(request))
-			m.size[request] = float32(guess(forSizes+mix(uint64(request)), sizeSlices, cuts, func(larger float64) float64 { return prior.size(centre, larger) }))
+			size, _ := guess(forSizes+mix(uint64(request)), sizeSlices, cuts, prior.given(m.inputOf(request)))
+			m.size[request] = float32(size)
 		}
 		for j, a := range attempts {
 			if !a.unmeasured() {
@@ -63,13 +60,60 @@ func (m *Model) impute(requests []uint32) {
 			attempt, size := first+uint32(j), float64(m.size[request])
 			if sized {
 				cuts = m.appendCut(cuts[:0], request, attempt)
-				size *= guess(forNoise+mix(uint64(attempt)), noiseSlices, scaled(cuts, size), func(larger float64) float64 {
+				factor, _ := guess(forNoise+mix(uint64(attempt)), noiseSlices, scaled(cuts, size), func(larger float64) float64 {
 					return noise[len(noise)-1-min(int(larger*float64(len(noise))), len(noise)-1)]
 				})
+				size *= factor
 			}
 			m.notes[attempt].output = float32(size * math.Exp(m.routes[a.Route].verbosity.mean))
 		}
 	}
+}
+
+// imputeCuts splits the cuts of a roughly fitted route between long answers and hangs. Where no fallback
+// showed the sizes, all are put down to size at first; what the other sizes' tail cannot then account for has hung.
+func (m *Model) imputeCuts(r *route) {
+	const rounds, rarest, some = 2, 0.002, 200
+	var requests, unsized []uint32
+	firsts := 0.0
+	for _, c := range r.calls {
+		a, first := m.trace.Attempts[c.attempt], c.attempt == m.trace.Requests[c.request].First
+		firsts += float64(index(first))
+		if !a.cut() {
+			continue
+		}
+		requests = append(requests, c.request)
+		if first && !slices.ContainsFunc(m.trace.AttemptsOf(int(c.request)), Attempt.measured) {
+			unsized = append(unsized, c.request)
+		}
+	}
+	if len(requests) == 0 {
+		return
+	}
+	share := float64(len(unsized)) / max(firsts, 1)
+	r.hangs = rarest
+	if share > rarest {
+		r.hangs = 0
+		for range rounds {
+			m.impute(unsized)
+			bySize := m.chanceOfCut(thin(unsized, some)) - r.hangs
+			r.hangs = max(share-bySize, rarest)
+		}
+	}
+	m.impute(requests)
+	r.hangs = 0
+}
+
+// chanceOfCut returns how likely the requests' first attempts were to be cut, sizes unseen.
+func (m *Model) chanceOfCut(requests []uint32) (mean float64) {
+	priors := m.sizePriors()
+	for _, request := range requests {
+		if prior := &priors[m.workloadFor(request)]; len(prior.residuals) > 0 {
+			_, chance := guess(uint64(request), sizeSlices, m.appendCut(nil, request, m.trace.Requests[request].First), prior.given(m.inputOf(request)))
+			mean += chance / float64(len(requests))
+		}
+	}
+	return mean
 }
 
 // cutOdds tells how likely a logged attempt was to outlast its cut, by the request's size.
@@ -99,90 +143,26 @@ func scaled(cuts []cutOdds, size float64) []cutOdds {
 
 func (c *cutOdds) chance(size float64) float64 {
 	c.output = size * c.tokens
-	return c.curve.mean.survival(c.curve, c.curve.ratio(c.least(c.route), c.route.expected(c.sample)))
+	const unexplained = 1e-9
+	return unexplained + c.route.hangs + c.curve.mean.survival(c.curve, c.curve.ratio(c.least(c.route), c.route.expected(c.sample)))
 }
 
-// guess draws a size given the cuts. sizeAt returns the size that a share of all sizes exceeds.
-func guess(key uint64, bounds []float64, cuts []cutOdds, sizeAt func(larger float64) float64) (kept float64) {
+// guess draws a size given the cuts, and returns their chance over all sizes.
+// sizeAt returns the size that a share of all sizes exceeds.
+func guess(key uint64, bounds []float64, cuts []cutOdds, sizeAt func(larger float64) float64) (kept, total float64) {
 	if len(cuts) == 0 {
-		return sizeAt(inside(unit(mix(key))))
+		return sizeAt(inside(unit(mix(key)))), 1
 	}
-	total := 0.0
 	for i := range len(bounds) - 1 {
 		key = mix(key)
 		weight := bounds[i] - bounds[i+1]
 		size := sizeAt(bounds[i] - weight*unit(key))
 		for j := range cuts {
-			const unexplained = 1e-9
-			weight *= cuts[j].chance(size) + unexplained
+			weight *= cuts[j].chance(size)
 		}
 		if total += weight; unit(mix(key+1))*total <= weight {
 			kept = size
 		}
 	}
-	return kept
-}
-
-// sizePrior is the spread of a workload's log sizes about a line in the log of the input.
-type sizePrior struct {
-	intercept, slope float64
-	residuals        []float64 // sorted
-	// The timeouts hide the largest sizes. Past the share tailShare, they are taken to go on
-	// as the log-normal law with tailSD does, up to limit.
-	tailShare, tailSD, limit float64
-}
-
-// sizePriors samples each workload's sizes, earlier guesses included.
-func (m *Model) sizePriors() []sizePrior {
-	const most, fewest = 100_000, 100
-	inputs, sizes := make([][]float64, len(m.workloads)), make([][]float64, len(m.workloads))
-	stride := 1 + len(m.size)/most
-	for i, size := range m.size {
-		if !known(size) {
-			continue
-		}
-		if w := m.workloadFor(uint32(i)); i%stride == 0 || len(sizes[w]) < fewest {
-			inputs[w], sizes[w] = append(inputs[w], logInput(m.inputOf(uint32(i)))), append(sizes[w], logTokens(size))
-		}
-	}
-	priors := make([]sizePrior, len(m.workloads))
-	for w := range priors {
-		if len(sizes[w]) > 0 {
-			priors[w] = newSizePrior(inputs[w], sizes[w], m.workloads[w].sizes.limit)
-		}
-	}
-	return priors
-}
-
-func logInput(tokens float64) float64 { return math.Log1p(orZero(tokens)) }
-
-func newSizePrior(inputs, sizes []float64, limit float64) sizePrior {
-	const fewest, leastSpread, beyond = 30, 1e-6, 30
-	p := sizePrior{residuals: sizes, limit: limit}
-	if len(sizes) >= fewest && stat.Variance(inputs, nil) > leastSpread {
-		p.intercept, p.slope = stat.LinearRegression(inputs, sizes, nil, false)
-	}
-	for i := range sizes {
-		p.residuals[i] -= p.intercept + p.slope*inputs[i]
-	}
-	slices.Sort(p.residuals)
-	p.tailShare = min(beyond/float64(len(sizes)), 0.1)
-	top := distuv.UnitNormal.Quantile(1 - p.tailShare)
-	p.tailSD = (p.residual(p.tailShare) - p.residual(distuv.UnitNormal.Survival(top/2))) / (top / 2)
-	return p
-}
-
-func (p *sizePrior) centre(input float64) float64 { return p.intercept + p.slope*logInput(input) }
-
-func (p *sizePrior) residual(larger float64) float64 {
-	return p.residuals[len(p.residuals)-1-min(int(larger*float64(len(p.residuals))), len(p.residuals)-1)]
-}
-
-// size returns the size that a share of the requests with this centre exceed.
-func (p *sizePrior) size(centre, larger float64) float64 {
-	x := centre + p.residual(max(larger, p.tailShare))
-	if larger < p.tailShare {
-		x += p.tailSD * (distuv.UnitNormal.Quantile(p.tailShare) - distuv.UnitNormal.Quantile(larger))
-	}
-	return min(math.Exp(x), p.limit)
+	return kept, total
 }

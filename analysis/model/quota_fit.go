@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -29,7 +30,9 @@ func (m *Model) fitQuotas() {
 			}
 		}
 		if !r.limits.Stated() && len(m.refusalsIn(calls)) >= fewRefusals {
-			r.limits, r.inferredLimit = m.inferQuota(calls)
+			if r.limits, r.inferredLimit = m.inferQuota(calls); r.inferredLimit {
+				m.warnf("route %q: its 429s fit a quota that no policy states, and predictions keep to it; if it is right, add to the route: limits: %s", r.name, limitsText(r.limits))
+			}
 		}
 		if !r.limits.Stated() {
 			continue
@@ -46,6 +49,14 @@ func (m *Model) fitQuotas() {
 		r.refusalLatency = m.refusalLatency(r)
 		r.calls = slices.DeleteFunc(r.calls, func(c call) bool { return m.notes[c.attempt].refused })
 	}
+}
+
+// limitsText spells an inferred quota as a policy would.
+func limitsText(l routing.Limits) string {
+	if l.TokensPerMinute != nil {
+		return fmt.Sprintf("{tokens_per_minute: %.0f}", *l.TokensPerMinute)
+	}
+	return fmt.Sprintf("{requests_per_minute: %s, burst: %.0f}", strconv.FormatFloat(*l.RequestsPerMinute, 'f', -1, 64), *l.Burst)
 }
 
 func (m *Model) refusalsIn(calls []call) (places []int) {

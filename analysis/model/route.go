@@ -21,6 +21,8 @@ type route struct {
 	contextTokens float64
 	calls         []call // in order of time; only kept during the fit
 	answers       int
+	// hangs, during the rough fit, is the share of calls that would be cut whatever their size.
+	hangs float64
 
 	// like is the busier route that fills in for missing data; nil for the busiest.
 	like      *route
@@ -89,7 +91,7 @@ func (m *Model) fitRoutes() {
 		cuts = cuts || r.usualCut > 0
 	}
 	// The sizes of cut attempts and the latency curves each depend on the other.
-	const rounds = 2
+	const rounds = 3
 	for range rounds * index(cuts) {
 		m.impute(incomplete)
 		for _, r := range order {
@@ -130,24 +132,17 @@ func union(spans []span) (merged []span) {
 	return merged
 }
 
-// fitRoughly gives the route a scale, and lets the curve of the route that it is like explain its cuts by size where it can.
-// A fallback is sent the requests that are too long for any timeout, and they must not pass for hangs of its own.
+// fitRoughly gives the route a scale and a borrowed curve, and lets them explain its cuts by size where they can.
+// Requests that are too long for the timeout must not pass for hangs: once they did, the fit would never let go of it.
 func (m *Model) fitRoughly(r *route) {
 	r.states = make([]state, 1)
 	m.fitScales(r, m.samplesOf(r)[0])
-	if r.like == nil {
-		return
+	if r.like != nil {
+		r.states[0].curve = r.like.states[0].curve
+	} else {
+		r.states[0].curve = fitCurve(nil, r.scale, nil, 1)
 	}
-	r.states[0].curve = r.like.states[0].curve
-	var requests []uint32
-	for _, c := range r.calls {
-		if m.trace.Attempts[c.attempt].cut() {
-			requests = append(requests, c.request)
-		}
-	}
-	if len(requests) > 0 {
-		m.impute(requests)
-	}
+	m.imputeCuts(r)
 }
 
 // fitStates finds the route's states, labels its calls with them, and counts each state's failures.
