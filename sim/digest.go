@@ -22,8 +22,9 @@ type digest struct {
 type detail struct {
 	tail     [model.Grades]float64
 	sampling [figure.Names]float64
-	billing  float64
-	latency  Histogram
+	// billing and failures are the errors of the spend and of the count of failed requests.
+	billing, failures float64
+	latency           Histogram
 }
 
 func digestOf(t *Tally, traffic *model.Traffic, detailed bool) digest {
@@ -32,7 +33,7 @@ func digestOf(t *Tally, traffic *model.Traffic, detailed bool) digest {
 		d.values[n] = t.Value(n)
 	}
 	if detailed {
-		d.detail = &detail{tail: t.tailEvidence(), sampling: samplingErrors(t, traffic), billing: billingError(t), latency: t.AcceptedLatency}
+		d.detail = &detail{tail: t.tailEvidence(), sampling: samplingErrors(t, traffic), billing: billingError(t), failures: failureError(t), latency: t.AcceptedLatency}
 	}
 	return d
 }
@@ -71,7 +72,7 @@ func forecastOf(name string, histories []*digest, traffic *model.Traffic) Foreca
 	}
 	f.Evidence, f.TailEvidence = sharesOf(mean.Evidence()), sharesOf(tail)
 	f.Set = figure.NewSet(func(n figure.Name) figure.Figure {
-		f.doubts[n] = doubt{structural: structuralError(&f, n, histories[0].detail.billing), sampling: histories[0].detail.sampling[n]}
+		f.doubts[n] = doubt{structural: structuralError(&f, n, histories[0].detail), sampling: histories[0].detail.sampling[n]}
 		return f.interval(n)
 	})
 	return f

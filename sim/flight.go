@@ -47,6 +47,14 @@ func (f *flight) next() routing.Time {
 	return min(f.wakeAt, f.legs[0].endAt, f.legs[0].tokenAt, f.legs[1].endAt, f.legs[1].tokenAt)
 }
 
+// weakest returns the weakest evidence under any of the flight's attempts.
+func (f *flight) weakest() (e model.Evidence) {
+	for e = model.Extrapolated; e > model.Replayed && f.evidence[e] == 0; {
+		e--
+	}
+	return e
+}
+
 // arrive starts request i.
 func (s *replay) arrive(i int, g *group, weight float64) {
 	if g.workload < 0 {
@@ -228,6 +236,7 @@ func (s *replay) conclude(f *flight, now routing.Time, outcome routing.Class, wh
 		t.AcceptedLatency.add(latency, f.weight)
 	} else {
 		t.Failures[why] += f.weight
+		t.failedOn[f.weakest()] += f.weight
 		t.FailedLatency.add(latency, f.weight)
 	}
 	if f.ttft > 0 {

@@ -3,6 +3,7 @@ package sim
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -36,19 +37,39 @@ func billingError(t *Tally) float64 {
 	return math.Hypot(together*t.guessedUSD, each*math.Sqrt(t.guessedSquares))
 }
 
+// failureError is the error in the number of failed requests, beyond what histories show.
+func failureError(t *Tally) float64 {
+	const (
+		// Even a replayed failure can hang on the rounding of times and costs, where a quota or a budget runs out.
+		replayed = 0.001
+		// Failures are the far tail of a fit, so they are less sure than latency.
+		inferred = 4 * inferredError
+		// An extrapolated attempt that succeeds in the model may not.
+		surprises = 0.01
+	)
+	return floats.Norm([]float64{
+		replayed * t.failedOn[model.Replayed], inferred * t.failedOn[model.Inferred],
+		extrapolatedError * t.failedOn[model.Extrapolated], surprises * t.Evidence()[model.Extrapolated],
+	}, 2)
+}
+
 // structuralError grows with the share of the figure that the log does not vouch for.
-func structuralError(f *Forecast, n figure.Name, billing float64) float64 {
+func structuralError(f *Forecast, n figure.Name, d *detail) float64 {
+	const bucket = 1.0 / (1 << pageBits)
 	shares, size, extra := f.Evidence, stat.Mean(f.draws[n], nil), 0.0
 	switch n {
-	case figure.LatencyP99, figure.AcceptedP99, figure.TTFTP99:
-		shares = f.TailEvidence
 	case figure.AcceptedRate:
-		// Failures come from the unusual requests, as the tail does.
-		shares, size = f.TailEvidence, 1-size
+		return d.failures / f.Requests
+	case figure.LatencyP99, figure.AcceptedP99, figure.TTFTP99:
+		shares, extra = f.TailEvidence, size*bucket
 	case figure.CostPerAccepted:
-		extra = size * billing / stat.Mean(f.draws[figure.TotalCost], nil)
+		extra = size * d.billing / stat.Mean(f.draws[figure.TotalCost], nil)
 	case figure.TotalCost, figure.AbandonedCost, figure.FallbackCost:
-		extra = min(billing, size/2)
+		extra = min(d.billing, size/2)
+	default:
+		if n.Unit() == figure.Milliseconds {
+			extra = size * bucket / math.Sqrt(12)
+		}
 	}
 	if !shares.Inferred.Known() || size == 0 {
 		return 0

@@ -12,8 +12,10 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
@@ -73,7 +75,7 @@ func (r *Replayer) Run(p *routing.Policy, o RunOptions) ([]Tally, error) {
 		tallies: make([]Tally, len(r.workloads)),
 	}
 	var err error
-	if s.engine, err = routing.NewEngine(p, (*luck)(s)); err != nil {
+	if s.engine, err = routing.NewEngine(blurred(p, r.traffic.Tick, o.Replication), (*luck)(s)); err != nil {
 		return nil, err
 	}
 	if o.Hooks != nil {
@@ -103,6 +105,23 @@ func (r *Replayer) Run(p *routing.Policy, o RunOptions) ([]Tally, error) {
 	s.advance(routing.Never - 1)
 	s.settle(routing.Never)
 	return s.tallies, nil
+}
+
+// blurred moves the end of each breaker's open time by up to a tick of the log's clock, differently in each history.
+// Which request becomes the probe can hang on less than that, and the rest of an incident hangs on the probe.
+func blurred(p *routing.Policy, tick time.Duration, replication int) *routing.Policy {
+	_, place := math.Modf(0.5 + float64(replication)*math.Phi) // evenly spread, and 0.5 in the first history
+	q := *p
+	q.Routes = slices.Clone(p.Routes)
+	for i := range q.Routes {
+		breakers := slices.Clone(q.Routes[i].Breakers)
+		for j, b := range breakers {
+			openFor := b.WithDefaults().OpenFor
+			breakers[j].OpenFor = openFor + time.Duration((2*place-1)*float64(min(tick, openFor/10)))
+		}
+		q.Routes[i].Breakers = breakers
+	}
+	return &q
 }
 
 // replay is the state of one Run.

@@ -77,7 +77,7 @@ func TestReplayKeepsTimeAndBills(t *testing.T) {
 		"a hang that nothing cuts still ends": {
 			source:   newScript(3, time.Second, answer(model.Hang, 1), answer(time.Second, 3)),
 			workload: "chain: [{route: main}]",
-			want:     figures{figure.AcceptedRate: 0, figure.LatencyP99: model.Milliseconds(sim.LongestCall), figure.AcceptedP99: math.NaN(), figure.CostPerAccepted: math.NaN()},
+			want:     figures{figure.AcceptedRate: 0, figure.LatencyP99: model.Milliseconds(routing.LongestCall), figure.AcceptedP99: math.NaN(), figure.CostPerAccepted: math.NaN()},
 		},
 		"an unknown price is not zero": {
 			source:   newScript(3, time.Second, answer(time.Second, math.NaN()), answer(time.Second, 3)),

@@ -26,6 +26,8 @@ type Tally struct {
 
 	AcceptedLatency, FailedLatency, TTFT Histogram
 
+	// failedOn counts the failed requests by the weakest evidence under them.
+	failedOn [model.Grades]float64
 	// guessedUSD is the spend that rests on guessed lengths, and guessedSquares sums its items' squares.
 	guessedUSD, guessedSquares float64
 	// unusual lists the requests that are more than one replayed attempt, when evidence is asked for.

@@ -13,7 +13,7 @@ import (
 // buildTraffic lists the requests to replay.
 func (m *Model) buildTraffic(factor float64) error {
 	t := &m.traffic
-	t.Groups = m.trace.Groups
+	t.Groups, t.Tick = m.trace.Groups, m.trace.tick()
 	for _, w := range m.workloadOf {
 		t.OutputTokens = append(t.OutputTokens, orZero(m.workloads[w].output))
 	}
@@ -48,6 +48,14 @@ func (m *Model) buildTraffic(factor float64) error {
 		m.addArrival(i, c, states)
 	}
 	return nil
+}
+
+// tick returns the step of the log's clock: a second, or else a millisecond, which no gateway's timers beat.
+func (t *Trace) tick() time.Duration {
+	if slices.ContainsFunc(t.Requests, func(r Request) bool { return r.Arrival%routing.Time(time.Second) != 0 }) {
+		return time.Millisecond
+	}
+	return time.Second
 }
 
 // clone is one arrival of a logged request.

@@ -38,7 +38,8 @@ type Model struct {
 	workloadOf []int
 	routes     []*route
 	notes      []note // by attempt
-	// size, by request, is the length of its answer on a route of verbosity 1.
+	// size, by request, is the length of its answer on a route of verbosity 1:
+	// while the routes are fitted, of the logged one, and afterwards of a typical next one.
 	size   []float32
 	pace   []float32
 	traits traits
@@ -84,6 +85,7 @@ func Fit(t *Trace, o Options) (*Model, error) {
 	m.fitSizes()
 	m.fitQuotas()
 	m.fitRoutes()
+	m.shrinkSizes()
 	m.fitTraits()
 	m.fitPace()
 	m.fitJitter()

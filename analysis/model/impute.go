@@ -1,7 +1,6 @@
 package model
 
 import (
-	"math"
 	"slices"
 
 	"github.com/hindcast/hindcast/routing"
@@ -36,21 +35,18 @@ var (
 
 // impute guesses afresh for the requests. A route whose timing is not fitted yet has no say.
 func (m *Model) impute(requests []uint32) {
-	priors := m.sizePriors()
 	var cuts []cutOdds
-	for _, request := range requests {
-		w, first, attempts := m.workloadFor(request), m.trace.Requests[request].First, m.trace.AttemptsOf(int(request))
-		prior, noise := &priors[w], &m.workloads[w].sizes.noise
-		if len(prior.residuals) == 0 {
-			continue
-		}
+	m.withPriors(requests, func(request uint32, sizeAt func(float64) float64) {
+		first, attempts := m.trace.Requests[request].First, m.trace.AttemptsOf(int(request))
+		law := &m.workloads[m.workloadFor(request)].sizes
+		noise := &law.noise
 		sized := slices.ContainsFunc(attempts, Attempt.measured)
 		if !sized {
 			cuts = cuts[:0]
 			for j := range attempts {
 				cuts = m.appendCut(cuts, request, first+uint32(j))
 			}
-			size, _ := guess(forSizes+mix(uint64(request)), sizeSlices, cuts, prior.given(m.inputOf(request)))
+			size, _ := guess(forSizes+mix(uint64(request)), sizeSlices, cuts, sizeAt)
 			m.size[request] = float32(size)
 		}
 		for j, a := range attempts {
@@ -59,15 +55,16 @@ func (m *Model) impute(requests []uint32) {
 			}
 			attempt, size := first+uint32(j), float64(m.size[request])
 			if sized {
+				size = law.expected(m.size[request])
 				cuts = m.appendCut(cuts[:0], request, attempt)
 				factor, _ := guess(forNoise+mix(uint64(attempt)), noiseSlices, scaled(cuts, size), func(larger float64) float64 {
 					return noise[len(noise)-1-min(int(larger*float64(len(noise))), len(noise)-1)]
 				})
 				size *= factor
 			}
-			m.notes[attempt].output = float32(size * math.Exp(m.routes[a.Route].verbosity.mean))
+			m.notes[attempt].output = float32(size * m.routes[a.Route].wordy)
 		}
-	}
+	})
 }
 
 // imputeCuts splits the cuts of a roughly fitted route between long answers and hangs. Where no fallback
@@ -90,30 +87,34 @@ func (m *Model) imputeCuts(r *route) {
 	if len(requests) == 0 {
 		return
 	}
-	share := float64(len(unsized)) / max(firsts, 1)
 	r.hangs = rarest
-	if share > rarest {
-		r.hangs = 0
+	if share := float64(len(unsized)) / firsts; share > rarest {
+		m.withPriors(unsized, func(request uint32, sizeAt func(float64) float64) {
+			m.size[request] = float32(sizeAt(sizeSlices[len(sizeSlices)-1]))
+		})
 		for range rounds {
-			m.impute(unsized)
-			bySize := m.chanceOfCut(thin(unsized, some)) - r.hangs
+			sample, bySize := thin(unsized, some), 0.0
+			r.hangs = 0
+			m.withPriors(sample, func(request uint32, sizeAt func(float64) float64) {
+				_, chance := guess(uint64(request), sizeSlices, m.appendCut(nil, request, m.trace.Requests[request].First), sizeAt)
+				bySize += chance / float64(len(sample))
+			})
 			r.hangs = max(share-bySize, rarest)
+			m.impute(unsized)
 		}
 	}
 	m.impute(requests)
 	r.hangs = 0
 }
 
-// chanceOfCut returns how likely the requests' first attempts were to be cut, sizes unseen.
-func (m *Model) chanceOfCut(requests []uint32) (mean float64) {
+// withPriors visits requests with the spread of sizes that their inputs imply. It passes over a workload without any size.
+func (m *Model) withPriors(requests []uint32, visit func(request uint32, sizeAt func(larger float64) float64)) {
 	priors := m.sizePriors()
 	for _, request := range requests {
 		if prior := &priors[m.workloadFor(request)]; len(prior.residuals) > 0 {
-			_, chance := guess(uint64(request), sizeSlices, m.appendCut(nil, request, m.trace.Requests[request].First), prior.given(m.inputOf(request)))
-			mean += chance / float64(len(requests))
+			visit(request, prior.given(m.inputOf(request)))
 		}
 	}
-	return mean
 }
 
 // cutOdds tells how likely a logged attempt was to outlast its cut, by the request's size.
@@ -131,7 +132,7 @@ func (m *Model) appendCut(cuts []cutOdds, request, attempt uint32) []cutOdds {
 	if !a.cut() || r.states == nil {
 		return cuts
 	}
-	return append(cuts, cutOdds{m.sampleOf(call{request: request, attempt: attempt}), r, &r.states[m.notes[attempt].state].curve, math.Exp(r.verbosity.mean)})
+	return append(cuts, cutOdds{m.sampleOf(call{request: request, attempt: attempt}), r, &r.states[m.notes[attempt].state].curve, r.wordy})
 }
 
 func scaled(cuts []cutOdds, size float64) []cutOdds {

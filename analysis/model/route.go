@@ -27,6 +27,7 @@ type route struct {
 	// like is the busier route that fills in for missing data; nil for the busiest.
 	like      *route
 	verbosity estimate
+	wordy     float64 // exp(verbosity.mean)
 	scale     *scale
 	scales    []*scale // by workload
 	chain     *chain

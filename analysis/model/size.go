@@ -30,9 +30,9 @@ type sizeLaw struct {
 	limit float64
 }
 
-// expected returns the typical length of a request's next answer, given the log-length of one.
-func (l *sizeLaw) expected(seen float64) float32 {
-	return float32(math.Exp(l.mean + l.kept.mean*(seen-l.mean)))
+// expected returns the typical length of a request's next answer, given the length of one.
+func (l *sizeLaw) expected(seen float32) float64 {
+	return math.Exp(l.mean + l.kept.mean*(logTokens(seen)-l.mean))
 }
 
 // fitKept fits how far one answer's length tells the next one's. Without repeats in the log, each is taken to be as noisy as the other.
@@ -112,11 +112,17 @@ func (m *Model) fitSizes() {
 	for i := range m.size {
 		attempts := m.trace.AttemptsOf(i)
 		if j := slices.IndexFunc(attempts, Attempt.measured); j >= 0 {
-			// gatherSizes left the logarithm here.
-			m.size[i] = m.workloads[m.workloadFor(uint32(i))].sizes.expected(float64(m.size[i]) - m.routes[attempts[j].Route].verbosity.mean)
+			m.size[i] = max(attempts[j].OutputTokens, 1) / float32(m.routes[attempts[j].Route].wordy)
 		}
 	}
 	m.findLimits()
+}
+
+// shrinkSizes turns the length of each request's one answer into what to expect of its next.
+func (m *Model) shrinkSizes() {
+	for i, size := range m.size {
+		m.size[i] = float32(m.workloads[m.workloadFor(uint32(i))].sizes.expected(size))
+	}
 }
 
 func (m *Model) gatherSizes() sizeEvidence {
@@ -131,7 +137,7 @@ func (m *Model) gatherSizes() sizeEvidence {
 			inputs[w].add(float64(r.InputTokens))
 		}
 		m.size[i] = float32(math.NaN())
-		slow, firstRoute := false, -1
+		slow, firstRoute, firstLength := false, -1, 0.0
 		for j, a := range t.AttemptsOf(i) {
 			m.notes[r.First+uint32(j)].output = a.OutputTokens
 			slow = slow || a.cut()
@@ -140,14 +146,14 @@ func (m *Model) gatherSizes() sizeEvidence {
 			}
 			length := logTokens(a.OutputTokens)
 			if firstRoute >= 0 {
-				cell(e.pairs, firstRoute, int(a.Route)).add(length - float64(m.size[i]))
-				e.repeats[w] = append(e.repeats[w], repeat{[2]int{firstRoute, int(a.Route)}, [2]float64{float64(m.size[i]), length}})
+				cell(e.pairs, firstRoute, int(a.Route)).add(length - firstLength)
+				e.repeats[w] = append(e.repeats[w], repeat{[2]int{firstRoute, int(a.Route)}, [2]float64{firstLength, length}})
 				continue
 			}
 			if firstRoute = int(a.Route); lastKey != [2]int{w, firstRoute} {
 				lastKey, first, blind = [2]int{w, firstRoute}, cell(e.first, w, firstRoute), cell(e.blind, w, firstRoute)
 			}
-			m.size[i] = float32(length)
+			firstLength = length
 			outputs[w].add(float64(a.OutputTokens))
 			if first.add(length); !slow {
 				blind.add(length)
@@ -223,7 +229,7 @@ func (m *Model) fitVerbosity(e sizeEvidence) (noise float64) {
 			}
 		})
 		for i, r := range m.routes {
-			r.verbosity = next[i]
+			r.verbosity, r.wordy = next[i], math.Exp(next[i].mean)
 		}
 	}
 	return noise

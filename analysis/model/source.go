@@ -42,6 +42,8 @@ type Traffic struct {
 	TTFT []time.Duration
 	// Overhead, by request, is the gateway's own time, which adds to its latency under any policy. Nil when there is none.
 	Overhead []time.Duration
+	// Tick is the step of the log's clock. 0 means that the arrivals are exact.
+	Tick time.Duration
 	// Sampled is the number of logged requests that the arrivals were multiplied from, or 0 for a full log.
 	Sampled int
 }
