@@ -56,7 +56,7 @@ Exits 1 when the target is out of reach, and 3 when the log cannot tell.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&policy, "policy", "", "the policy `file` that wrote the log (default: inferred)")
-	flags.Func("target", "`share` of requests to accept in time, such as 99.5% (default: the highest usual level that is reached now)", func(text string) (err error) {
+	flags.Func("target", "`share` of requests to accept in time, such as 99.5% (default: a little under what is accepted now)", func(text string) (err error) {
 		q.Target, err = budget.ParseTarget(text)
 		return err
 	})

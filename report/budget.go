@@ -187,8 +187,13 @@ func latencySection(s *Section, p *budget.Plan) {
 		note += ` "Over" marks a time longer than the log watched any attempt.`
 	}
 	s.Add(Note(note))
-	cutBlocks(s, p.Latencies, "timeout", func(r budget.RouteLatency) []budget.Cut { return r.Timeouts })
-	cutBlocks(s, p.Latencies, "first-token timeout", func(r budget.RouteLatency) []budget.Cut { return r.FirstTokenTimeouts })
+	whole, guessed := cutTable(s, p.Latencies, "timeout", func(r budget.RouteLatency) []budget.Cut { return r.Timeouts })
+	first, alsoGuessed := cutTable(s, p.Latencies, "first-token timeout", func(r budget.RouteLatency) []budget.Cut { return r.FirstTokenTimeouts })
+	note = "Their spend is their part of what good answers cost. Waste is what they are still billed, per 1,000 calls."
+	if guessed || alsoGuessed {
+		note += " * The log cut most of these too, so some may be hangs, not good answers."
+	}
+	s.Add(Note(note), whole, first)
 }
 
 func sizeName(size budget.SizeLatency) string {
@@ -201,13 +206,13 @@ func sizeName(size budget.SizeLatency) string {
 	return fmt.Sprintf("%s to %s", Count(size.FromTokens), Count(size.ToTokens))
 }
 
-func cutBlocks(s *Section, routes []budget.RouteLatency, setting string, cutsOf func(budget.RouteLatency) []budget.Cut) {
+// cutTable adds a table of timeouts, and returns its chart and whether any row is mostly extrapolation.
+func cutTable(s *Section, routes []budget.RouteLatency, setting string, cutsOf func(budget.RouteLatency) []budget.Cut) (plot *Plot, guessed bool) {
 	table := s.Table("", setting, "good answers cut", "their spend", "waste per 1,000")
-	plot := &Plot{
+	plot = &Plot{
 		Title: "Good answers that a " + setting + " would cut",
 		X:     Axis{Label: setting, Unit: figure.Milliseconds, Log: true}, Y: Axis{Label: "good answers cut", Unit: figure.Share, Log: true},
 	}
-	guessed := false
 	for _, r := range routes {
 		if r.WatchedMS == 0 {
 			continue
@@ -231,11 +236,5 @@ func cutBlocks(s *Section, routes []budget.RouteLatency, setting string, cutsOf 
 		}
 		plot.Series = append(plot.Series, line)
 	}
-	if len(table.Rows) > 0 {
-		s.Add(Note("Their spend is their part of what good answers cost. Waste is what they are still billed, per 1,000 calls."))
-	}
-	if guessed {
-		s.Add(Caveat("* The log cut most of these attempts too, so it cannot tell slow answers from hangs. Fewer may be good."))
-	}
-	s.Add(plot)
+	return plot, guessed
 }

@@ -28,7 +28,7 @@ type Question struct {
 	// Policy is the current one. Its chains, breakers, hedges and tune rules are kept.
 	Policy *routing.Policy
 	// Target is the share of requests to accept in time. With 0 and no Deadline,
-	// it is the highest usual level that the policy reaches now.
+	// it is a little under what the policy accepts now.
 	Target float64
 	// Deadline, when set, is split instead of being searched for.
 	Deadline time.Duration
@@ -196,7 +196,7 @@ func (s *sizer) findSubjects(baseline *sim.Prediction) error {
 			w.logged *= min(float64(traffic.Sampled)/float64(len(traffic.Arrivals)), 1)
 		}
 		if s.Target == 0 && s.Deadline == 0 {
-			w.target = usualTarget(f.AcceptedRate.Low, w.logged)
+			w.target = nearTarget(f.AcceptedRate.Low, w.logged)
 		}
 		if s.MaxCostInUSD && !f.CostPerAccepted.Known() {
 			return fmt.Errorf("a limit in USD needs the prices of %q's routes; add them to the policy, give --prices, or use a limit such as +10%%", w.name)
@@ -216,15 +216,20 @@ func (s *sizer) findSubjects(baseline *sim.Prediction) error {
 // fewestMisses is how many requests the log must leave room to miss before it says anything about a target.
 const fewestMisses = 10
 
-// usualTarget returns the highest common service level that an accepted rate clears with a fifth of its failures to spare.
-func usualTarget(accepted, requests float64) float64 {
-	levels := []float64{0.999, 0.995, 0.99, 0.98, 0.95, 0.9, 0.8, 0.5}
-	for _, level := range levels {
-		if 1-accepted <= 0.8*(1-level) && requests >= requestsNeeded(level) {
-			return level
+// nearTarget returns a round target a little under an accepted rate: with a quarter more failures, and room
+// for luck. On 100,000 requests, 99.8% gives 99.7% and 98.3% gives 97.5%.
+func nearTarget(accepted, requests float64) float64 {
+	const lowest = 0.5
+	failing := 1 - accepted
+	allowed := max(1.25*failing+2*math.Sqrt(failing/requests), fewestMisses/requests)
+	for scale := 1e-4; scale < 1; scale *= 10 {
+		for _, digit := range []float64{1, 1.5, 2, 2.5, 3, 4, 5, 6, 8} {
+			if digit*scale >= allowed {
+				return max(1-digit*scale, lowest)
+			}
 		}
 	}
-	return levels[len(levels)-1]
+	return lowest
 }
 
 func requestsNeeded(target float64) float64 { return math.Round(fewestMisses / (1 - target)) }

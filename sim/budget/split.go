@@ -29,9 +29,12 @@ type retryPlan struct {
 	waits   float64
 }
 
+const sameRetries = -1
+
 // splits are few, and cut at most one good answer in ten: finding the best policy is the recommender's job.
-func splits() (all []split) {
-	for _, retry := range []*retryPlan{nil, {0, 0}, {1, 0.25}, {3, 1}} {
+func splits() []split {
+	all := []split{{}}
+	for _, retry := range []*retryPlan{{sameRetries, 1}, {0, 0}, {1, 0.25}, {3, 1}} {
 		for _, patience := range []float64{0, 0.999, 0.995, 0.99, 0.975, 0.95, 0.9} {
 			all = append(all, split{patience: patience, retry: retry})
 		}
@@ -62,22 +65,26 @@ func (w *subject) apply(rules *routing.Workload, s split, deadline time.Duration
 			set("timeout", &step.Timeout, tune.Timeout, roundUp(w.waitAt(i, s.patience, false)))
 		}
 	}
-	if s.retry == nil {
+	if s.retry != nil {
+		w.applyRetries(rules, *s.retry)
+	}
+}
+
+func (w *subject) applyRetries(rules *routing.Workload, plan retryPlan) {
+	first, tune := &rules.Chain[0], rules.Tune
+	if plan.retries != sameRetries && !tune.Locks("retries") {
+		first.Retries = within(plan.retries, tune.Retries)
+	}
+	budget := within(roundUp(time.Duration(plan.waits*float64(w.waitAt(0, 0.5, false)))), tune.Budget)
+	if first.Retries == 0 || budget == 0 || tune.Locks("budget") || plan.retries == sameRetries && longestWaits(rules) <= budget {
 		return
 	}
-	first := &rules.Chain[0]
-	if !tune.Locks("retries") {
-		first.Retries = within(s.retry.retries, tune.Retries)
+	rule := &rules.Retry
+	if first.Retry != nil {
+		rule = new(*first.Retry)
+		first.Retry = rule
 	}
-	if first.Retries > 0 && s.retry.waits > 0 && !tune.Locks("budget") {
-		budget := within(roundUp(time.Duration(s.retry.waits*float64(w.waitAt(0, 0.5, false)))), tune.Budget)
-		rule := &rules.Retry
-		if first.Retry != nil {
-			rule = new(*first.Retry)
-			first.Retry = rule
-		}
-		rule.Budget = &budget
-	}
+	rule.Budget = &budget
 }
 
 func within[T cmp.Ordered](x T, bounds []T) T {

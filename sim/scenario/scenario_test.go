@@ -235,3 +235,39 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestParseTraffic(t *testing.T) {
+	for text, want := range map[string]float64{"2x": 2, " 2 X": 2, "0.5": 0.5, "150%": 1.5, "+50%": 1.5, "-25%": 0.75, "0x": 0, "+2x": 0, "-100%": 0, "1e9": 0, "nan": 0, "": 0} {
+		if got, err := scenario.ParseTraffic(text); got != want || (err != nil) != (want == 0) {
+			t.Errorf("%q gave %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestMoreReplicasTripLater(t *testing.T) {
+	source := newClockwork(0)
+	for i := range source.traffic.Arrivals {
+		source.traffic.Arrivals[i].Instance = uint16(i)
+	}
+	one := policyOf(t, "breakers: [{consecutive_failures: 5}]", "[{route: main}, {route: backup}]")
+	c := scenario.Conditions{Replicas: 10}
+	o, err := c.Test(t.Context(), apply(t, source, "main:outage:1m@1m"), one, c.Deploy(one), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Each replica sees one request a second, so its fifth comes four to five seconds in.
+	if alone, shared := o.Baseline.Breakers[0].TripMS, o.Candidate.Breakers[0].TripMS; alone != 600 || shared < 4200 || shared > 5200 || one.Replicas != 0 {
+		t.Errorf("one replica trips after %v ms, ten after %v ms", alone, shared)
+	}
+}
+
+func TestWithoutFaultsTheWholeLogIsWatched(t *testing.T) {
+	p := policyOf(t, "breakers: [{consecutive_failures: 5, open_for: 25s}]", "[{route: main}]")
+	o, err := scenario.Conditions{Traffic: 2}.Test(t.Context(), newClockwork(1000), p, p, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if s := o.Candidate; o.Baseline != nil || s.Requests != 6000 || s.FalseTrips != 1 || s.BreakerFailures != 250 {
+		t.Errorf("%+v", o)
+	}
+}
