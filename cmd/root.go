@@ -18,7 +18,7 @@ import (
 func commands() []group {
 	return []group{
 		{"Start here:", []*cobra.Command{
-			// demo
+			newDemo(),
 		}},
 		{"See what happened:", []*cobra.Command{
 			newIngest(),

@@ -3,6 +3,7 @@ package compare
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -103,8 +104,16 @@ func (t *trial) judge(ctx context.Context, w *Workload, j judge) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		c := t.contrast(standardStatistic(n, w.Requests)).named(n)
-		contrasts[n], *w.Baseline.At(n), *w.At(n), *w.Difference.At(n) = c, c.Baseline, c.Candidate, c.Difference
+		contrasts[n] = t.contrast(standardStatistic(n, w.Requests)).named(n)
+	}
+	// Nobody saw the abandoned answers, so all their estimated lengths may be off the same way.
+	const abandonedError = 0.05
+	doubt := abandonedError * math.Abs(contrasts[figure.AbandonedCost].Difference.Value)
+	contrasts[figure.AbandonedCost].widen(doubt)
+	contrasts[figure.TotalCost].widen(doubt)
+	contrasts[figure.CostPerAccepted].widen(doubt / w.Requests)
+	for n := range figure.Names {
+		*w.Baseline.At(n), *w.At(n), *w.Difference.At(n) = contrasts[n].Baseline, contrasts[n].Candidate, contrasts[n].Difference
 	}
 	w.BaselineLatency, w.CandidateLatency = t.arms[0].sorted(acceptedLatency).curve(), t.arms[1].sorted(acceptedLatency).curve()
 	j.standard(w, func(n figure.Name) Contrast { return contrasts[n] })

@@ -29,6 +29,20 @@ func (c Contrast) named(n figure.Name) Contrast {
 	return c
 }
 
+// widen adds to the difference an error of its own, given as the half-width of its 90% interval.
+func (c *Contrast) widen(half float64) {
+	if !(half > 0) {
+		return
+	}
+	reach := c.reach
+	c.reach = func(k, chance float64) (below, above float64) {
+		below, above = reach(k, chance)
+		return math.Hypot(below, half), math.Hypot(above, half)
+	}
+	below, above := c.reach(1, tail)
+	c.Difference.Low, c.Difference.High = c.Difference.Value-below, c.Difference.Value+above
+}
+
 // Check is a figure held against its limit.
 type Check struct {
 	Contrast

@@ -201,21 +201,32 @@ func (t *trial) contrast(of statistic) Contrast {
 	return Contrast{Baseline: interval(b), Candidate: interval(c), Difference: figure.Figure{Value: d, Low: d - below, High: d + above}, reach: reach}
 }
 
-// inflation is how much more the arms differ from block to block than independent requests
-// would. Each arm has its own breakers and replicas, so its requests can fail together
-// while the other's do not. Comparing neighbouring blocks keeps a lasting difference out of it.
+// inflation is how much more the arms differ by chance than independent requests would.
+// Each arm has its own breakers, so its requests can fail together while the other's do not.
+// Such luck can last for minutes. So does a real loss in a single incident, and to keep
+// that from passing for luck, the long blocks may at most double the interval.
 func (t *trial) inflation(b, c errorTerms) float64 {
-	const fewest = 10
-	if len(t.blocks) < fewest || !(b.variance+c.variance > 0) {
+	const longBlock, mostFromLong = 15, 4
+	independent := b.variance + c.variance
+	if !(independent > 0) {
 		return 1
 	}
-	var variance, last float64
+	short := max(t.blockVariance(b, c, 1), independent)
+	return max(short, min(t.blockVariance(b, c, longBlock), mostFromLong*short)) / independent
+}
+
+// blockVariance estimates the variance of the arms' difference from runs of so many
+// blocks. Comparing each run with the last keeps a lasting difference out of it.
+func (t *trial) blockVariance(b, c errorTerms, length int64) (variance float64) {
+	var runs []float64
 	for i, block := range t.blocks {
-		d := c.byBlock[block] - b.byBlock[block]
-		if i > 0 {
-			variance += (d - last) * (d - last) / 2
+		if i == 0 || block/length != t.blocks[i-1]/length {
+			runs = append(runs, 0)
 		}
-		last = d
+		runs[len(runs)-1] += c.byBlock[block] - b.byBlock[block]
 	}
-	return max(variance/(b.variance+c.variance), 1)
+	for i := 1; i < len(runs); i++ {
+		variance += (runs[i] - runs[i-1]) * (runs[i] - runs[i-1]) / 2
+	}
+	return variance
 }

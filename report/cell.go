@@ -151,7 +151,7 @@ func (c Cell) changeParts() (value, interval string) {
 		n = notation{per: 0.01, suffix: " pt", decimals: min(decimalsFor(size*100, 2), 4)}
 	case c.base > 0:
 		n = notation{per: c.base / 100, suffix: "%", decimals: min(max(decimalsFor(size/c.base*100, 2), 1), 3)}
-		if size >= c.base {
+		if size >= c.base || d.High-d.Low >= c.base/5 {
 			n.decimals = 0
 		}
 	default:

@@ -65,7 +65,7 @@ func checksSection(s *Section, r *compare.Result, w *compare.Workload) {
 	if len(w.Checks) > 0 {
 		s.Add(pair.Tiles())
 	}
-	t := s.Table("", "", pair.BeforeName, pair.AfterName, "change", "limit", "verdict")
+	t := s.Table("", "", pair.BeforeName, pair.AfterName, "change", "limit", "")
 	for _, c := range w.Checks {
 		verdict := Text([...]string{compare.Pass: "pass", compare.Inconclusive: "unsure", compare.Fail: "fail"}[c.Verdict])
 		t.Row(Text(c.Label), exact(c.Baseline.Value, c.Unit), exact(c.Candidate.Value, c.Unit), changeOf(c.Contrast).Spelled(),

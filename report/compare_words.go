@@ -95,7 +95,7 @@ func trafficNeeded(r *compare.Result, w *compare.Workload) string {
 	const hopeless = 100 // times the traffic so far
 	switch growth := growthOf(w); {
 	case growth > hopeless:
-		return "The estimate is so close to its limit that more traffic is unlikely to settle it; choose a limit with more room."
+		return fmt.Sprintf("Settling it would take about %s more requests, so set a limit with more room.", Count(w.MoreRequests))
 	case !w.MoreRequests.Known():
 		return ""
 	case w.Canary == nil:
