@@ -51,7 +51,7 @@ var policyNames = []string{"workload", "route", "provider", "model", "region", "
 // text returns SQL for a text field without addresses and keys. A blank id would join
 // strangers into one request, and a blank error would make an answer a failure.
 func (n normalizer) text(f field, text string) string {
-	known := fmt.Sprintf("CASE WHEN strlen(%s) > 4 THEN %[1]s WHEN NOT list_contains([%s], lower(%[1]s)) THEN %[1]s END", text, quoteList(blanks))
+	known := fmt.Sprintf("CASE WHEN strlen(%s) > 4 THEN %[1]s WHEN NOT %s THEN %[1]s END", text, among("lower("+text+")", blanks))
 	switch isID := strings.HasSuffix(f.name, "_id"); {
 	case f.code || f.name == "error_message":
 		return known // read by the classifier, and stored only through code_only
@@ -75,10 +75,15 @@ var synonyms = map[string][][2]string{
 }
 
 // Outcomes that say only whether the call worked leave its class to the other fields.
-const (
-	vagueSuccess = "('success', 'succeeded', 'ok', 'true', '1')"
-	vagueFailure = "('error', 'failure', 'failed', 'false', '0')"
+var (
+	vagueSuccess = []string{"success", "succeeded", "ok", "true", "1"}
+	vagueFailure = []string{"error", "failure", "failed", "false", "0"}
 )
+
+// among is SQL's IN. DuckDB would turn a long IN into a join, which is worked out for every row, even inside a CASE.
+func among(sql string, words []string) string {
+	return "list_contains([" + quoteList(words) + "], " + sql + ")"
+}
 
 func respelled(f field, text string) string {
 	word := "translate(lower(trim(" + text + ")), ' -', '__')"

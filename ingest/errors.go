@@ -14,6 +14,7 @@ import (
 // explanations reword DuckDB's errors, by a phrase that they hold.
 var explanations = [][2]string{
 	{"No space left", "the disk is full; the store is as it was"},
+	{"Could not write file", "a write failed, as on a full disk; the store is as it was"},
 	{"state machine reached an invalid state", "its lines end in more than one way, or a quote is not closed; save it again as CSV"},
 	{"maximum_object_size", "a JSON object is over 16 MiB and far larger than the first ones; write one row to a line"},
 	{"No magic bytes found at end", "the Parquet file is cut short"},

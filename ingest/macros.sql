@@ -50,6 +50,10 @@ CREATE OR REPLACE TEMP MACRO code_only(x) AS CASE
     WHEN x IS NULL OR x IN ('stop', 'end_turn', 'tool_calls', 'tool_use') THEN x
     WHEN regexp_full_match(x, '[\w.:/-]{1,48}( [\w.:/-]{1,48}){0,3}') AND NOT is_personal(x) THEN x END;
 
+-- An exported log says how its rows were classified. Another table may mean anything by a column named rule.
+CREATE OR REPLACE TEMP MACRO rule_only(x) AS
+    CASE WHEN regexp_full_match(x, '(code|text|status|finish|rule|validation) [a-z\d_ ]{1,40}|unmatched') THEN x END;
+
 -- A bad value is quoted in a message only if it cannot be a sentence or a secret.
 CREATE OR REPLACE TEMP MACRO shown(x) AS CASE
     WHEN regexp_full_match(x, '[\w.,:/+-]{1,20}|[-\d][\w.,:/+ -]{0,34}') AND NOT is_personal(x) THEN ' "' || x || '"'

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -99,24 +100,8 @@ func (m *mapping) format(ctx context.Context, q querier) *format {
 		if err != nil {
 			return "", err
 		}
-		checks := map[string]string{"where": m.Where}
-		for name, expression := range m.Expressions {
-			checks["expressions."+name] = expression
-		}
-		if m.TimeZone != "" {
-			checks["time_zone"] = "timezone(" + Quote(m.TimeZone) + ", TIMESTAMP '2000-01-01')"
-		}
-		if m.TimeFormat != "" {
-			checks["time_format"] = "try_strptime('', " + Quote(m.TimeFormat) + ")"
-		}
-		for _, path := range slices.Sorted(maps.Keys(checks)) {
-			if checks[path] == "" {
-				continue
-			}
-			query := fmt.Sprintf("SELECT %s FROM (%s) LIMIT 0", guarded(checks[path]), s.sql("", true))
-			if err := eachRow(ctx, q, query, nil, func() {}); err != nil {
-				return "", m.errorf(path, "%v; the columns are %s", readable(err), s.table.columnList())
-			}
+		if err := m.checkSQL(ctx, q, s); err != nil {
+			return "", err
 		}
 		query := "SELECT COLUMNS('^__'), " + strings.Join(terms, ",\n") + " FROM source"
 		if m.Where != "" {
@@ -124,6 +109,33 @@ func (m *mapping) format(ctx context.Context, q querier) *format {
 		}
 		return query, nil
 	}}
+}
+
+// checkSQL tries each piece that DuckDB will read on its own, so that an error has its line.
+func (m *mapping) checkSQL(ctx context.Context, q querier, s *selection) error {
+	onTable := func(sql string) string {
+		return fmt.Sprintf("SELECT %s FROM (%s) LIMIT 0", guarded(sql), s.sql("", true))
+	}
+	queries := map[string]string{}
+	for name, expression := range m.Expressions {
+		queries["expressions."+name] = onTable(cmp.Or(expression, "NULL"))
+	}
+	if m.Where != "" {
+		queries["where"] = onTable(m.Where)
+	}
+	if m.TimeFormat != "" {
+		queries["time_format"] = "SELECT try_strptime('', " + Quote(m.TimeFormat) + ") LIMIT 0"
+	}
+	for _, path := range slices.Sorted(maps.Keys(queries)) {
+		if err := eachRow(ctx, q, queries[path], nil, func() {}); err != nil {
+			return m.errorf(path, "%v; the columns are %s", readable(err), s.table.columnList())
+		}
+	}
+	zone := "SELECT timezone(" + Quote(m.TimeZone) + ", TIMESTAMP '2000-01-01')::VARCHAR"
+	if m.TimeZone != "" && eachRow(ctx, q, zone, []any{new(string)}, func() {}) != nil {
+		return m.errorf("time_zone", "unknown time zone %q; use a name such as Europe/Berlin", m.TimeZone)
+	}
+	return nil
 }
 
 // guarded makes an expression give NULL where it would fail, since DuckDB's error would quote the row.

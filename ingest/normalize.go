@@ -56,7 +56,7 @@ func (n normalizer) sql(query string, locating bool) string {
 		query = "SELECT *, " + strings.Join(stage, ",\n") + " FROM (" + query + "\n)"
 	}
 	query = "SELECT *, " + n.outcome() + " AS class FROM (" + query + ")"
-	stored := append(n.stored(), n.problem()+" AS problem")
+	stored := append(n.stored(), n.problem(locating)+" AS problem")
 	if n.manyFiles {
 		stored = append(stored, fileColumn+" AS file")
 	}
@@ -92,21 +92,20 @@ func (n normalizer) outcomeWord() string {
 func (n normalizer) verdict() string {
 	status, errorType, message := n.value("status_code"), n.value("error_type"), n.value("error_message")
 	finish, validation := n.value("finish_reason"), n.value("validation")
-	// DuckDB would turn a long IN into a join, which is worked out for every row.
-	failedFinish := fmt.Sprintf("%s <> 'stop' AND list_contains([%s], lower(%[1]s))", finish, quoteList(routing.FailedFinishes()))
+	failedFinish := finish + " <> 'stop' AND " + among("lower("+finish+")", routing.FailedFinishes())
 	// With nothing to go by where other rows have a status or a class, a row is not taken for a success.
 	silent := "false"
 	if !n.optional && n.has("status_code", "outcome") {
-		silent = fmt.Sprintf("coalesce(%s, 0) = 0 AND coalesce(%s, 0) = 0 AND %s IS NULL AND %s IS NULL AND %s IS NOT true AND coalesce(%s, '') NOT IN %s",
-			status, n.value("output_tokens"), finish, validation, n.value("cache_hit"), n.outcomeWord(), vagueSuccess)
+		silent = fmt.Sprintf("coalesce(%s, 0) = 0 AND coalesce(%s, 0) = 0 AND %s IS NULL AND %s IS NULL AND %s IS NOT true AND %s IS NOT true",
+			status, n.value("output_tokens"), finish, validation, n.value("cache_hit"), among(n.outcomeWord(), vagueSuccess))
 	}
 	return fmt.Sprintf(`CASE WHEN %[1]s IS NOT NULL THEN NULL
 		WHEN %[2]s >= 300 OR %[3]s IS NOT NULL OR %[4]s IS NOT NULL THEN
 			classify(%[7]s, %[2]s, left(%[3]s, 200), left(coalesce(%[4]s, CASE WHEN contains(%[3]s, ' ') THEN %[3]s END), 4096), NULL, NULL)
-		WHEN %[8]s IN %[9]s OR %[10]s THEN 'ambiguous||%[11]s'
-		WHEN %[12]t OR %[6]s = 'failed' OR %[13]s THEN classify(%[7]s, %[2]s, NULL, NULL, %[5]s, %[6]s::VARCHAR) END`,
+		WHEN %[8]s OR %[9]s THEN 'ambiguous||%[10]s'
+		WHEN %[11]t OR %[6]s = 'failed' OR %[12]s THEN classify(%[7]s, %[2]s, NULL, NULL, %[5]s, %[6]s::VARCHAR) END`,
 		n.value("outcome"), status, errorType, message, finish, validation, n.value("provider"),
-		n.outcomeWord(), vagueFailure, silent, routing.Unmatched, n.judgeAnswers, failedFinish)
+		among(n.outcomeWord(), vagueFailure), silent, routing.Unmatched, n.judgeAnswers, failedFinish)
 }
 
 func (n normalizer) outcome() string {
@@ -127,7 +126,10 @@ func (n normalizer) stored() []string {
 		"outcome":    "class",
 		"status_code": fmt.Sprintf("nullif(CASE WHEN verdict IS NULL THEN %s ELSE coalesce(TRY_CAST(split_part(verdict, '|', 2) AS INTEGER), %[1]s) END, 0)",
 			n.value("status_code")),
-		"rule": "CASE WHEN verdict IS NULL THEN code_only(" + n.value("rule") + ") WHEN class <> 'accepted'::outcome_class THEN split_part(verdict, '|', 3) END",
+		"rule": "CASE WHEN class <> 'accepted'::outcome_class THEN split_part(verdict, '|', 3) END",
+	}
+	if n.has("rule") {
+		derived["rule"] = "CASE WHEN verdict IS NULL THEN rule_only(v_rule) ELSE " + derived["rule"] + " END"
 	}
 	if n.has("trace_id") && n.has("operation_id") {
 		derived["trace_id"] = "CASE WHEN v_operation_id IS NULL THEN v_trace_id END"
@@ -159,7 +161,7 @@ func (n normalizer) stored() []string {
 }
 
 // problem says what is wrong with a row. The empty string marks a row to drop in silence.
-func (n normalizer) problem() string {
+func (n normalizer) problem(locating bool) string {
 	sql := "CASE WHEN " + emptyColumn + " THEN " + Quote(n.emptyRow) + " WHEN " + tickSQL + " THEN NULL"
 	if n.has("problem") {
 		sql += " WHEN problem IS NOT NULL THEN problem"
@@ -170,13 +172,18 @@ func (n normalizer) problem() string {
 			continue
 		}
 		text := asText(Ident(f.name), sqlType)
-		wrong := fmt.Sprintf("NOT list_contains([%s], lower(trim(%s)))", quoteList(blanks), text)
+		harmless := blanks
 		if f.name == "outcome" {
-			wrong += fmt.Sprintf(" AND %s NOT IN %s AND %[1]s NOT IN %[3]s", n.outcomeWord(), vagueSuccess, vagueFailure)
+			harmless = slices.Concat(blanks, vagueSuccess, vagueFailure)
+		}
+		// Quoting the value takes patterns that are slow to compile, so it waits for the pass that locates the row.
+		cause := Quote(f.name)
+		if locating {
+			cause += " || shown(" + text + ") || " + Quote(" is not "+f.expected())
 		}
 		// The inner CASE keeps the costly test away from rows that converted.
-		sql += fmt.Sprintf("\nWHEN CASE WHEN %s IS NOT NULL AND v_%s IS NULL THEN %s END THEN '%[2]s' || shown(%[4]s) || %[5]s",
-			Ident(f.name), f.name, wrong, text, Quote(" is not "+f.expected()))
+		sql += fmt.Sprintf("\nWHEN CASE WHEN v_%s IS NULL AND %s IS NOT NULL THEN NOT %s END THEN %s",
+			f.name, Ident(f.name), among("lower(trim("+text+"))", harmless), cause)
 	}
 	sql += "\nWHEN latency < 0 THEN 'it ends before it starts'"
 	if !n.optional {

@@ -49,6 +49,9 @@ func (p part) contentHash() string {
 	terms := make([]string, 0, len(fields))
 	for _, f := range fields {
 		term := p.field(f.name)
+		if f.fallback != "" {
+			term = "coalesce(" + term + ", " + f.fallback + ")"
+		}
 		switch f.name {
 		case "rule", "covers", "timing":
 			continue

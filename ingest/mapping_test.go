@@ -1,0 +1,87 @@
+package ingest
+
+import (
+	"strings"
+	"testing"
+)
+
+const probeTable = `id;when;took;target;result;usage;price;env
+1;24/03/2026 17:04;1,5;Main;BUSY;"{""in"": 10}";2;prod
+2;24/03/2026 17:05;0,25;Backup;fine;"{""in"": 20}";50;prod
+3;24/03/2026 17:06;0,5;Main;fine;{};1;test
+`
+
+func TestMappingReadsColumnsExpressionsUnitsAndConstants(t *testing.T) {
+	t.Parallel()
+	mapping := saveTemp(t, "mapping.yaml", `
+version: 1
+columns: {operation_id: id, started_at: when, latency_ms: took, outcome: result, input_tokens: usage.in, cost_usd: price}
+expressions: {route: lower(target), ttft_ms: took * 100}
+constants: {workload: "it's chat"}
+units: {latency_ms: s, cost_usd: cents}
+values: {outcome: {busy: overload, fine: accepted}}
+time_format: "%d/%m/%Y %H:%M"
+time_zone: Europe/Helsinki
+where: env = 'prod'
+`)
+	s, _ := loaded(t, Options{Map: mapping, Labels: []string{"env"}}, saveTemp(t, "table.csv", probeTable))
+	wantRows(t, s, "SELECT workload, started_at, latency_ms, ttft_ms, route, outcome, input_tokens, cost_usd, label_env FROM log ORDER BY operation_id", `
+		it's chat 2026-03-24 15:04:00 1500.0 150.0 main   overload 10 0.02 prod
+		it's chat 2026-03-24 15:05:00 250.0  25.0  backup accepted 20 0.5  prod`)
+}
+
+func TestMappingErrorsGiveTheLineAndTheWayOut(t *testing.T) {
+	t.Parallel()
+	s, table := tempStore(t), saveTemp(t, "table.csv", probeTable)
+	for mapping, want := range map[string]string{
+		"columns:\n  latncy_ms: took":                                `mapping.yaml:2: unknown field "latncy_ms"; the nearest is "latency_ms"`,
+		"columns:\n  latency_ms: tok":                                `has no column "tok"; it has id, when, took`,
+		"columns:\n  started_at: when":                               "map latency_ms, or both started_at and ended_at",
+		"columns: {latency_ms: took}\nunits: {latency_ms: hours}":    `mapping.yaml:2: unknown unit "hours"`,
+		"columns: {latency_ms: took}\nexpressions: {route: nope(1)}": "mapping.yaml:2: ",
+		"columns: {latency_ms: took}\nconstants: {latency_ms: 1}":    "also under columns",
+		"columns: {latency_ms: took}\ntime_zone: Mars/Olympus":       "mapping.yaml:2: ",
+		"version: 2": "up to version 1",
+	} {
+		_, err := s.Load(t.Context(), []string{table}, Options{Map: saveTemp(t, "mapping.yaml", mapping)})
+		wantError(t, err, want)
+	}
+}
+
+func TestTheStarterMappingLoadsItsTable(t *testing.T) {
+	t.Parallel()
+	s := tempStore(t)
+	table := saveTemp(t, "table.csv", "Request ID,Timestamp,Duration (ms),Model,Success\nr,2026-03-24 15:04:05,12,m,true\ns,2026-03-24 15:04:06,13,m,false\n")
+	_, err := s.Load(t.Context(), []string{table}, Options{})
+	wantError(t, err, "Its columns: Request ID, Timestamp")
+	_, starter, _ := strings.Cut(err.Error(), "\n\n")
+	mustLoad(t, s, Options{Map: saveTemp(t, "mapping.yaml", starter)}, table)
+	wantRows(t, s, "SELECT operation_id, latency_ms, model, outcome FROM log ORDER BY started_at", "r 12.0 m accepted\ns 13.0 m ambiguous")
+}
+
+func TestUsersRulesGoFirst(t *testing.T) {
+	t.Parallel()
+	rules := saveTemp(t, "rules.yaml", "rules:\n  - {status: 400, message: queue is full, class: overload}\n  - {finish_reason: length, class: validation}\n")
+	s, _ := loaded(t, Options{Rules: rules}, saveTemp(t, "log.csv", `started_at,latency_ms,status_code,error_message,finish_reason
+1774364645,1,400,The queue is full,
+1774364646,1,400,Bad schema,
+1774364647,1,200,,length
+1774364648,1,200,,stop
+`))
+	wantRows(t, s, "SELECT outcome, rule FROM log ORDER BY started_at", "overload rule 1\ninvalid_request status 400\nvalidation rule 2\naccepted -")
+}
+
+func TestSideFilesJudgeAnswersWheneverTheyAreLoaded(t *testing.T) {
+	t.Parallel()
+	checks := saveTemp(t, "checks.csv", "request_id,validation,validation_reason,quality_score\na,fail,schema,0.25\nb,pass,,1\nz,pass,,\n")
+	s, _ := loaded(t, Options{Checks: []string{checks}})
+	mustLoad(t, s, Options{}, saveTemp(t, "log.csv", cleanCSV))
+	const query = "SELECT outcome, validation, validation_reason, quality_score FROM log ORDER BY started_at"
+	wantRows(t, s, query, "overload - - -\nvalidation failed schema 0.25\naccepted passed - 1.0")
+
+	summary := mustLoad(t, s, Options{Checks: []string{saveTemp(t, "later.jsonl", `{"operation_id": "a", "validation": true}`)}})
+	wantRows(t, s, query, "overload - - -\naccepted passed - -\naccepted passed - 1.0")
+	wantWarning(t, summary, "1 of 3 side-file results match no operation_id")
+	_, err := s.Load(t.Context(), nil, Options{Checks: []string{saveTemp(t, "bad.csv", "id,validation\na,maybe\n")}})
+	wantError(t, err, `bad.csv: row 1: validation "maybe" is not one of passed, failed`)
+}
