@@ -83,8 +83,8 @@ func (a *aim) merit(t *trial, w int, s *standing) float64 {
 		}
 	}
 	more := orElse(s.extrapolated-t.current[w].extrapolated, 0)
-	merit := t.workloads[w].progress(a.goal, values[a.goal]) + distrust*min(max(more, 0)/tail, 1) +
-		a.firmness*(t.workloads[w].excess(worst, target.bound)+t.workloads[w].strayed(s.unseen, t.current[w].unseen))
+	merit := t.workloads[w].progress(a.goal, values[a.goal]) + t.workloads[w].waste(s.failed, t.current[w].failed) + distrust*min(max(more, 0)/tail, 1) +
+		a.firmness*(t.workloads[w].excess(worst, target.bound)+t.workloads[w].strayed(s.unseen-t.current[w].unseen, s.diverted-t.current[w].diverted))
 	return orElse(merit, math.Inf(1))
 }
 
@@ -140,8 +140,17 @@ func (w *workload) excess(worst, bound [measures]float64) (sum float64) {
 	return sum
 }
 
-// strayed is the penalty for sending more attempts than now to routes that the log never saw answer.
-func (w *workload) strayed(attempts, now float64) float64 {
+// mostDiverted is how many more of the requests may go past the first step. Beyond that, a hair-trigger
+// breaker or an early hedge amounts to another primary route, and that needs consent.
+const mostDiverted = 0.2
+
+// strayed is the penalty for sending traffic where it may not go: more attempts per request than now
+// to routes that the log never saw answer, or too many more requests past the first step.
+func (w *workload) strayed(unseen, diverted float64) float64 {
 	const luck = 3 // attempts
-	return penalties[Failures] * max(orElse(attempts-now, 0)-luck/w.requests, 0)
+	penalty := penalties[Failures] * max(orElse(unseen, 0)-luck/w.requests, 0)
+	if !w.mayReorder {
+		penalty += penalties[Cost] * max(orElse(diverted, 0)-mostDiverted, 0)
+	}
+	return penalty
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/analysis/model"
 )
 
 func (k *knob) edit(rung int) Edit {
@@ -12,16 +11,13 @@ func (k *knob) edit(rung int) Edit {
 }
 
 // changes makes the case for each of a winner's changes, by leaving it out and keeping the rest.
-func (t *tuner) changes(goal Measure, winner *verdict, incidents []model.Incident) (changes []Change) {
+func (t *tuner) changes(goal Measure, winner *verdict) (changes []Change) {
 	moves := t.omissions(winner.point)
 	probes := []point{winner.point}
 	for _, m := range moves {
 		probes = append(probes, m.probe)
 	}
 	watched := t.watch(probes)
-	if t.err != nil {
-		return nil
-	}
 	with := t.assess(winner.point)
 	for _, m := range moves {
 		i := m.turns[0].knob
@@ -37,7 +33,7 @@ func (t *tuner) changes(goal Measure, winner *verdict, incidents []model.Inciden
 			c.Effects[t.workloads[w].name] = e
 		}
 		c.Reason = exhibit{
-			knob: k, from: k.values[k.current], to: t.value(winner.point, i), incidents: incidents,
+			knob: k, from: k.values[k.current], to: t.value(winner.point, i), incidents: t.incidents,
 			with: watched[winner.point].of(k), without: watched[m.probe].of(k),
 		}.reason()
 		changes = append(changes, c)
@@ -50,20 +46,21 @@ func (t *tuner) changes(goal Measure, winner *verdict, incidents []model.Inciden
 
 // curves turns each changed knob through its range, around the winner.
 func (t *tuner) curves(goal Measure, winner *verdict, changed []*move) []*Curve {
-	const each = 4 // rungs on either side
+	const each = 3 // tries on either side
 	var sweep []*move
 	for _, c := range changed {
 		i := c.turns[0].knob
 		k, at := &t.knobs[i], int(winner.point[i])
-		if at == len(k.values)-1 && k.values[at] == off || k.key == "classes" || k.key == "chain" {
+		if k.values[at] == off || k.key == "classes" || k.key == "chain" {
 			continue
 		}
-		rungs := []int{k.current}
-		for n := -each; n <= each; n++ {
-			rungs = append(rungs, at+n*(k.stride+1)/2)
+		rungs, below, above := []int{k.current, at}, at, at
+		for range each {
+			below, above = k.away(below, -0.75), k.away(above, 0.75)
+			rungs = append(rungs, below, above)
 		}
 		for _, rung := range slices.Compact(slices.Sorted(slices.Values(rungs))) {
-			if rung >= 0 && rung < len(k.values) && k.values[rung] != off {
+			if k.values[rung] != off {
 				sweep = append(sweep, t.move(turn{i, rung}))
 			}
 		}

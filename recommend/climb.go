@@ -37,10 +37,9 @@ func (t *trial) step(a *aim, from point, strides float64) point {
 	if t.at(from) == nil {
 		return from
 	}
-	moves := t.measure(from, t.moves(from, strides))
-	var tried []point
+	moves, tried := t.survey(from, t.moves(from, strides))
 	for _, m := range moves {
-		tried = append(tried, m.probe)
+		t.idle[m.turns[0].knob] = true
 	}
 	const replans = 3
 	for range replans {
@@ -49,6 +48,9 @@ func (t *trial) step(a *aim, from point, strides float64) point {
 		tried = append(tried, plans...)
 		if len(plans) == 0 {
 			break
+		}
+		for _, i := range t.free {
+			t.idle[i] = t.idle[i] && !slices.ContainsFunc(plans, func(p point) bool { return p[i] != from[i] })
 		}
 		// If the best plan gives up protection, plan again without the moves that do.
 		best := t.ranked(a, plans)[0]
@@ -100,10 +102,16 @@ func (t *tuner) moves(from point, strides float64) (moves []*move) {
 				paths = append(paths, k.breaker)
 			}
 		}
-		if t.matters(from, i) {
-			for _, rung := range k.tries(int(from[i]), strides, t.rng) {
-				moves = append(moves, t.move(turn{i, rung}))
-			}
+		if !t.matters(from, i) {
+			continue
+		}
+		rungs := k.tries(int(from[i]), strides, t.rng)
+		if t.idle[i] {
+			t.rng.Shuffle(len(rungs), func(x, y int) { rungs[x], rungs[y] = rungs[y], rungs[x] })
+			rungs = rungs[:(len(rungs)+t.rng.IntN(3))/3]
+		}
+		for _, rung := range rungs {
+			moves = append(moves, t.move(turn{i, rung}))
 		}
 	}
 	// A breaker's settings work only together, so it is also tried whole.
@@ -161,10 +169,22 @@ func (t *tuner) pack(from point, moves []*move) (probes []point) {
 	return probes
 }
 
+// survey measures moves, through the scout if there is one. It also returns the points that this trial has read for it.
+func (t *trial) survey(from point, moves []*move) (measured []*move, read []point) {
+	if t.scout != nil {
+		return t.scout.measure(from, moves), nil
+	}
+	measured = t.measure(from, moves)
+	for _, m := range measured {
+		read = append(read, m.probe)
+	}
+	return measured, read
+}
+
 // measure fills in each move's effect, and drops those that are no valid policy.
 func (t *trial) measure(from point, moves []*move) []*move {
 	t.read(t.pack(from, moves)...)
-	moves = slices.DeleteFunc(moves, func(m *move) bool { return t.at(m.probe) == nil })
+	moves = slices.DeleteFunc(moves, func(m *move) bool { return t.at(m.probe) == nil || t.at(from) == nil })
 	before, charged := t.at(from), t.charge(from)
 	for _, m := range moves {
 		m.charge, m.delta = t.charge(t.tidy(from.after(m.turns...)))-charged, make(reading, len(before))

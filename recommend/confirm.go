@@ -65,22 +65,12 @@ func (p *panel) judge(at point) *verdict {
 	return v
 }
 
-// predict returns a forecast for each workload. Where there is none, because the
-// spans miss it or the search has failed, the current policy's stands in.
+// predict returns a forecast for each workload. For one that the spans miss, it gives the current one of the whole log.
 func (p *panel) predict(policy *routing.Policy) (forecasts []*sim.Forecast) {
-	var predictions []sim.Prediction
-	if p.err == nil {
-		predictions, p.err = p.replayer.Predict(p.ctx, []*routing.Policy{policy}, p.options)
-	}
+	predictions, err := p.replayer.Predict(p.ctx, []*routing.Policy{policy}, p.options)
+	must(err)
 	for _, w := range p.workloads {
-		f := w.forecast
-		if p.err == nil {
-			f = cmp.Or(predictions[0].Workload(w.name), f)
-		}
-		forecasts = append(forecasts, f)
-	}
-	if p.err != nil {
-		p.current = forecasts // so that all have as many histories
+		forecasts = append(forecasts, cmp.Or(predictions[0].Workload(w.name), w.forecast))
 	}
 	return forecasts
 }
@@ -125,11 +115,15 @@ func (t *trial) calibrate(a *aim, v *verdict, margin float64) {
 	}
 }
 
+// diversionSlack allows for a trial seeing a little less diverted traffic than the whole log has.
+const diversionSlack = 0.05
+
 // breach is the penalty for the limits that a verdict does not keep with a margin, and 0 if it keeps all.
 func (t *tuner) breach(a *aim, v *verdict, margin float64) (sum float64) {
 	for i := range t.workloads {
 		w := &t.workloads[i]
-		sum += w.excess(t.worst(v, i, margin), a.targets[i].bound) + w.strayed(t.unseenAttempts(v.forecast[i]), t.unseenAttempts(v.current[i]))
+		sum += w.excess(t.worst(v, i, margin), a.targets[i].bound) +
+			w.strayed(t.unseenAttempts(v.forecast[i])-t.unseenAttempts(v.current[i]), v.difference[i].FallbackRate.Value-diversionSlack)
 	}
 	return sum
 }
@@ -145,7 +139,7 @@ func (t *tuner) unseenAttempts(f *sim.Forecast) (perRequest float64) {
 func (t *tuner) worth(a *aim, v *verdict) float64 {
 	sum := t.charge(v.point)
 	for i, w := range t.workloads {
-		sum += w.progress(a.goal, w.now[a.goal]+t.change(v, i, a.goal).Value)
+		sum += w.progress(a.goal, w.now[a.goal]+t.change(v, i, a.goal).Value) + w.waste(failedAttempts(v.forecast[i]), failedAttempts(v.current[i]))
 	}
 	return orElse(sum, math.Inf(1))
 }

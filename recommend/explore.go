@@ -3,8 +3,9 @@ package recommend
 import "slices"
 
 // explore looks for the best regions of the whole space, and returns a point in each, best first.
-// It climbs from several first guesses and drops the worse half of them after each round.
-func (t *trial) explore(a *aim, budget float64) []point {
+// It climbs from several first guesses and drops the worse half of them after each round,
+// when it also tells who is leading.
+func (t *trial) explore(a *aim, budget float64, leading func(point)) []point {
 	const guessing, starts, fewestGuesses, mostGuesses = 0.12, 6, 32, 400
 	begin, origin := t.spent, t.origin()
 	var guesses []point
@@ -27,7 +28,7 @@ func (t *trial) explore(a *aim, budget float64) []point {
 	}{{0.45, soft, 2, 3}, {0.72, firm, 1, 2}, {1, firm, 1, 2}} {
 		a.firmness = round.firmness
 		climbers = t.climb(a, climbers, round.strides, begin+round.until*budget)
-		t.calibrate(a, t.assess(climbers[0]), caution)
+		leading(climbers[0])
 		climbers = t.ranked(a, climbers)
 		climbers = climbers[:min(len(climbers), round.keep)]
 	}
@@ -64,18 +65,15 @@ func (t *trial) pursue(a *aim, budget float64, known ...point) point {
 
 // shorten takes back, one by one, the changes that do not pay their charge.
 func (t *trial) shorten(a *aim, p point) point {
-	for {
-		moves := t.measure(p, t.undoing(p))
-		tried := t.plan(a, p, moves)
-		for _, m := range moves {
-			tried = append(tried, m.probe)
-		}
-		shorter := t.best(a, p, tried)
+	for t.at(p) != nil {
+		moves, tried := t.survey(p, t.undoing(p))
+		shorter := t.best(a, p, append(tried, t.plan(a, p, moves)...))
 		if shorter == p {
-			return p
+			break
 		}
 		p = shorter
 	}
+	return p
 }
 
 // undoing returns a move to take back each change at a point.

@@ -22,14 +22,11 @@ func (a *adviser) tunePart(source model.Source, workloads []workload, budget flo
 	goal := t.aimAt(a.Minimize, a.Limits)
 	best := t.winners(goal, budget)
 	winner := best[a.Minimize]
-	if a.err != nil {
-		return
-	}
 	a.chosen = t.into(a.chosen, winner.point)
 	for w := range workloads {
 		a.result.Workloads[workloads[w].name] = a.outcome(t, goal, winner, w)
 	}
-	a.result.Changes = append(a.result.Changes, t.changes(a.Minimize, winner, a.Model.Incidents())...)
+	a.result.Changes = append(a.result.Changes, t.changes(a.Minimize, winner)...)
 	for m, v := range best {
 		a.others[m] = t.into(a.others[m], v.point)
 		for w := range workloads {
@@ -37,7 +34,7 @@ func (a *adviser) tunePart(source model.Source, workloads []workload, budget flo
 		}
 	}
 	if len(t.free) > 0 {
-		a.lookPastLimits(t, goal, winner, pastLimitShare*budget)
+		a.lookPastLimits(t, goal, winner.point, pastLimitShare*budget)
 	}
 	a.result.Tried += len(t.rough.order) + len(t.fine.order)
 	a.result.Sampled = a.result.Sampled || len(source.Traffic().Arrivals) > fineRequests
@@ -114,7 +111,7 @@ func (t *tuner) cloud(a *aim, w int) (points [][2]float64) {
 func (a *adviser) offer(t *tuner, w int, o Option, v, winner *verdict) {
 	const month = 30 * 24 // hours
 	o.Figures, o.Difference = v.forecast[w].Set, sim.Difference(winner.forecast[w], v.forecast[w])
-	o.MonthlyUSD = figure.Number(o.Difference.TotalCost.Value * figure.Ratio(month, a.hours()))
+	o.MonthlyUSD = figure.Number(o.Difference.TotalCost.Value * figure.Ratio(month, a.hours))
 	o.Settings = []Edit{}
 	for _, i := range t.free {
 		if k := &t.knobs[i]; int(v.point[i]) != k.current && slices.Contains(t.actsOn[i], w) {
@@ -130,8 +127,9 @@ func (a *adviser) offer(t *tuner, w int, o Option, v, winner *verdict) {
 var loosenings = [measures][]float64{P99: {0.25}, Cost: {0.1, 0.5}, Failures: {0.002}}
 
 // lookPastLimits eases each limit in turn, and offers what is then shown to be better.
-func (a *adviser) lookPastLimits(t *tuner, goal *aim, winner *verdict, budget float64) {
+func (a *adviser) lookPastLimits(t *tuner, goal *aim, chosen point, budget float64) {
 	const worthMention = 0.01
+	winner := t.assess(chosen)
 	for m := range measures {
 		if m == goal.goal {
 			continue
@@ -139,7 +137,7 @@ func (a *adviser) lookPastLimits(t *tuner, goal *aim, winner *verdict, budget fl
 		previous := winner
 		for _, by := range loosenings[m] {
 			loose := goal.toward(goal.goal)
-			t.rough.calibrate(loose, t.assess(previous.point), 1)
+			t.rough.calibrate(loose, previous, 1)
 			for w, load := range t.workloads {
 				if m == Failures {
 					loose.targets[w].bound[m] += by
@@ -147,7 +145,7 @@ func (a *adviser) lookPastLimits(t *tuner, goal *aim, winner *verdict, budget fl
 					loose.targets[w].bound[m] += by * load.now[m]
 				}
 			}
-			v := t.confirming.judge(t.rough.pursue(loose, budget, previous.point))
+			v := t.assess(t.rough.pursue(loose, budget, previous.point))
 			for w, load := range t.workloads {
 				now, then := t.change(v, w, goal.goal), t.change(previous, w, goal.goal)
 				gain := load.progress(goal.goal, load.now[goal.goal]+then.Value) - load.progress(goal.goal, load.now[goal.goal]+now.Value)

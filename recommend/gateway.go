@@ -9,6 +9,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
+	"github.com/hindcast/hindcast/sim"
 )
 
 // breakerKeys are the keys of a gateway's settings that make up its breaker.
@@ -46,7 +47,7 @@ func newGatewaySpace(c *gateway.Config, current *routing.Policy, scales map[int]
 			}
 		}
 		if slices.Contains(breakerKeys, k.key) {
-			k.breaker = "gateway"
+			k.breaker = "gateway." + k.route
 		}
 		k.describe = func(x float64) string { return cmp.Or(setting.Text(nanIfOff(x)), "not set") }
 		s.add(k, now)
@@ -62,6 +63,31 @@ func newGatewaySpace(c *gateway.Config, current *routing.Policy, scales map[int]
 		return p, nil
 	}
 	return s
+}
+
+// thrift is what it is worth to cut the failed attempts by a factor of e, as a share of the goal.
+const thrift = 0.015
+
+// thriftOf returns that worth for a workload whose first route had an outage, and else 0.
+// A gateway's default cooldown often never starts. One that does has a use that no
+// measure shows, which is that it stops calling a provider that is down.
+func thriftOf(w *routing.Workload, incidents []model.Incident) float64 {
+	if len(w.Chain) > 1 && slices.ContainsFunc(incidents, func(in model.Incident) bool {
+		return in.Failed > 0.5 && slices.ContainsFunc(w.Chain[0].Members(), func(m routing.Member) bool { return m.Route == in.Route })
+	}) {
+		return thrift
+	}
+	return 0
+}
+
+// waste prices the change in a workload's failed attempts per request.
+func (w *workload) waste(now, was float64) float64 {
+	const few = 10
+	return orElse(w.thrift*math.Log((max(now, 0)+few/w.requests)/(was+few/w.requests)), 0)
+}
+
+func failedAttempts(f *sim.Forecast) float64 {
+	return f.AttemptsPerRequest.Value - f.AcceptedRate.Value
 }
 
 // settings returns a value for each of a gateway's settings.
@@ -85,20 +111,15 @@ func nanIfOff(x float64) float64 {
 // tryFullEngine goes on from a gateway's best with every knob of a hindcast policy, within the same limits.
 func (a *adviser) tryFullEngine(part *tuner, source model.Source, winner *verdict, budget float64) {
 	best, err := part.build(winner.point)
-	if err != nil {
-		a.err = err
-		return
-	}
+	must(err)
 	t := a.newTuner(source, newPolicySpace(best, a.scales), part.workloads)
 	goal := t.aimAt(a.Minimize, a.Limits)
 	v := t.confirming.judge(t.origin())
 	if len(t.free) > 0 {
 		v = t.pick(goal, 1, v, t.win(goal, budget))
 	}
-	if best, err = t.build(v.point); err != nil || a.err != nil {
-		a.err = cmp.Or(a.err, err)
-		return
-	}
+	best, err = t.build(v.point)
+	must(err)
 	if a.fullEngine == nil {
 		a.fullEngine = a.Current.Clone()
 	}

@@ -24,11 +24,19 @@ type ladder struct {
 // The leading digits that ladders use in each power of ten.
 var (
 	coarseRungs = []float64{1, 1.5, 2, 3, 5, 7}
-	fineRungs   = []float64{
-		1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9, 2, 2.1, 2.2, 2.3, 2.4, 2.5, 2.6, 2.7, 2.8, 2.9, 3, 3.2, 3.4, 3.5, 3.6, 3.8,
-		4, 4.2, 4.4, 4.5, 4.6, 4.8, 5, 5.2, 5.5, 5.8, 6, 6.2, 6.5, 6.8, 7, 7.2, 7.5, 7.8, 8, 8.5, 9, 9.5,
-	}
+	// fineRungs go up by 0.1 as far as 6, and then by 0.2 and on the halves.
+	fineRungs = func() (rungs []float64) {
+		for tenths := 10; tenths < 100; tenths++ {
+			if tenths < 60 || tenths%2 == 0 || tenths%5 == 0 {
+				rungs = append(rungs, float64(tenths)/10)
+			}
+		}
+		return rungs
+	}()
 )
+
+// byRatio is the stride of a ladder whose rungs are so close that steps go by the ratio of values.
+const byRatio = 0
 
 // maxRungs leaves room, in a byte, for off, the current value and the user's bounds.
 const maxRungs = 250
@@ -72,7 +80,7 @@ func ladderFor(key string, s scale, current float64) ladder {
 	}
 	longest = min(longest, s.deadline)
 	fine := func(from, low, high float64) ladder {
-		return ladder{append(rungsBetween(fineRungs, max(from, shortest), longest), off), 6, low, high}
+		return ladder{append(rungsBetween(fineRungs, max(from, shortest, longest/1000), longest), off), byRatio, low, high}
 	}
 	switch key {
 	case "timeout":
@@ -107,15 +115,15 @@ func budgetLadder(usualUSD float64) ladder {
 }
 
 var fixedLadders = map[string]ladder{
-	"retries":              {[]float64{0, 1, 2, 3, 4, 5, 6}, 1, 0, 3},
+	"retries":              {[]float64{0, 1, 2, 3, 4, 5}, 1, 0, 3},
 	"max_attempts":         {[]float64{1, 2, 3, 4, 5, 6, 8, off}, 1, 3, 6},
 	"base":                 {[]float64{0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 5, 10}, 1, 0.02, 1},
 	"cap":                  {[]float64{0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 5, 8, 15, 30}, 2, 0.1, 5},
 	"budget":               {[]float64{0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 20, 30, off}, 1, 0.5, 5},
 	"failure_rate":         {[]float64{0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7, 0.8, 0.9, off}, 2, 0.2, 0.7},
-	"min_samples":          {[]float64{2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 200}, 2, 3, 20},
-	"window":               {[]float64{2, 3, 5, 10, 15, 20, 30, 45, 60, 120, 180, 300, 600, 1200, 1800}, 2, 5, 300},
-	"consecutive_failures": {[]float64{1, 2, 3, 4, 5, 6, 8, 10, 15, 20, off}, 1, 2, 6},
+	"min_samples":          {[]float64{3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, 200}, 2, 3, 20},
+	"window":               {[]float64{5, 10, 15, 20, 30, 45, 60, 120, 180, 300, 600, 1200, 1800}, 2, 5, 300},
+	"consecutive_failures": {[]float64{2, 3, 4, 5, 6, 8, 10, 15, 20, off}, 1, 2, 6},
 	"failure_count":        {[]float64{1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 100, off}, 1, 2, 20},
 	"open_for":             {[]float64{1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600}, 2, 3, 120},
 	"probes":               {[]float64{1, 2, 3, 4, 5, 6, 8, 10, 15, 20}, 1, 1, 8},

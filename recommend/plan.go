@@ -34,7 +34,7 @@ func (t *trial) plan(a *aim, from point, moves []*move) (plans []point) {
 			}
 		}
 	}
-	const ownPlans, sharedPlans = 14, 8
+	const ownPlans, sharedPlans = 10, 6
 	start := sketch{standings: t.at(from)}
 	complete(start, ownPlans)
 	common := t.sketches(a, start, byOwner[0], 0, len(t.workloads))

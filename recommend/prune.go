@@ -50,6 +50,7 @@ func (t *tuner) earns(a *aim, without, with *verdict, owner int, margin float64)
 		}
 		w, bound := &t.workloads[i], a.targets[i].bound
 		breach += w.excess(t.worst(without, i, margin), bound) - w.excess(t.worst(with, i, margin), bound)
+		gain -= w.waste(failedAttempts(with.forecast[i]), failedAttempts(without.forecast[i]))
 		e := effect(without.forecast[i].Draws(w.figure(a.goal)), with.forecast[i].Draws(w.figure(a.goal)))
 		if !e.Holds(0) {
 			gain += w.progress(a.goal, w.now[a.goal]+t.change(without, i, a.goal).Value) - w.progress(a.goal, w.now[a.goal]+t.change(with, i, a.goal).Value)

@@ -19,6 +19,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
@@ -47,11 +49,20 @@ type Question struct {
 const fewestAnswers = 200
 
 // Run answers a question. The same question gives the same answer on any number of cores.
-func Run(ctx context.Context, q Question) (*Result, error) {
+func Run(ctx context.Context, q Question) (_ *Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			stop, ours := cause.(abort)
+			if !ours {
+				panic(cause)
+			}
+			err = stop.error
+		}
+	}()
 	requests := len(q.Model.Traffic().Arrivals)
 	s := &search{
 		ctx: ctx, seed: q.Seed, limits: q.Limits, baseline: q.Current, progress: q.Progress,
-		histories: sim.DefaultReplications(requests),
+		histories: sim.DefaultReplications(requests), incidents: q.Model.Incidents(),
 	}
 	for i, route := range q.Model.Routes() {
 		if route.Answers == 0 {
@@ -75,11 +86,8 @@ func Run(ctx context.Context, q Question) (*Result, error) {
 	a.result.TooLittleEvidence = len(a.scales) == 0
 
 	a.tuneParts(budgetFor(requests) * cmp.Or(q.Effort, 1))
-	if s.err != nil {
-		return nil, s.err
-	}
-	err := a.writeFiles()
-	if err == nil {
+	a.warn("the changes also act on workloads that have no requests here, so nothing is predicted for them", a.unheard())
+	if err = a.writeFiles(); err == nil {
 		a.result.Timeline, err = replayer.Timeline(q.Model, a.result.Policy, q.Seed)
 	}
 	return a.result, err
@@ -88,8 +96,8 @@ func Run(ctx context.Context, q Question) (*Result, error) {
 // budgetFor returns the work that exploring may take, in ordinary requests replayed: some
 // 1,000 replays of 100,000 requests. It grows with the log only as far as that helps.
 func budgetFor(requests int) float64 {
-	const usual, usualRequests = 3e8, 100_000
-	return usual * min(max(math.Sqrt(float64(requests)/usualRequests), 0.1), 2)
+	const usual, usualRequests = 2.5e8, 100_000
+	return usual * min(max(math.Sqrt(float64(requests)/usualRequests), 0.4), 2)
 }
 
 // adviser puts the answers for the parts together.
@@ -97,6 +105,7 @@ type adviser struct {
 	Question
 	*search
 	space     *space
+	hours     float64 // how long the log runs
 	workloads []workload
 	scales    map[int]scale // of the workloads that can be tuned, by their index in the policy
 	// chosen and others hold the points found so far, each the current policy in the parts still to come.
@@ -113,6 +122,9 @@ func (a *adviser) survey(replayer *sim.Replayer) error {
 	if err != nil {
 		return err
 	}
+	arrivals := replayer.Traffic().Arrivals
+	a.hours = arrivals[len(arrivals)-1].At.Sub(arrivals[0].At).Hours()
+	var small, unpriced []string
 	for i := range predictions[0].Workloads {
 		f := &predictions[0].Workloads[i]
 		w := workload{
@@ -122,37 +134,52 @@ func (a *adviser) survey(replayer *sim.Replayer) error {
 		if w.index < 0 {
 			continue
 		}
+		if a.Config != nil && a.Config.Gateway != "" {
+			w.thrift = thriftOf(&a.Current.Workloads[w.index], a.incidents)
+		}
+		w.mayReorder = a.Current.Workloads[w.index].Tune.Allows(routing.AllowReorder)
 		for m := range measures {
 			w.now[m] = m.shown(f.At(w.figure(m)).Value)
 		}
 		answers := f.Requests * f.AcceptedRate.Value
 		if w.tuned = answers >= fewestAnswers; w.tuned {
-			a.scales[w.index] = scaleOf(f, a.Current.Workloads[w.index].Contract, a.hours())
+			a.scales[w.index] = scaleOf(f, a.Current.Workloads[w.index].Contract, a.hours)
 		} else {
-			a.warn("workload %q is not tuned: it has %.0f accepted answers, and a p99 needs at least %d", w.name, answers, fewestAnswers)
+			small = append(small, w.name)
 		}
 		if !w.priced && answers > 0 {
 			if a.Limits.Cost.Absolute() {
 				return fmt.Errorf("--max-cost %s: workload %q has no known cost; give its routes prices, or use a change such as +10%%, which then bounds attempts per request", a.Limits.Cost, w.name)
 			}
-			a.warn("workload %q has no known cost, so attempts per request stand in for it", w.name)
+			unpriced = append(unpriced, w.name)
 		}
 		a.workloads = append(a.workloads, w)
 	}
+	a.warn("not tuned, since a p99 needs at least "+strconv.Itoa(fewestAnswers)+" accepted answers", small)
+	a.warn("attempts per request stand in for cost, which is unknown", unpriced)
 	if len(a.workloads) == 0 {
 		return fmt.Errorf("%s: none of its workloads matches a request in the log", cmp.Or(a.Current.File, "policy"))
 	}
 	return nil
 }
 
-func (a *adviser) warn(format string, args ...any) {
-	a.result.Warnings = append(a.result.Warnings, fmt.Sprintf(format, args...))
+// warn says something of some workloads, if there are any.
+func (a *adviser) warn(text string, workloads []string) {
+	if len(workloads) > 0 {
+		a.result.Warnings = append(a.result.Warnings, text+": "+strings.Join(workloads, ", "))
+	}
 }
 
-// hours is how long the log runs.
-func (a *adviser) hours() float64 {
-	arrivals := a.Model.Traffic().Arrivals
-	return arrivals[len(arrivals)-1].At.Sub(arrivals[0].At).Hours()
+// unheard returns the workloads that a change acts on although the log has none of their requests.
+func (a *adviser) unheard() (names []string) {
+	for i, k := range a.space.knobs {
+		for _, w := range k.workloads {
+			if name := a.Current.Workloads[w].Name; int(a.chosen[i]) != k.current && a.result.Workloads[name] == nil && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 func scaleOf(f *sim.Forecast, contract routing.Contract, hours float64) scale {

@@ -62,7 +62,8 @@ func totals(of []block) (requests, troubled float64) {
 // for the rest. A block's chance grows with its trouble, which keeps the incidents.
 func sample(of []block, size int) (spans []sim.Span, picked []block) {
 	requests, troubled := totals(of)
-	usual := max(troubled/requests, 1e-3)
+	// Calm blocks get at least a fifth of the sample, and about half when incidents are few.
+	usual := max(of[len(of)/2].trouble(), troubled/requests/4, 1e-3)
 	interest := func(b block) float64 { return b.trouble() + usual }
 	left, mass := float64(size), troubled+usual*requests
 	// Blocks that are sure to be picked come first, and leave the others a little more room.

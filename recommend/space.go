@@ -1,6 +1,7 @@
 package recommend
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -136,24 +137,32 @@ var prominence = map[string]float64{
 	"min_samples": 0.8, "window": 0.7, "open_for": 0.8, "probes": 0.7, "classes": 0.1, "chain": 0.3,
 }
 
+// away returns the rung that lies some strides above another, or below, and at least one rung from it.
+func (k *knob) away(from int, strides float64) int {
+	const ratio = 1.2
+	by := max(int(math.Abs(strides)*float64(k.stride)), 1)
+	if k.stride == byRatio {
+		rung, _ := slices.BinarySearch(k.values, k.values[from]*math.Pow(ratio, strides))
+		by = max(rung-from, from-rung, 1)
+	}
+	return min(max(from+int(math.Copysign(float64(by), strides)), 0), len(k.values)-1)
+}
+
 // tries returns the rungs worth trying from one, at most the given strides away.
 func (k *knob) tries(from int, strides float64, rng *rand.Rand) []int {
-	last := len(k.values) - 1
 	rungs := []int{k.current}
-	switch step := max(int(strides*float64(k.stride)), 1); {
+	switch u := rng.Float64(); {
 	case prominence[k.key] == 0 && from == k.current:
-		rungs = append(rungs, k.guess(rng.Float64()))
+		rungs = append(rungs, k.guess(u))
 	case k.values[from] == off:
-		u := rng.Float64()
 		rungs = append(rungs, k.guess(u/2), k.guess((1+u)/2))
-	case k.stride > 2:
-		half := (step + 1) / 2
-		rungs = append(rungs, from-step, from-half, from-1, from+1, from+half, from+step, k.guess(rng.Float64()))
+	case k.stride == byRatio:
+		for _, share := range []float64{0.5 + u/2, 0.2 + u/4, u / 8} {
+			rungs = append(rungs, k.away(from, -share*strides), k.away(from, share*strides))
+		}
+		rungs = append(rungs, k.guess(rng.Float64()))
 	default:
-		rungs = append(rungs, from-step, from+step, rng.IntN(last+1))
-	}
-	for i, rung := range rungs {
-		rungs[i] = min(max(rung, 0), last)
+		rungs = append(rungs, k.away(from, -strides), k.away(from, strides), int(u*float64(len(k.values))))
 	}
 	slices.Sort(rungs)
 	return slices.DeleteFunc(slices.Compact(rungs), func(rung int) bool { return rung == from })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
@@ -34,7 +35,11 @@ func (t *tuner) newOrdeals(source model.Source) (ordeals []ordeal) {
 	from := indexAt(0, scenario.Busiest(arrivals, usual).Sub(arrivals[0].At))
 	size := min(max(indexAt(from, usual)-from, fewest*min(len(t.workloads), 3)), most, len(arrivals))
 	from = min(from, len(arrivals)-size)
-	stretch := keepOnly(source, from, from+size, func(*model.Arrival) bool { return true })
+	// An ordeal is one fault at a time, so the log's own incidents are left out where the stretch has any.
+	stretch := keepOnly(source, from, from+size, func(a *model.Arrival) bool { return !t.duringIncident(a.At) })
+	if len(stretch.Traffic().Arrivals) <= size/4 {
+		stretch = keepOnly(source, from, from+size, func(*model.Arrival) bool { return true })
+	}
 	length := arrivals[from+size-1].At.Sub(arrivals[from].At) + time.Second
 
 	var routes []string
@@ -44,10 +49,7 @@ func (t *tuner) newOrdeals(source model.Source) (ordeals []ordeal) {
 	for _, route := range slices.Compact(slices.Sorted(slices.Values(routes))) {
 		for _, kind := range faults {
 			struck, err := scenario.Apply(stretch, scenario.Fault{Routes: []string{route}, Kind: kind, For: length + time.Hour, At: "0s"})
-			if err != nil {
-				t.err = err
-				return nil
-			}
+			must(err)
 			ordeals = append(ordeals, ordeal{route: route, kind: kind, trial: (&trial{
 				tuner: t, replayer: sim.NewReplayer(struck), first: stressHistories, histories: 1, figures: figuresUnderStress,
 				hourly: min(length.Hours(), 1), daily: min(length.Hours()/longFault.Hours(), 1),
@@ -57,11 +59,15 @@ func (t *tuner) newOrdeals(source model.Source) (ordeals []ordeal) {
 	return ordeals
 }
 
+func (s *search) duringIncident(at routing.Time) bool {
+	const margin = 10 * time.Second
+	return slices.ContainsFunc(s.incidents, func(in model.Incident) bool { return in.From.Sub(at) < margin && at.Sub(in.To) < margin })
+}
+
 // figuresUnderStress counts the time that failures take too, since those may be most of the requests.
 func figuresUnderStress(_ *workload, t *sim.Tally) standing {
-	return standing{value: [measures]float64{
+	return standing{requests: t.Requests, value: [measures]float64{
 		P99:      t.Value(figure.LatencyP95),
-		Cost:     t.Requests,
 		Failures: 1 - t.Value(figure.AcceptedRate),
 	}}
 }
@@ -84,7 +90,7 @@ func (o ordeal) passes(p point) bool {
 	r := o.at(p)
 	for w, s := range r {
 		was := o.current[w].value
-		if s.value[Failures] > was[Failures]+moreFailures+luck/was[Cost] {
+		if s.value[Failures] > was[Failures]+moreFailures+luck/s.requests {
 			return false
 		}
 		// Answers may take longer than the failures that they replace.

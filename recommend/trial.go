@@ -1,7 +1,6 @@
 package recommend
 
 import (
-	"math"
 	"runtime"
 	"slices"
 
@@ -15,10 +14,15 @@ import (
 
 // standing is how one workload fares under a policy.
 type standing struct {
-	value [measures]float64
+	value    [measures]float64
+	requests float64
 	// Attempts per request that the log does not hold, that rest on extrapolation,
 	// and that go to a route which the log never saw answer.
 	novel, extrapolated, unseen float64
+	// diverted is the share of the requests that go on past the first step.
+	diverted float64
+	// failed counts failed attempts per request.
+	failed float64
 }
 
 // plus returns s + k·other.
@@ -29,6 +33,9 @@ func (s standing) plus(k float64, other standing) standing {
 	s.novel += k * other.novel
 	s.extrapolated += k * other.extrapolated
 	s.unseen += k * other.unseen
+	s.requests += k * other.requests
+	s.failed += k * other.failed
+	s.diverted += k * other.diverted
 	return s
 }
 
@@ -44,7 +51,9 @@ type trial struct {
 	first, histories int
 	// hourly and daily shrink the fallback budgets to the part of the spend that the spans hold.
 	hourly, daily float64
-	figures       func(w *workload, t *sim.Tally) standing
+	// scout, when set, is a cheaper trial that measures single moves, so that this one need only check plans.
+	scout   *trial
+	figures func(w *workload, t *sim.Tally) standing
 
 	current  reading
 	readings map[point]reading
@@ -54,9 +63,7 @@ type trial struct {
 // open reads the current policy, which every other reading is compared with.
 func (t *trial) open() *trial {
 	t.readings = map[point]reading{}
-	if t.current = t.replay([]*routing.Policy{t.baseline})[0]; t.current == nil {
-		t.current = make(reading, len(t.workloads)) // the search has failed, and only needs to unwind
-	}
+	t.current = t.replay([]*routing.Policy{t.baseline})[0]
 	return t
 }
 
@@ -84,6 +91,9 @@ func (t *tuner) usualFigures(w *workload, tally *sim.Tally) (s standing) {
 		Cost:     tally.Value(w.figure(Cost)),
 		Failures: 1 - tally.Value(figure.AcceptedRate),
 	}
+	s.requests = tally.Requests
+	s.failed = (tally.Attempts() - tally.Accepted) / tally.Requests
+	s.diverted = tally.Value(figure.FallbackRate)
 	attempts := tally.Evidence()
 	s.extrapolated = attempts[model.Extrapolated] / tally.Requests
 	s.novel = attempts[model.Inferred]/tally.Requests + s.extrapolated
@@ -132,14 +142,11 @@ func (t *trial) replay(policies []*routing.Policy) []reading {
 		for i := range t.workloads {
 			w := &t.workloads[i]
 			runs[job] = append(runs[job], t.figures(w, &tallies[w.tally]))
-			work[job] += workOf(&p.Workloads[w.index], &tallies[w.tally], t.replayer.Traffic())
+			work[job] += t.workOf(&p.Workloads[w.index], tallies[w.tally].Requests, tallies[w.tally].Value)
 		}
 		return nil
 	})
 	readings := make([]reading, len(policies))
-	if t.err != nil {
-		return readings
-	}
 	share := unweighted(t.spans)
 	for job, run := range runs {
 		t.spend(work[job] * share)
@@ -155,15 +162,15 @@ func (t *trial) replay(policies []*routing.Policy) []reading {
 
 // workOf estimates what a replay cost, in ordinary requests. Effort is counted
 // and not timed, so that the answer does not depend on the machine.
-func workOf(w *routing.Workload, t *sim.Tally, traffic *model.Traffic) float64 {
-	const perAttempt, perTally = 25, 10_000
-	attempts := t.Attempts()
+func (t *tuner) workOf(w *routing.Workload, requests float64, value func(figure.Name) float64) float64 {
+	const perAttempt, perTally = 25, 5000
+	attempts := value(figure.AttemptsPerRequest)
 	// An ordinary request is one replayed attempt that never enters the event loop.
-	slow := max(2*(attempts-t.Requests), 0) + t.FellBack + t.Requests - t.Accepted
-	if len(w.Chain[0].Members()) > 1 || traffic.Deadline != nil {
+	slow := max(2*(attempts-1), 0) + value(figure.FallbackRate) + 1 - value(figure.AcceptedRate)
+	if len(w.Chain[0].Members()) > 1 || t.replayer.Traffic().Deadline != nil {
 		slow = attempts
 	}
-	return perTally + t.Requests + perAttempt*math.Min(slow, attempts)
+	return perTally + requests*(1+perAttempt*orElse(min(slow, attempts), 0))
 }
 
 // unweighted returns how many requests the spans hold for each one that they stand for.
@@ -191,11 +198,8 @@ func withBudgets(p *routing.Policy, hourly, daily float64) *routing.Policy {
 	return p
 }
 
-// parallel runs n jobs on all cores, unless the search has failed. It keeps the first error.
+// parallel runs n jobs on all cores.
 func (t *tuner) parallel(n int, job func(i int) error) {
-	if t.err != nil || n == 0 {
-		return
-	}
 	var jobs errgroup.Group
 	jobs.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range n {
@@ -206,5 +210,5 @@ func (t *tuner) parallel(n int, job func(i int) error) {
 			return job(i)
 		})
 	}
-	t.err = jobs.Wait()
+	must(jobs.Wait())
 }

@@ -20,7 +20,10 @@ type workload struct {
 	// tuned is unset when it has too few answers to tune on. Its limits hold all the same.
 	tuned bool
 	// priced is unset when attempts per request stand in for cost.
-	priced bool
+	priced     bool
+	mayReorder bool
+	// thrift weighs its failed attempts; see thriftOf.
+	thrift float64
 	// forecast and now are its figures under the current policy.
 	forecast *sim.Forecast
 	now      [measures]float64
@@ -35,15 +38,24 @@ type search struct {
 	limits   Limits
 	baseline *routing.Policy
 	// unseen lists, by their index in the traffic, the routes that the log never saw answer.
-	unseen []int
+	unseen    []int
+	incidents []model.Incident
 	// histories is how many confirm a result.
 	histories int
 
 	// spent counts work, in ordinary requests replayed.
 	spent, expected float64
 	progress        func(done, total int)
-	// err is the first failure. After it nothing is replayed, and every loop runs out.
-	err error
+}
+
+// abort ends a search from wherever it is. Nearly every step replays, and a replay
+// fails only when it is cancelled, so that error goes by panic to [Run] and no further.
+type abort struct{ error }
+
+func must(err error) {
+	if err != nil {
+		panic(abort{err})
+	}
 }
 
 func (s *search) spend(work float64) {
@@ -54,7 +66,7 @@ func (s *search) spend(work float64) {
 }
 
 // within reports whether the work done is still short of a mark.
-func (s *search) within(mark float64) bool { return s.err == nil && s.spent < mark }
+func (s *search) within(mark float64) bool { return s.spent < mark }
 
 // tuner searches one part of a policy: workloads that share routes with each other and with no others.
 type tuner struct {
@@ -71,6 +83,8 @@ type tuner struct {
 	blocks   []block
 	rng      *rand.Rand
 	ordeals  []ordeal
+	// idle marks the knobs that were in no plan at the last step. They get a third as many tries.
+	idle map[int]bool
 
 	// rough is for exploring, on part of the log. fine is for fitting to the limits, on all of it or a large sample.
 	rough, fine *trial
@@ -86,7 +100,7 @@ const (
 
 func (s *search) newTuner(source model.Source, sp *space, workloads []workload) *tuner {
 	t := &tuner{
-		search: s, space: sp, workloads: workloads, actsOn: map[int][]int{}, owned: make([][]int, len(workloads)+1),
+		search: s, space: sp, workloads: workloads, actsOn: map[int][]int{}, idle: map[int]bool{}, owned: make([][]int, len(workloads)+1),
 		replayer: sim.NewReplayer(source), blocks: blocks(source.Traffic().Arrivals),
 		rng: rand.New(rand.NewPCG(s.seed, uint64(workloads[0].index))),
 	}
@@ -105,13 +119,22 @@ func (s *search) newTuner(source model.Source, sp *space, workloads []workload) 
 		}
 	}
 
+	// Each stage gets about the same work for a reading, whatever the log. A light one is replayed
+	// in more histories, since luck weighs more in it, and a heavy one is sampled.
+	var work float64
+	for _, w := range workloads {
+		work += t.workOf(&s.baseline.Workloads[w.index], w.requests, func(n figure.Name) float64 { return w.forecast.At(n).Value })
+	}
 	requests := len(source.Traffic().Arrivals)
-	// A small log is replayed in more histories, since each is cheap and luck weighs more.
-	historiesFor := func(work, fewest, most int) int { return min(max(work/requests, fewest), most) }
+	historiesFor := func(allowed float64, fewest, most int) int { return min(max(int(allowed/work), fewest), most) }
+	sizeFor := func(allowed float64, fewest, most int) int {
+		return min(max(int(allowed/work*float64(requests)), fewest), most)
+	}
 	choosing, heldOut := holdOut(t.blocks)
-	t.rough = t.sampled(choosing, roughRequests, roughHistories, historiesFor(60_000, 1, 6))
-	t.fine = t.sampled(t.blocks, fineRequests, fineHistories, historiesFor(fineRequests, 1, 12))
-	t.assessing = t.newPanel(assessingHistories, historiesFor(1_600_000, 6, 32), nil)
+	t.rough = t.sampled(choosing, sizeFor(4e5, 30_000, roughRequests), roughHistories, historiesFor(2e5, 1, 6))
+	t.fine = t.sampled(t.blocks, fineRequests, fineHistories, historiesFor(1e6, 1, 12))
+	t.fine.scout = t.rough
+	t.assessing = t.newPanel(assessingHistories, historiesFor(8e6, 8, 32), nil)
 	t.confirming = t.newPanel(confirmingHistories, s.histories, nil)
 	for _, w := range workloads {
 		t.confirming.current = append(t.confirming.current, w.forecast)
@@ -127,7 +150,8 @@ func (s *search) newTuner(source model.Source, sp *space, workloads []workload) 
 // win returns the best point for an aim, confirmed.
 func (t *tuner) win(a *aim, budget float64) *verdict {
 	const rounds = 3
-	finalists := slices.DeleteFunc(t.rough.explore(a, budget), func(p point) bool { return !t.survives(a, p) })
+	finalists := t.rough.explore(a, budget, func(p point) { t.rough.calibrate(a, t.assess(p), caution) })
+	finalists = slices.DeleteFunc(finalists, func(p point) bool { return !t.survives(a, p) })
 	if len(finalists) == 0 {
 		return t.confirming.judge(t.origin())
 	}

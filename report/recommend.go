@@ -111,10 +111,9 @@ func recommendSection(s *Section, r *recommend.Result, name string, explained ma
 	for _, gap := range o.Gaps {
 		s.Add(Caveat(gap.String()))
 	}
-	if !o.Tuned && r.LimitsMet {
-		return
+	if len(changes) > 0 || slices.ContainsFunc(o.Limits, func(l recommend.LimitCheck) bool { return l.Given != "" }) {
+		limitTable(s, o)
 	}
-	limitTable(s, o)
 	frontierTable(s, r, o)
 	if len(changes) > 0 {
 		stressTable(s, r, o)
@@ -220,7 +219,9 @@ func frontierTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
 	if differs {
 		s.Add(t)
 	}
-	s.Add(trades)
+	if s.Add(trades); differs && o.Priced {
+		s.Add(Note("A month is 30 days at the log's rate of traffic, against the " + chosenName(r) + " policy."))
+	}
 }
 
 func signedUSD(usd float64) string {
@@ -254,6 +255,10 @@ func gain(o *recommend.Outcome, option *recommend.Option, goal recommend.Measure
 func price(o *recommend.Outcome, option *recommend.Option, m recommend.Measure) string {
 	if m == recommend.P99 {
 		return "adds " + size(o, option, m) + " to p99"
+	}
+	if m == recommend.Failures {
+		// A limit on failures is often passed by the margin alone.
+		return "costs up to " + Plural(math.Ceil(-option.Difference.AcceptedRate.Low*100_000), "more failure") + " in 100,000 requests"
 	}
 	return "costs " + size(o, option, m)
 }

@@ -1,0 +1,76 @@
+//go:build conformance
+
+package recommend
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/routing/gateway"
+	"github.com/hindcast/hindcast/sim"
+)
+
+func corpusQuestion(t *testing.T, log, policy string) Question {
+	t.Helper()
+	config, err := gateway.Load(filepath.Join(os.Getenv("CORPUS"), policy))
+	check(t, err)
+	return questionOf(t, filepath.Join(os.Getenv("CORPUS"), log), config)
+}
+
+func TestConformancePracticeNearBestKnown(t *testing.T) {
+	for _, name := range []string{"extraction", "outages", "quota"} {
+		t.Run(name, func(t *testing.T) {
+			dir := filepath.Join("practice", name)
+			var best map[string]struct {
+				P99 float64 `json:"accepted_latency_p99_ms"`
+			}
+			data, err := os.ReadFile(filepath.Join(os.Getenv("CORPUS"), dir, "best.json"))
+			check(t, err)
+			check(t, json.Unmarshal(data, &best))
+			q := corpusQuestion(t, filepath.Join(dir, "attempts.csv.gz"), filepath.Join(dir, "policies", "logged.yaml"))
+			q.Limits = mustLimits(t, "", "+10%", "-0.0005")
+			r := mustRun(t, q)
+
+			written, err := routing.ParsePolicy(PolicyFile, r.Files[0].Text)
+			check(t, err)
+			rated, err := sim.Predict(t.Context(), q.Model, []*routing.Policy{written}, sim.Options{Seed: 2})
+			check(t, err)
+			got, want := rated[0].Workloads[0].AcceptedP99.Value, best["best_known"].P99
+			t.Logf("p99 %.0f ms with %d changes; best known %.0f ms (%+.1f%%), logged %.0f ms", got, len(r.Changes), want, 100*(got/want-1), best["logged"].P99)
+			if !r.LimitsMet || got > 1.03*want {
+				t.Errorf("limits met: %v; p99 %.0f ms, want within 3%% of %.0f ms", r.LimitsMet, got, want)
+			}
+		})
+	}
+}
+
+func TestConformanceRealProbesWithoutPrices(t *testing.T) {
+	r := mustRun(t, corpusQuestion(t, "real/ais3/attempts.csv.gz", "real/ais3/one-retry.yaml"))
+	if !r.LimitsMet {
+		t.Error("the current policy keeps the default limits, so they can be met")
+	}
+	for name, o := range r.Workloads {
+		if o.Priced || o.CostPerAccepted.Known() || o.Difference.AttemptsPerRequest.Value > 0 {
+			t.Errorf("%s: cost %v, attempts %+v; want cost unknown and no more attempts", name, o.CostPerAccepted, o.Difference.AttemptsPerRequest)
+		}
+	}
+}
+
+func TestConformanceRealLiteLLM(t *testing.T) {
+	q := corpusQuestion(t, "real/litellm/A/payloads.jsonl.gz", "real/litellm/A/config.yaml")
+	q.Limits = mustLimits(t, "", "+75%", "")
+	r := mustRun(t, q)
+	written, err := gateway.Parse("config.yaml", r.Files[1].Text)
+	check(t, err)
+	if written.Gateway != "litellm" || len(r.Changes) == 0 {
+		t.Fatalf("wrote a config for %q with %d changes", written.Gateway, len(r.Changes))
+	}
+	for name, o := range r.Workloads {
+		if o.Difference.AcceptedP99.High >= 0 {
+			t.Errorf("%s: p99 changes by %+v, want a gain", name, o.Difference.AcceptedP99)
+		}
+	}
+}
