@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hindcast/hindcast/internal/yamlfile"
 )
@@ -34,6 +35,13 @@ func ParsePolicy(name string, data []byte) (*Policy, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	for _, w := range p.Workloads {
+		for _, names := range [][]string{w.Tune.Lock, w.Tune.Allow} {
+			for i, name := range names {
+				names[i] = strings.ToLower(name)
+			}
+		}
 	}
 	if err := p.Check(); err != nil {
 		return nil, err

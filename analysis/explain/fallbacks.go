@@ -72,6 +72,9 @@ func fellBack(r *rehearsal.Request) bool {
 // checkTimeLeft finds a hanging first route that leaves the fallback too little time.
 func (s *subject) checkTimeLeft() {
 	r, _ := s.rehearse(routing.Timeout, shortestWaits)
+	if len(r.Calls) == 0 { // every step waits for a breaker of another workload's route
+		return
+	}
 	first, next := s.firstStep(), s.firstFallback()
 	key, advice := stepKey(first)+".timeout", s.advice(LateFallback, "give the step a shorter timeout, or hedge")
 	i := slices.IndexFunc(r.Calls, func(c *rehearsal.Call) bool { return int(c.Step) != first })

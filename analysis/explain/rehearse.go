@@ -3,6 +3,7 @@ package explain
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
@@ -54,11 +55,10 @@ func alone(p *routing.Policy, w *routing.Workload) *routing.Policy {
 	return solo
 }
 
-// stage is an engine for a subject, and the reason why each step was last passed over.
+// stage is an engine for a subject, and the reason why each step was first passed over.
 type stage struct {
 	engine *routing.Engine
 	tokens float64
-	now    routing.Time
 	passed map[int]routing.Reason
 }
 
@@ -72,29 +72,34 @@ func (s *subject) newStage(p *routing.Policy, luck rehearsal.Luck) *stage {
 	return st
 }
 
-func (st *stage) PassedOver(_ *routing.Request, _ routing.Time, step, _ int, why routing.Reason) {
-	st.passed[step] = why
+func (st *stage) PassedOver(r *routing.Request, _ routing.Time, step, _ int, why routing.Reason) {
+	if _, known := st.passed[step]; !known && r.Workload == 0 {
+		st.passed[step] = why
+	}
 }
 func (*stage) NoRetry(*routing.Request, routing.Time, routing.Reason)      {}
 func (*stage) BreakerChanged(routing.Time, int, int, routing.BreakerState) {}
 
-// play runs one request whose attempts all fail with the class, at no cost.
-func (st *stage) play(class routing.Class, hang bool) *rehearsal.Request {
-	reply := rehearsal.Reply{Result: routing.Result{Class: class}}
-	if hang {
-		reply.After = rehearsal.Hang
-	}
-	r := &rehearsal.Request{Arrival: st.now, Reply: func(*routing.Running) rehearsal.Reply { return reply }}
-	r.InputTokens = st.tokens
+// play runs one request of a workload. Its attempts fail with the class, at no cost, after the given times.
+func (st *stage) play(workload int, class routing.Class, first, others time.Duration) *rehearsal.Request {
+	r := &rehearsal.Request{Reply: func(a *routing.Running) rehearsal.Reply {
+		if a.Number == 1 {
+			return rehearsal.Reply{Result: routing.Result{Class: class}, After: first}
+		}
+		return rehearsal.Reply{Result: routing.Result{Class: class}, After: others}
+	}}
+	r.Workload, r.InputTokens = workload, st.tokens
 	rehearsal.Stage{Engine: st.engine}.Play(r)
-	st.now = r.DecidedAt
 	return r
 }
 
 // rehearse plays the first request of an outage, when every breaker is still closed.
 func (s *subject) rehearse(class routing.Class, luck rehearsal.Luck) (*rehearsal.Request, *stage) {
-	st := s.newStage(s.solo, luck)
-	return st.play(class, class == routing.Timeout), st
+	st, after := s.newStage(s.solo, luck), time.Duration(0)
+	if class == routing.Timeout {
+		after = rehearsal.Hang
+	}
+	return st.play(0, class, after, after), st
 }
 
 func (s *subject) failures() []Failure {
@@ -122,64 +127,4 @@ func (s *subject) failures() []Failure {
 		failures = append(failures, f)
 	}
 	return failures
-}
-
-// reach says which steps any run of failures can lead to, and why the others were passed over.
-type reach struct {
-	started map[int]bool
-	passed  map[int]routing.Reason
-}
-
-// explore plays each class of failure with the shortest waits, and then
-// again and again as the routes that have breakers are shut one after another.
-func (s *subject) explore() *reach {
-	if s.reached != nil {
-		return s.reached
-	}
-	touchy := s.solo.Clone()
-	for i := range touchy.Routes {
-		if r := &touchy.Routes[i]; len(r.Breakers) > 0 {
-			r.Breakers = []routing.Breaker{{Classes: failureClasses, FailureCount: 1, OpenFor: 10 * routing.MaxDuration}}
-		}
-	}
-	// Time is the least obstacle when a step is left after its first attempt, as it is after a mix of classes.
-	for i := range touchy.Workloads[0].Chain {
-		step := &touchy.Workloads[0].Chain[i]
-		step.Retries, step.RetriesByClass = 0, nil
-	}
-	s.reached = &reach{started: map[int]bool{}, passed: map[int]routing.Reason{}}
-	run := func(class routing.Class, hang bool) {
-		st := s.newStage(touchy, shortestWaits)
-		for called, more := map[int32]bool{}, true; more; {
-			more = false
-			for _, c := range st.play(class, hang).Calls {
-				s.reached.started[int(c.Step)], more, called[c.Route] = true, more || !called[c.Route], true
-			}
-		}
-		for step, why := range st.passed {
-			if _, known := s.reached.passed[step]; !known {
-				s.reached.passed[step] = why
-			}
-		}
-	}
-	for _, class := range failureClasses {
-		run(class, false)
-	}
-	run(routing.Timeout, true) // for a step that is only ever a hedge
-	return s.reached
-}
-
-// firstStep returns the step that a healthy request starts on, or -1.
-func (s *subject) firstStep() int { return s.reachableFrom(0) }
-
-// firstFallback returns the next step that can be reached, or -1.
-func (s *subject) firstFallback() int { return s.reachableFrom(s.firstStep() + 1) }
-
-func (s *subject) reachableFrom(step int) int {
-	for ; step < len(s.Chain); step++ {
-		if s.explore().started[step] {
-			return step
-		}
-	}
-	return -1
 }

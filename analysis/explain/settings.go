@@ -16,8 +16,8 @@ func (s *subject) checkClasses() {
 	}
 	hang, _ := s.rehearse(routing.Timeout, shortestWaits)
 	recovers := s.firstFallback() > 0 || s.mostAttempts(first) > 1
-	if len(hang.Calls) == 1 && recovers && hang.DecidedAt < hang.Ends() && s.Chain[first].Timeout > 0 &&
-		(hang.Verdict.Reason == routing.NotFallenBack || hang.Verdict.Reason == routing.ChainExhausted) && !s.RetryFor(first).On().Has(routing.Timeout) {
+	stops := !s.RetryFor(first).On().Has(routing.Timeout) && (!s.Fallback.On().Has(routing.Timeout) || len(s.Chain) == 1)
+	if len(hang.Calls) == 1 && recovers && hang.DecidedAt < hang.Ends() && s.Chain[first].Timeout > 0 && stops {
 		key, way := "fallback.classes", "add timeout to fallback.classes"
 		if s.firstFallback() < 0 {
 			key, way = stepKey(first)+".timeout", "add timeout to retry.classes, or add a fallback"
@@ -75,7 +75,7 @@ func (s *subject) checkSettings() {
 	if s.Hedge == nil || s.firstStep() < 0 {
 		return
 	}
-	if r, st := s.rehearse(routing.Timeout, shortestWaits); len(r.Calls) < 2 || r.Calls[1].Kind != routing.Hedge {
+	if r, st := s.rehearse(routing.Timeout, shortestWaits); len(r.Calls) == 1 || len(r.Calls) > 1 && r.Calls[1].Kind != routing.Hedge {
 		why := "there is no other step to run"
 		if cut := r.Calls[0].CutAt.Sub(r.Arrival); *s.Hedge.After >= cut {
 			why = "the first attempt is cut after " + spell(cut)

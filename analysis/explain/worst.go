@@ -11,8 +11,8 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
-// Worst bounds one request, over every mix of failures. A time that nothing bounds is
-// infinite, and so null in JSON. The three worst cases need not be the same request.
+// Worst bounds a request that has no deadline of its own, over every mix of failures. A time that nothing
+// bounds is infinite, and so null in JSON. The three worst cases need not be the same request.
 type Worst struct {
 	Attempts int `json:"attempts"`
 	// TimeMS has every attempt fail at its last moment, and every wait at its longest.

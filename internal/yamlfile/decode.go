@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -170,8 +169,11 @@ func (d *decoder) pairs(n *yaml.Node, path string, foldCase bool) ([]pair, error
 			return nil, d.fail(m, path, "expected `key: value` entries, found %s", describe(m))
 		}
 		d.nodes += len(m.Content)
-		for kv := range slices.Chunk(m.Content, 2) {
-			p := pair{kv[0].Value, kv[0], kv[1]}
+		for j := 0; j < len(m.Content); j += 2 {
+			p := pair{m.Content[j].Value, m.Content[j], m.Content[j+1]}
+			if j > 0 && splitNumber(m.Content[j-1], p) {
+				return nil, d.fail(p.key, path, `a comma splits "%s,%s"; write plain digits with a decimal point, such as 1500 or 0.5`, m.Content[j-1].Value, p.name)
+			}
 			if foldCase {
 				p.name = strings.ToLower(p.name)
 			}
@@ -190,6 +192,11 @@ func (d *decoder) pairs(n *yaml.Node, path string, foldCase bool) ([]pair, error
 		}
 	}
 	return pairs, nil
+}
+
+// splitNumber reports whether an entry is really the rest of the number before it, as in {price: 0,15}.
+func splitNumber(before *yaml.Node, p pair) bool {
+	return before.ShortTag() == "!!int" && p.value.ShortTag() == "!!null" && p.key.Line == before.Line && strings.IndexAny(p.name, "0123456789") == 0
 }
 
 func (d *decoder) scalar(n *yaml.Node, v reflect.Value, path string) error {
@@ -211,10 +218,8 @@ func setScalar(n *yaml.Node, v reflect.Value) (err error) {
 		*target, err = ParseDuration(text)
 		return err
 	case *bool:
-		if n.Decode(target) != nil {
-			return fmt.Errorf("%q is not true or false", text)
-		}
-		return nil
+		*target, err = ParseBool(text)
+		return err
 	}
 	if v.Kind() == reflect.String {
 		v.SetString(n.Value)
@@ -232,6 +237,14 @@ func setScalar(n *yaml.Node, v reflect.Value) (err error) {
 		v.SetInt(int64(x))
 	}
 	return nil
+}
+
+// ParseBool reads true, yes or on and their opposites, in any letter case.
+func ParseBool(text string) (value bool, err error) {
+	if (&yaml.Node{Kind: yaml.ScalarNode, Value: strings.ToLower(text)}).Decode(&value) != nil {
+		return false, fmt.Errorf("%q is not true or false", text)
+	}
+	return value, nil
 }
 
 // ParseDuration reads a duration such as 4.5s or "300 ms".

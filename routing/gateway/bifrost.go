@@ -94,7 +94,11 @@ func (b *bifrost) addChain(w routing.Workload, n *node, targets []*node, model s
 		chain = append(chain, b.step(targets, model))
 	}
 	for _, fallback := range n.get("fallbacks").list() {
-		chain = append(chain, b.step([]*node{fallback}, model))
+		s := b.step([]*node{fallback}, model)
+		if len(chain) > 0 && s.Route == chain[0].Route {
+			b.note(SelfFallback, fallback, "it is the first target again, so an outage takes both; use max_retries, or another provider")
+		}
+		chain = append(chain, s)
 	}
 	w.Fallback.Classes = anyError.List()
 	b.addWorkload(w, n, chain)
@@ -142,6 +146,7 @@ func (b *bifrost) step(targets []*node, asked string) placedStep {
 // network gives a step its provider's settings. Zero means the default for all but max_retries.
 func (b *bifrost) network(provider *node, s routing.Step) routing.Step {
 	config := provider.get("network_config")
+	b.misspelt(config, "max_retries", "retry_backoff_initial", "retry_backoff_max", "default_request_timeout_in_seconds")
 	s.Retries = b.retries(config.get("max_retries"), 0)
 	s.Timeout, s.UntilFirstToken = cmp.Or(b.duration(config.get("default_request_timeout_in_seconds"), time.Second), bifrostTimeout), true
 	s.Retry = &routing.RetryRule{

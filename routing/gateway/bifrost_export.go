@@ -95,7 +95,7 @@ func (w *writer) addProvider(file *bifrostFile, r *routing.Route, workload *rout
 		Retries:  mostRetries(workload, step),
 		// Zero would mean the default.
 		BaseMS: max(1, routing.Or(rule.Base, routing.DefaultBase).Milliseconds()),
-		CapMS:  max(1, routing.Or(rule.Cap, routing.DefaultCap).Milliseconds()),
+		CapMS:  capOf(rule).Milliseconds(),
 	}}
 	// A provider has one address, so a route with its own is a provider of its own.
 	if !known || url != "" {

@@ -11,8 +11,10 @@ package gateway
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
@@ -52,7 +54,7 @@ type dialect struct {
 }
 
 var dialects = []*dialect{
-	{"litellm", func(n *node) bool { return n.has("model_list", "router_settings", "litellm_settings") }, readLiteLLM, writeLiteLLM},
+	{"litellm", func(n *node) bool { return n.has("model_list", "router_settings", "litellm_settings", "proxy_config") }, readLiteLLM, writeLiteLLM},
 	{"portkey", func(n *node) bool {
 		return n.has("targets", "strategy", "virtual_key", "provider", "override_params", "retry")
 	}, readPortkey, writePortkey},
@@ -80,6 +82,9 @@ func Load(path string) (*Config, error) {
 
 // Parse is [Load] for a file's text; name is used in messages.
 func Parse(name string, text []byte) (*Config, error) {
+	if json.Valid(text) { // which may escape a slash, as the YAML parser may not
+		text = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(string(text)))
+	}
 	root, err := parseTree(name, text)
 	if err != nil {
 		return nil, err

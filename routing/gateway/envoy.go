@@ -47,6 +47,13 @@ func readEnvoy(r *reader) {
 	}
 	rules := e.rules()
 	if len(rules) == 0 {
+		for _, configMap := range e.byKind["ConfigMap"] {
+			for _, file := range configMap.get("data").items {
+				if strings.Contains(file.text, "model_list") {
+					e.fail(file, "save this LiteLLM config as a file of its own")
+				}
+			}
+		}
 		e.fail(r.source.root.items[0], "no AIGatewayRoute with rules is here; put it in one file with its BackendTrafficPolicy, with a line of --- between them")
 	}
 	for _, rule := range rules {
@@ -175,6 +182,8 @@ func (e *envoy) addRule(w routing.Workload, rule envoyRule, asked string) {
 		"faultInjection": "no faults are added to the log's",
 	})
 	e.leaveOut(rule.policy.get("healthCheck"), map[string]string{"active": "backends are judged by requests alone"})
+	e.misspelt(rule.policy.get("retry"), "numRetries", "numAttemptsPerPriority", "perRetry", "retryOn")
+	e.misspelt(rule.policy.get("retry", "perRetry"), "timeout", "backOff")
 	retry, deadline := rule.policy.get("retry"), rule.at.get("timeouts", "request")
 	if w.Contract.Deadline = envoyDeadline; deadline.given() {
 		w.Contract.Deadline = e.duration(deadline, time.Second)

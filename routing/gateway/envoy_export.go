@@ -159,7 +159,7 @@ func (w *writer) trafficSpec(workload *routing.Workload, priorities []routing.St
 	}
 	retry.Retries, retry.PerRetry.Timeout = new(min(attempts-1, routing.MaxRetries)), envoyLength(first.Timeout)
 	base := max(routing.Or(rule.Base, routing.DefaultBase), time.Millisecond)
-	ceiling := max(routing.Or(rule.Cap, routing.DefaultCap), time.Millisecond)
+	ceiling := capOf(rule)
 	retry.PerRetry.BackOff = map[string]string{"baseInterval": envoyLength(min(base, ceiling)), "maxInterval": envoyLength(ceiling)}
 
 	if classes.Has(routing.Transport) {
@@ -174,7 +174,7 @@ func (w *writer) trafficSpec(workload *routing.Workload, priorities []routing.St
 
 	if b, ok := outageBreaker(w.route(first.Members()[0].Route)); ok {
 		// A host comes back on the sweep after its time is up, on average half an interval late.
-		interval := min(2*time.Second, max(b.OpenFor, 2*time.Millisecond))
+		interval := min(2*time.Second, max(b.OpenFor.Truncate(2*time.Millisecond), 2*time.Millisecond))
 		spec.Health.Passive = passiveCheck{failuresToOpen(b), envoyLength(interval), envoyLength(b.OpenFor - interval/2), 100}
 	}
 	return spec

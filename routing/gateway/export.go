@@ -146,6 +146,11 @@ func cutOf(w *routing.Workload, step int) (cut time.Duration) {
 	return cut
 }
 
+// capOf returns a rule's longest backoff, within the range that gateways take.
+func capOf(rule routing.RetryRule) time.Duration {
+	return min(max(routing.Or(rule.Cap, routing.DefaultCap), time.Millisecond), 24*time.Hour)
+}
+
 // failuresToOpen returns the fewest failures that open a breaker.
 func failuresToOpen(b routing.Breaker) int {
 	counts := []int{b.ConsecutiveFailures, b.FailureCount, 0}

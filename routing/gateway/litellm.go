@@ -36,10 +36,12 @@ type litellm struct {
 var runsAs = regexp.MustCompile(`# *hindcast: *(proxy|sdk)\b`)
 
 func readLiteLLM(r *reader) {
-	root := r.source.root.items[0]
+	// The Helm chart's values hold the config under proxy_config.
+	top := r.source.root.items[0]
+	root := first(top.get("proxy_config"), top)
 	l := &litellm{
 		reader: r, router: root.get("router_settings"), global: root.get("litellm_settings"),
-		proxy: root.has("general_settings"), byName: map[string]*modelGroup{},
+		proxy: root.has("general_settings") || root != top, byName: map[string]*modelGroup{},
 	}
 	if m := runsAs.FindSubmatch(r.source.text); m != nil {
 		l.proxy = string(m[1]) == "proxy"

@@ -93,6 +93,12 @@ func (l *litellm) build(g *modelGroup) {
 		d := &g.deployments[i]
 		l.addDeployment(g, d)
 		l.leaveOut(d.params, litellmParamsLeftOut)
+		l.misspelt(d.params, "timeout", "stream_timeout", "num_retries", "cooldown_time", "weight")
+		for _, key := range []string{"timeout", "num_retries", "cooldown_time", "weight", "order", "fallbacks"} {
+			if n := d.at.get(key); n.given() {
+				l.note(Ignored, n, "it is not read here; indent it under litellm_params")
+			}
+		}
 		for _, n := range []*node{d.params.get("num_retries"), d.params.get("max_retries")} {
 			if count := l.count(n, 0); count > 0 {
 				l.note(Stacked, n, "the provider's SDK repeats each of the router's attempts up to %d times more; set num_retries in router_settings instead", count)

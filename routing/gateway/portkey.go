@@ -82,7 +82,12 @@ func (p *portkey) target(parent, name *node) *node {
 func (p *portkey) addWorkloadFor(w routing.Workload, n *node, above leaf) {
 	p.fallsBack = nil
 	var chain []placedStep
+	var earlier []leaf
 	for _, leaves := range p.flatten(n, above) {
+		if len(chain) <= routing.MaxSteps {
+			p.noteRepeats(leaves, earlier)
+			earlier = append(earlier, leaves...)
+		}
 		chain = append(chain, placedStep{p.step(leaves), leaves[0].at})
 	}
 	classes := anyError
@@ -92,6 +97,22 @@ func (p *portkey) addWorkloadFor(w routing.Workload, n *node, above leaf) {
 	}
 	w.Fallback.Classes = classes.List()
 	p.addWorkload(w, n, chain)
+}
+
+// noteRepeats notes a fallback to a provider and model that an earlier step has called.
+func (p *portkey) noteRepeats(leaves, earlier []leaf) {
+	account := func(l leaf) [3]string {
+		return [...]string{l.at.get("api_key").text, l.at.get("virtual_key").text, l.at.get("custom_host").text}
+	}
+	for _, l := range leaves[:min(len(leaves), routing.MaxMembers)] {
+		switch i := slices.IndexFunc(earlier, func(e leaf) bool { return e.provider == l.provider && e.model == l.model }); {
+		case i < 0 || l.provider+l.model == "":
+		case account(earlier[i]) == account(l):
+			p.note(SelfFallback, l.at, "it is the same target as %s, so an outage takes both; use retry, or another target", earlier[i].at.name())
+		default:
+			p.note(NotModelled, l.at, "a log cannot tell it from %s, so the two are simulated as one route", earlier[i].at.name())
+		}
+	}
 }
 
 var portkeyLeftOut = map[string]string{
@@ -110,6 +131,7 @@ func (p *portkey) inherit(l leaf, n *node) leaf {
 			p.note(Ignored, breaker, "%s has no circuit breaker; the hosted service's is not modelled", portkeyVersion)
 		}
 	}
+	p.misspelt(n, "request_timeout", "retry", "strategy", "targets", "override_params", "weight")
 	p.onlyKeys(n.get("retry"), []string{"attempts", "on_status_codes", "use_retry_after_header"})
 	p.onlyKeys(n.get("strategy"), []string{"mode", "on_status_codes", "conditions", "default", "cb_config"})
 	l.at, l.retry, l.timeout = n, first(n.get("retry"), l.retry), first(n.get("request_timeout"), l.timeout)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/agnivade/levenshtein"
 
 	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
@@ -58,6 +58,17 @@ func (r *reader) onlyKeys(section *node, known []string) {
 	}
 }
 
+// misspelt is onlyKeys for a section with more keys than those that matter here: it notes near misses only.
+func (r *reader) misspelt(section *node, known ...string) {
+	const typos = 2
+	for _, n := range section.items {
+		nearest := yamlfile.Nearest(n.key, known)
+		if n.key != nearest && len(n.key) <= len(nearest)+typos && levenshtein.ComputeDistance(strings.ToLower(n.key), strings.ToLower(nearest)) <= typos {
+			r.note(Ignored, n, "the gateway has no such key; the nearest is %q", nearest)
+		}
+	}
+}
+
 // number never repeats a value that is not a number, which could be a key.
 func (r *reader) number(n *node, absent float64) float64 {
 	if !n.given() {
@@ -90,8 +101,9 @@ func (r *reader) duration(n *node, unit time.Duration) time.Duration {
 	return min(d, routing.MaxDuration)
 }
 
-func (r *reader) flag(n *node) (on bool) {
-	if n.given() && (&yaml.Node{Kind: yaml.ScalarNode, Value: strings.ToLower(n.text)}).Decode(&on) != nil {
+func (r *reader) flag(n *node) bool {
+	on, err := yamlfile.ParseBool(n.text)
+	if n.given() && err != nil {
 		r.fail(n, "expected true or false")
 	}
 	return on

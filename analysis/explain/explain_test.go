@@ -1,0 +1,223 @@
+package explain
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/routing/gateway"
+	"github.com/hindcast/hindcast/routing/rehearsal"
+	"github.com/hindcast/hindcast/routing/routingtest"
+)
+
+// sound has no fault. Each test breaks it in one way.
+const sound = `version: 1
+routes:
+  main: {provider: p, model: m, price: {input: 1, output: 2}, context_tokens: 9000, capabilities: [json_schema],
+    breakers: [{failure_rate: 0.5}]}
+  backup: {provider: q, model: n, price: {input: 2, output: 4}, context_tokens: 9001}
+workloads:
+  chat:
+    contract: {deadline: 8s, side_effect_free: true}
+    chain:
+      - {route: main, timeout: 4s, retries: 1}
+      - {route: backup}
+    fallback: {}
+`
+
+func explainText(t *testing.T, text string, q Question) *Result {
+	t.Helper()
+	var err error
+	if q.Config, err = gateway.Parse("policy", []byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	result, err := Run(q)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+// expect checks the findings, each given as the start of "LINE KIND: TEXT".
+func expect(t *testing.T, r *Result, want ...string) {
+	t.Helper()
+	var got []string
+	ok := len(r.Findings) == len(want)
+	for i, f := range r.Findings {
+		got = append(got, fmt.Sprintf("%d %s: %s", f.Line, f.Kind, f.Text))
+		ok = ok && strings.HasPrefix(got[i], want[i])
+	}
+	if !ok {
+		t.Errorf("findings:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+func change(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(sound) }
+
+func TestFindings(t *testing.T) {
+	const noBreaker, last = "breakers: [{failure_rate: 0.5}]", "    fallback: {}\n"
+	for name, c := range map[string][]string{
+		"nothing": {sound},
+
+		"a breaker without classes": {change("0.5}", "0.5, classes: []}"), "4 breaker-never-trips: the breaker of main never opens: it counts no class"},
+		"a breaker above the quota": {change("0.5}]", "0.5}], limits: {requests_per_minute: 10, burst: 5}"), "4 breaker-never-trips: the breaker of main never opens: it needs 20 results within 1m, and the route's quota allows 15"},
+		"a breaker on a lone route": {change("      - {route: backup}\n", "", "timeout: 4s, ", ""), "4 breaker-leaves-no-route"},
+
+		"no class falls back":            {change(noBreaker, "", "{}", "{classes: []}", "timeout: 4s, ", ""), "11 unreachable-step: backup is never called: no class of failure falls back"},
+		"one attempt":                    {change(noBreaker, "", last, "    max_attempts: 1\n"), "11 unreachable-step: backup is never called: the limit of 1 attempts"},
+		"retries take every attempt":     {change(last, "    max_attempts: 2\n"), "11 unreachable-step: after transport, overload, rate_limit, retries on main use up all 2 attempts"},
+		"over the price multiple":        {change("{}", "{max_price_multiple: 1.5}"), "4 breaker-leaves-no-route", "11 unreachable-step: backup is never called: it is dearer"},
+		"a budget of nothing":            {change(noBreaker, "", "{}", "{daily_budget_usd: 0}", "timeout: 4s, ", ""), "11 unreachable-step: backup is never called: one answer costs more"},
+		"a standby without a breaker":    {change(noBreaker, "", "{route: backup}", "{route: backup, standby: true}", "timeout: 4s, ", ""), "11 unreachable-step: backup is never called: it stands by"},
+		"a fallback to the same route":   {change(noBreaker, "", "{route: backup}", "{route: main}"), "11 self-fallback"},
+		"a fallback under another name":  {change("provider: q, model: n", "provider: p, model: m"), "11 self-fallback"},
+		"a min_budget over the deadline": {change(noBreaker, "", "{route: backup}", "{route: backup, min_budget: 9s}", "timeout: 4s, ", ""), "11 late-fallback: backup can never start"},
+		"a hang takes the deadline":      {change("timeout: 4s, ", ""), "10 late-fallback: when main hangs, 8s of the 8s deadline is gone"},
+		"a hang takes the min_budget":    {change("{route: backup}", "{route: backup, min_budget: 5s}"), "10 late-fallback: when main hangs, 4s of the 8s deadline is gone"},
+		"a hang leaves a sliver":         {change("4s", "7.6s"), "10 late-fallback: when main hangs, backup is left only 400ms"},
+		"nothing cuts a hang":            {change("timeout: 4s, ", "", "deadline: 8s, ", ""), "10 late-fallback: nothing cuts a call that hangs"},
+		"but a hedge gets round it":      {change("timeout: 4s, ", "", last, "    hedge: {after: 2s}\n")},
+
+		"a barred fallback":     {change(noBreaker, "", "deadline", "requires: [json_schema], deadline", "timeout: 4s, ", ""), "11 breaks-contract: backup is never called, since it breaks the contract"},
+		"a smaller context":     {change("9001", "4000"), "11 breaks-contract: backup has a context of 4000 tokens"},
+		"but one that suffices": {change("9001", "4000", "deadline", "max_input_tokens: 3000, deadline")},
+		"no schema support":     {change("deadline", "schema: {type: object}, deadline"), "11 breaks-contract: main lists json_schema and its fallback backup does not"},
+
+		"timeouts stop":          {change("{}", "{classes: [overload]}"), "12 timeout-stops"},
+		"refusals fall back":     {change("{}", "{classes: [timeout, refusal, invalid_request]}"), "12 terminal-goes-on: failures that should stop fall back: invalid_request (fails everywhere), refusal"},
+		"a dead key is retried":  {change(last, "    retry: {classes: [auth]}\n"), "12 terminal-goes-on: failures that should stop are retried: auth"},
+		"a lost call runs twice": {change("{}", "{classes: [timeout, ambiguous]}", "true", "false"), "12 terminal-goes-on"},
+		"unless that is safe":    {change("{}", "{classes: [timeout, ambiguous]}")},
+
+		"a dear fallback":       {change("input: 2, output: 4", "input: 10, output: 20"), "11 dear-fallback: backup costs 10.0 times as much as main and no budget limits it: one outage hour of an assumed 3600 requests costs $72.00 instead of $7.20"},
+		"a free primary":        {change("input: 1, output: 2", "input: 0, output: 0"), "11 dear-fallback: main is free"},
+		"but not with a budget": {change("input: 1, output: 2", "input: 0, output: 0", "{}", "{hourly_budget_usd: 5}")},
+
+		"a hedge after the cut":       {change(last, "    hedge: {after: 5s}\n"), "12 ignored-setting: the hedge never starts: the first attempt is cut after 4s"},
+		"a timeout over the deadline": {change("{route: backup}", "{route: backup, timeout: 1m}"), "11 ignored-setting: the timeout of 1m is never reached"},
+		"retries without classes":     {change(last, "    retry: {classes: []}\n"), "10 ignored-setting: retries are never made"},
+		"retries through a gateway":   {change("provider: p", "provider: litellm_proxy"), "10 stacked-retries: main goes through litellm"},
+	} {
+		t.Run(name, func(t *testing.T) { expect(t, explainText(t, c[0], Question{}), c[1:]...) })
+	}
+}
+
+// steadyLog has one request every interval, answered by main in a second, after so many attempts.
+// The backup has answered once, slowly.
+func steadyLog(interval time.Duration, attempts uint16) *model.Trace {
+	trace := &model.Trace{Groups: []model.Group{{Fields: map[string]string{"workload": "chat"}}}, Routes: []string{"main", "backup"}}
+	for i := range 2000 {
+		trace.Requests = append(trace.Requests, model.Request{
+			Arrival: routing.Time(interval) * routing.Time(i), InputTokens: 2000, First: uint32(len(trace.Attempts)), Count: attempts,
+		})
+		for range attempts {
+			trace.Attempts = append(trace.Attempts, model.Attempt{LatencyMS: 1000, OutputTokens: 100})
+		}
+	}
+	trace.Attempts[0].Route, trace.Attempts[0].LatencyMS = 1, 3000
+	return trace
+}
+
+func TestFindingsThatNeedTraffic(t *testing.T) {
+	busy := Question{Trace: steadyLog(time.Second, 1)}
+	expect(t, explainText(t, sound, busy))
+	expect(t, explainText(t, sound+"replicas: 12\n", busy),
+		"4 breaker-never-trips: the breaker of main never opens at this traffic: it needs 20 results within 1m on one of 12 replicas, and a full outage gives at most 10")
+	expect(t, explainText(t, change("0.5}", "0.5, consecutive_failures: 5}")+"replicas: 12\n", busy))
+	expect(t, explainText(t, sound, Question{RequestsPerHour: 300}), "4 breaker-never-trips")
+	expect(t, explainText(t, change("4s", "6s"), busy), "10 late-fallback: when main hangs, backup is left 2s, and half of its answers in the log took over 3s")
+	expect(t, explainText(t, change("9001", "4000"), busy))
+	expect(t, explainText(t, sound, Question{Trace: steadyLog(time.Second, 4)}), "7 stacked-retries: this policy makes at most 3 attempts, yet 2000")
+	expect(t, explainText(t, change("input: 2, output: 4", "input: 10, output: 20"), busy),
+		"11 dear-fallback: backup costs 10.0 times as much as main and no budget limits it: one outage hour of 3602 requests costs $79.24")
+}
+
+func TestGateways(t *testing.T) {
+	const litellm = `model_list:
+  - {model_name: chat, litellm_params: {model: openai/a}}
+  - {model_name: backup, litellm_params: {model: openai/b}}
+router_settings:
+  timeout: 30
+  fallbacks: [{chat: [backup]}]
+`
+	const portkey = `{"strategy": {"mode": "fallback", "on_status_codes": [429, 500, 503],
+  "cb_config": {"failure_threshold": 5}}, "request_timeout": 30000, "retry": {"attempts": 2},
+  "targets": [{"provider": "openai"}, {"provider": "groq"}]}`
+
+	r := explainText(t, litellm, Question{})
+	expect(t, r, "6 terminal-goes-on")
+	if hang := r.Workloads[0].Failures[routing.Timeout-1]; len(r.Workloads) != 1 || hang.FallbackAfterMS != 95_750 {
+		t.Errorf("%d workloads; a hang gives %+v", len(r.Workloads), hang)
+	}
+	quiet := Question{Trace: steadyLog(time.Second, 1), Ignore: []Kind{TerminalGoesOn}}
+	expect(t, explainText(t, litellm, quiet), "2 breaker-never-trips: the cooldown of chat never opens at this traffic: it needs 1000 results")
+	expect(t, explainText(t, litellm+"  allowed_fails: 2\n", quiet))
+	expect(t, explainText(t, portkey, Question{}), "1 timeout-stops", "2 ignored-setting: strategy.cb_config")
+}
+
+func TestWorstCase(t *testing.T) {
+	unlimited := math.Inf(1)
+	open := func(pairs ...string) string {
+		return change(append(pairs, "deadline: 8s, ", "", "{route: backup}", "{route: backup, timeout: 10s, retries: 1}")...)
+	}
+	for name, c := range map[string]struct {
+		policy            string
+		attempts          int
+		ms, hinted, cents float64
+	}{
+		// A call on main costs 0.2 cents and one on backup 0.4. The retried failures are free.
+		"the deadline":        {sound, 3, 8000, 8000, 0.6},
+		"timeouts and waits":  {open(), 4, 28_200, unlimited, 0.6},
+		"a retry budget":      {open("fallback: {}", "retry: {budget: 5s}"), 4, 28_200, 33_000, 0.6},
+		"billed retries":      {open("fallback: {}", "retry: {classes: [timeout], max_retry_after: 0}"), 4, 28_200, 28_200, 1.2},
+		"main may be skipped": {open("fallback: {}", "max_attempts: 2"), 2, 20_100, unlimited, 0.6},
+		"or may not":          {open("fallback: {}", "max_attempts: 2", "breakers: [{failure_rate: 0.5}]", ""), 2, 14_000, unlimited, 0.6},
+	} {
+		w := explainText(t, c.policy, Question{}).Workloads[0].Worst
+		if w.Attempts != c.attempts || float64(w.TimeMS) != c.ms || float64(w.TimeWithRetryAfterMS) != c.hinted || math.Abs(float64(w.CostUSD)*100-c.cents) > 1e-9 {
+			t.Errorf("%s: %+v", name, w)
+		}
+	}
+}
+
+func TestNoRequestPassesTheWorstCase(t *testing.T) {
+	reached := 0
+	for seed := range 200 {
+		dice := routingtest.New(seed)
+		p := dice.Policy()
+		result, err := Run(Question{Config: &gateway.Config{Policy: p}, InputTokens: routingtest.InputTokens})
+		engine, engineErr := routing.NewEngine(p, dice)
+		if err != nil || engineErr != nil {
+			t.Fatal(err, engineErr)
+		}
+		requests := dice.Requests(p, 0, 100, 0.9)
+		for _, r := range requests {
+			r.Deadline = 0
+		}
+		rehearsal.Stage{Engine: engine}.Play(requests...)
+		for _, r := range requests {
+			worst, usd := result.Workloads[r.Workload].Worst, 0.0
+			for _, c := range r.Calls {
+				rates, usage := p.Routes[c.Route].Price.Rates(), result.Workloads[r.Workload].Traffic.usage()
+				if c.Class.Answered() {
+					usd += rates.Cost(usage)
+				} else if math.IsNaN(c.CostUSD) || c.Class == routing.Ambiguous && p.Workloads[r.Workload].Contract.MaxCostUSD == nil {
+					usd += rates.AbandonedCost(usage)
+				}
+			}
+			if len(r.Calls) > worst.Attempts || model.Milliseconds(r.Took()) > float64(worst.TimeWithRetryAfterMS)+1e-6 || usd > float64(worst.CostUSD)+1e-9 {
+				t.Fatalf("seed %d: request %d of workload %d made %d attempts in %s for $%g, past %+v\n%s", seed, r.ID, r.Workload, len(r.Calls), r.Took(), usd, worst, p.YAML())
+			}
+			if len(r.Calls) == worst.Attempts && worst.Attempts > 2 {
+				reached++
+			}
+		}
+	}
+	if reached < 100 {
+		t.Errorf("only %d requests came up to the bound on attempts", reached)
+	}
+}
