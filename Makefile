@@ -2,7 +2,7 @@
 CORPUS ?= ../shared
 DIST := hindcast-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build test lint bench accuracy conformance dist clean
+.PHONY: build test lint bench live-check litellm-drill accuracy conformance dist clean
 
 build:
 	go build -o hindcast ./cmd/hindcast
@@ -19,6 +19,13 @@ lint:
 PYTHON ?= python3
 bench:
 	go run ./bench -corpus $(abspath $(CORPUS)) -python $(PYTHON) $(ARGS)
+
+# Real HTTP over loopback, in real time. LITELLM is the path of LiteLLM's proxy command.
+live-check:
+	@go run ./bench $(ARGS) live
+
+litellm-drill:
+	@go run ./bench $(ARGS) litellm
 
 # ARGS=-held-out uses the seeds that are kept for reporting.
 accuracy:

@@ -24,11 +24,19 @@ import (
 type section struct {
 	about string
 	run   func(*bench) error
+	// check marks one that passes or fails. It runs only when it is named.
+	check bool
 }
 
 var sections = map[string]section{}
 
-func register(name, about string, run func(*bench) error) { sections[name] = section{about, run} }
+func register(name, about string, run func(*bench) error) {
+	sections[name] = section{about, run, false}
+}
+
+func registerCheck(name, about string, run func(*bench) error) {
+	sections[name] = section{about, run, true}
+}
 
 // bench is what sections share: settings, a scratch folder and the output.
 type bench struct {
@@ -66,7 +74,7 @@ func run(args []string, out io.Writer) error {
 	}
 	chosen := flags.Args()
 	if len(chosen) == 0 {
-		chosen = all
+		chosen = slices.DeleteFunc(slices.Clone(all), func(name string) bool { return sections[name].check })
 	}
 	for _, name := range chosen {
 		if _, ok := sections[name]; !ok {

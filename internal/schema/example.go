@@ -16,12 +16,15 @@ func Example(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	maker := exampleMaker{root: gjson.Parse(text), room: MaxBytes}
+	maker := exampleMaker{root: gjson.Parse(text), room: exampleBytes}
 	if value := maker.of(maker.root, 0); compiled.Allows(value) {
 		return value, nil
 	}
 	return "", errors.New("no answer could be made up for it; add one under `examples`")
 }
+
+// exampleBytes bounds an example, far above a model's usual answer.
+const exampleBytes = 64 << 10
 
 type exampleMaker struct {
 	root gjson.Result
@@ -35,10 +38,10 @@ var formatExamples = map[string]string{
 }
 
 func (m *exampleMaker) of(s gjson.Result, depth int) (value string) {
+	defer func() { m.room -= len(value) }()
 	if m.room <= 0 || depth > MaxDepth {
 		return "null"
 	}
-	defer func() { m.room -= len(value) }()
 	for _, given := range []string{"examples.0", "const", "enum.0"} {
 		if v := s.Get(given); v.Exists() {
 			return v.Raw

@@ -96,6 +96,9 @@ func (l *leg) newRequest(answered int) *http.Request {
 			h[name] = values
 		}
 	}
+	if c.stream {
+		h.Set("Accept", "text/event-stream")
+	}
 	if l.key != "" {
 		h.Set("Authorization", "Bearer "+l.key)
 	}

@@ -98,16 +98,15 @@ func sleepUntil(ctx context.Context, at time.Time) bool {
 
 func (s *speaker) fail(class routing.Class, reply *model.Reply) {
 	f := failures[class]
-	body := object{"error": object{"message": f.message, "type": f.code, "code": f.code}}
-	if s.streaming {
-		s.event(body)
+	if s.streaming { // too late for a status, so it goes in the code
+		s.event(object{"error": object{"message": f.message, "type": f.code, "code": f.status}})
 		return
 	}
 	if reply.HasRetryAfter {
 		s.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(reply.RetryAfter.Seconds()))))
 		s.w.Header().Set("Retry-After-Ms", strconv.FormatFloat(model.Milliseconds(reply.RetryAfter), 'f', -1, 64))
 	}
-	s.send(f.status, body)
+	s.send(f.status, object{"error": object{"message": f.message, "type": f.code, "code": f.code}})
 }
 
 func (s *speaker) complete(text string, finish any, reply *model.Reply) {

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/hindcast/hindcast/sim/drill"
+	"github.com/hindcast/hindcast/sim/world"
+)
+
+func init() {
+	registerCheck("litellm", "drills of the real LiteLLM proxy, which $LITELLM names", checkLiteLLM)
+}
+
+const litellmModels = `# hindcast: proxy
+model_list:
+  - model_name: main
+    litellm_params: {model: openai/acme-fast, api_base: "PROVIDERS/main/v1", api_key: none}
+  - model_name: backup
+    litellm_params: {model: openai/borealis-pro, api_base: "PROVIDERS/backup/v1", api_key: none}
+litellm_settings: {telemetry: false, disable_hf_tokenizer_download: true, suppress_debug_info: true}
+router_settings:
+  fallbacks: [{main: [backup]}]
+`
+
+var litellmConfigs = []struct{ name, text string }{
+	{"retries", litellmModels + "  num_retries: 2\n  timeout: 8\n"},
+	{"cooldown", litellmModels + "  num_retries: 1\n  timeout: 5\n  allowed_fails: 4\n  cooldown_time: 10\n"},
+}
+
+var litellmFaults = []string{"main:outage:10s@15s", "main:429=50%:10s@45s", "main:hang=30%:10s@70s", "backup:5xx=5%:100s@0s"}
+
+func checkLiteLLM(b *bench) error {
+	const requests, length = 800, 100 * time.Second // LiteLLM spends much CPU on each failure
+	dir := filepath.Join(b.dir, "litellm")
+	w, err := world.New("calm", world.Options{Seed: benchSeed, Requests: requests, Span: length})
+	if err != nil {
+		return err
+	}
+	// In LiteLLM a workload has the name of the model group that it asks for.
+	var log bytes.Buffer
+	if err := errors.Join(os.MkdirAll(dir, 0o750), w.WriteLog(&log)); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, world.LogFile), bytes.ReplaceAll(log.Bytes(), []byte(",chat,"), []byte(",main,")), 0o600); err != nil {
+		return err
+	}
+	var lines []string
+	agreed := true
+	for _, config := range litellmConfigs {
+		o, err := b.drillLiteLLM(dir, config.name, config.text)
+		if err != nil {
+			return err
+		}
+		line, _ := b.compareLive(config.name, o.Observed, o.Predicted)
+		lines, agreed = append(lines, line), agreed && len(o.Misses) == 0
+	}
+	return b.conclude("LiteLLM against the prediction", lines, agreed)
+}
+
+func (b *bench) drillLiteLLM(dir, name, config string) (_ *drill.Outcome, err error) {
+	path := filepath.Join(dir, name+".yaml")
+	providers, err := pointAtProviders(path, config)
+	if err != nil {
+		return nil, err
+	}
+	gateway, err := startServer(func(address string) *exec.Cmd {
+		host, port, _ := net.SplitHostPort(address) // it is a listener's own
+		c := exec.Command(cmp.Or(os.Getenv("LITELLM"), "litellm"), "--config", path, "--host", host, "--port", port, "--telemetry", "False")
+		c.Env = append(os.Environ(), "LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_LOG=CRITICAL") // it would fetch prices otherwise
+		return c
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, gateway.stop()) }()
+	return b.drill(dir, "main", litellmFaults, "--policy", path, "--gateway", gateway.url(), "--listen", providers)
+}

@@ -1,0 +1,124 @@
+//go:build unix
+
+package cmd
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/hindcast/hindcast/routing/live/proxy"
+)
+
+// running is a command line that goes on while the test talks to it.
+type running struct {
+	t      *testing.T
+	stdout strings.Builder
+	stderr *bufio.Scanner
+	stop   context.CancelFunc
+	code   chan int
+}
+
+func startCommand(t *testing.T, args ...string) *running {
+	ctx, stop := context.WithCancel(t.Context())
+	from, to := io.Pipe()
+	r := &running{t: t, stderr: bufio.NewScanner(from), stop: stop, code: make(chan int, 1)}
+	go func() {
+		r.code <- Run(ctx, args, nil, &r.stdout, to)
+		_ = to.Close()
+	}()
+	return r
+}
+
+// await returns the next text on stderr that matches.
+func (r *running) await(pattern string) (match string) {
+	r.t.Helper()
+	for match == "" {
+		if !r.stderr.Scan() {
+			r.t.Fatalf("it ended without saying %q", pattern)
+		}
+		r.t.Log(r.stderr.Text())
+		match = regexp.MustCompile(pattern).FindString(r.stderr.Text())
+	}
+	return match
+}
+
+func (r *running) wait(code int, says ...string) {
+	r.t.Helper()
+	for r.stderr.Scan() {
+		r.t.Log(r.stderr.Text())
+	}
+	if got := <-r.code; got != code {
+		r.t.Errorf("exit code %d, want %d", got, code)
+	}
+	for _, pattern := range says {
+		if !regexp.MustCompile(pattern).MatchString(r.stdout.String()) {
+			r.t.Errorf("no %q in:\n%s", pattern, &r.stdout)
+		}
+	}
+}
+
+func save(t *testing.T, path, text string) {
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+const loopbackURL = `http://127\.0\.0\.1:\d+`
+
+func TestServeReloadsAndWritesALogThatCanBeAnalyzedAndDrilled(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv(proxy.TokenVariable, "")
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `{"choices":[{"message":{"content":"Hello"},"finish_reason":"stop"}],"usage":{"prompt_tokens":9,"completion_tokens":2}}`)
+	}))
+	defer provider.Close()
+	policy := func(route string) string {
+		return fmt.Sprintf("{version: 1, routes: {%s: {model: m, url: %q, price: {input: 1, output: 1}}}, workloads: {chat: {chain: [{route: %[1]s}]}}}", route, provider.URL)
+	}
+	save(t, "policy.yaml", policy("old"))
+	serve := startCommand(t, "serve", "--policy", "policy.yaml", "--listen", "127.0.0.1:0")
+	address := serve.await(loopbackURL)
+	for _, step := range []struct{ policy, says, route string }{
+		{"version: 1\nrotues: {}", `Keeping the old policy: policy.yaml:2`, "old"},
+		{policy("new"), `Serving policy`, "new"},
+	} {
+		save(t, "policy.yaml", step.policy)
+		if err := syscall.Kill(os.Getpid(), syscall.SIGHUP); err != nil {
+			t.Fatal(err)
+		}
+		serve.await(step.says)
+		response, err := http.Post(address+"/v1/chat/completions", "application/json", strings.NewReader(`{"model":"chat","messages":[]}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _ = response.Body.Close(); response.Header.Get("Hindcast-Route") != step.route {
+			t.Errorf("want route %s: %s %v", step.route, response.Status, response.Header)
+		}
+	}
+	serve.stop()
+	serve.wait(0)
+	startCommand(t, "analyze", "attempts.jsonl", "--format", "json").wait(0, `"requests": 2\b`)
+
+	// This gateway passes every call to the one route.
+	listening := make(chan struct{})
+	gateway := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		<-listening
+		r.SetURL(&url.URL{Scheme: "http", Host: strings.TrimPrefix(address, "http://"), Path: "/new"})
+	}})
+	defer gateway.Close()
+	drill := startCommand(t, "drill", "attempts.jsonl", "--policy", "policy.yaml", "--gateway", gateway.URL, "--listen", "127.0.0.1:0")
+	address = drill.await(loopbackURL)
+	close(listening)
+	drill.wait(exitTooLittleEvidence, `No workload had the 100 requests`, `accepted rate +100\S* +100`, `attempts on new +2 +2`)
+}
