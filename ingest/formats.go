@@ -156,6 +156,10 @@ var endingFields = []string{"outcome", "status_code", "error_type", "error_messa
 
 // recognizeFormat returns the format of t, or says what t lacks.
 func recognizeFormat(t *table) (*format, error) {
+	i := slices.IndexFunc(formats, func(f *format) bool { return f.fits(t) })
+	if i >= 0 && (formats[i] != native || slices.ContainsFunc(endingFields, t.has)) {
+		return formats[i], nil
+	}
 	guesses := guessColumns(t)
 	timeless := t.has("latency_ms") && guesses["started_at"] == "" && guesses["ended_at"] == "" // a benchmark run
 	// Read as the native log, a table with its failures under another name would show none.
@@ -164,9 +168,7 @@ func recognizeFormat(t *table) (*format, error) {
 		foreign = ""
 	}
 	lacking := "not a log in a known format"
-	switch i := slices.IndexFunc(formats, func(f *format) bool { return f.fits(t) }); {
-	case i >= 0 && formats[i] != native:
-		return formats[i], nil
+	switch {
 	case (i >= 0 || timeless) && foreign == "":
 		return native, nil
 	case i >= 0 || timeless:

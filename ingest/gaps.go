@@ -21,13 +21,14 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 		SELECT count(*) - count(started_at), count(*) - count(latency_ms), min(started_at), max(started_at),
 			count(CASE WHEN rule = %s THEN 1 END),
 			min(CASE WHEN rule = %[1]s THEN concat_ws(' ', 'status ' || status_code, 'error_type ' || nullif(%s, 'error')) END),
-			coalesce(bool_or(%[3]s <> 'attempt'::coverage OR %[4]s > 1), false), coalesce(bool_or(%[3]s = 'first_failure'::coverage), false)
-		FROM %[5]s`, Quote(routing.Unmatched), p.field("error_type"), p.field("covers"), p.field("upstream_attempts"), p.table())
-	var undated, untimed, unmatched int64
+			coalesce(bool_or(%[3]s <> 'attempt'::coverage OR %[4]s > 1), false), coalesce(bool_or(%[3]s = 'first_failure'::coverage), false),
+			count(*) FILTER (outcome = 'accepted' AND %[6]s IS NULL)
+		FROM %[5]s`, Quote(routing.Unmatched), p.field("error_type"), p.field("covers"), p.field("upstream_attempts"), p.table(), p.field("output_tokens"))
+	var undated, untimed, unmatched, uncounted int64
 	var from, to sql.NullTime
 	var example sql.NullString
 	var hides, firstFailures bool
-	if err := l.conn.QueryRowContext(ctx, query).Scan(&undated, &untimed, &from, &to, &unmatched, &example, &hides, &firstFailures); err != nil {
+	if err := l.conn.QueryRowContext(ctx, query).Scan(&undated, &untimed, &from, &to, &unmatched, &example, &hides, &firstFailures, &uncounted); err != nil {
 		return err
 	}
 	if firstFailures {
@@ -43,6 +44,10 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 	}
 	if untimed > 0 {
 		l.warnf("%s: no latency on %d of %d rows", src.name(), untimed, p.rows)
+	}
+	// A gateway's log is expected to have them, unlike a table that the user wrote.
+	if uncounted > 0 && src.format.build == nil {
+		l.warnf("%s: answers without token counts on %d of %d rows", src.name(), uncounted, p.rows)
 	}
 	if unmatched > 0 {
 		if example.String != "" {

@@ -46,6 +46,7 @@ type table struct {
 	layout
 	files    []file
 	columns  []column          // the text forms are read as VARCHAR throughout
+	folded   []string          // the folded names of the columns, as far as find has needed them
 	looks    map[string]string // the type that a text column seems to have
 	rowBytes int               // of a typical row of text
 	largest  int               // JSON: bytes in the largest object seen
@@ -151,8 +152,10 @@ func (t *table) noteLook(name, sqlType string) {
 func (t *table) find(name string) (column, bool) {
 	i := slices.IndexFunc(t.columns, func(c column) bool { return c.name == name })
 	if i < 0 {
-		folded := fold(name)
-		i = slices.IndexFunc(t.columns, func(c column) bool { return fold(c.name) == folded })
+		for _, c := range t.columns[len(t.folded):] {
+			t.folded = append(t.folded, fold(c.name))
+		}
+		i = slices.Index(t.folded, fold(name))
 	}
 	if i < 0 {
 		return column{}, false
