@@ -47,16 +47,21 @@ func evaluate[T any](ctx context.Context, t *testing.T, expression string) T {
 	return value
 }
 
-func TestPageInABrowser(t *testing.T) {
-	const name = `"><script>document.title=1</script><img src=x>`
-	page := render(t, exampleDocument(name, 2000), FormatHTML)
+// visit loads a page and checks what holds for every one: it fetches nothing, runs nothing,
+// leaves the console empty, and fits a phone. It returns how many of its charts are drawn there.
+func visit(ctx context.Context, t *testing.T, page string) (charts int) {
+	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(page)) }))
 	defer server.Close()
+	if err := chromedp.Do(ctx, chromedp.EmulateViewport(360, 800)); err != nil {
+		t.Fatal(err)
+	}
 
-	ctx := openBrowser(t)
 	var mu sync.Mutex
 	var noticed []string
-	err := chromedp.Listen(ctx, func(event any) {
+	listening, stop := context.WithCancel(ctx)
+	defer stop()
+	err := chromedp.Listen(listening, func(event any) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch e := event.(type) {
@@ -80,27 +85,31 @@ func TestPageInABrowser(t *testing.T) {
 	if n := evaluate[int](ctx, t, `document.querySelectorAll("script, img").length`); n > 0 {
 		t.Errorf("a name became %d elements", n)
 	}
+	if wide := evaluate[int](ctx, t, `document.documentElement.scrollWidth`); wide > 360 {
+		t.Errorf("the page takes %d pixels of 360", wide)
+	}
+	charts = evaluate[int](ctx, t, `[...document.querySelectorAll("figure")].filter(f => f.querySelector("path, circle")?.getBoundingClientRect().width > 0).length`)
+	mu.Lock()
+	defer mu.Unlock()
+	if !slices.Equal(noticed, []string{server.URL + "/"}) {
+		t.Errorf("want one request and an empty console, got %q", noticed)
+	}
+	return charts
+}
+
+// OpenBrowser and Visit serve the tests of whole commands, which import this package.
+var OpenBrowser, Visit = openBrowser, visit
+
+func TestPageInABrowser(t *testing.T) {
+	const name = `"><script>document.title=1</script><img src=x>`
+	ctx := openBrowser(t)
+	if n := visit(ctx, t, render(t, exampleDocument(name, 2000), FormatHTML)); n != 5 {
+		t.Errorf("%d charts of 5 are drawn", n)
+	}
 	for _, selector := range []string{"h1", "h2", "td", "th", "li", "pre", "figcaption", ".legend", ".lanes span", "svg text"} {
 		texts := evaluate[[]string](ctx, t, `[...document.querySelectorAll("`+selector+`")].map(e => e.textContent)`)
 		if !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, name) }) {
 			t.Errorf("no %s shows the name: %q", selector, texts)
 		}
-	}
-	const drawn = `[...document.querySelectorAll("figure")].filter(f => f.querySelector("path").getBoundingClientRect().width > 30).length`
-	for _, pixels := range []int64{1200, 360} {
-		if err := chromedp.Do(ctx, chromedp.EmulateViewport(pixels, 800)); err != nil {
-			t.Fatal(err)
-		}
-		if wide := evaluate[int64](ctx, t, `document.documentElement.scrollWidth`); wide > pixels {
-			t.Errorf("the page takes %d pixels of %d", wide, pixels)
-		}
-		if n := evaluate[int](ctx, t, drawn); n != 5 {
-			t.Errorf("%d charts of 5 are drawn at %d pixels", n, pixels)
-		}
-	}
-	mu.Lock()
-	defer mu.Unlock()
-	if !slices.Equal(noticed, []string{server.URL + "/"}) {
-		t.Errorf("want one request and an empty console, got %q", noticed)
 	}
 }

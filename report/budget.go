@@ -27,11 +27,11 @@ func Budget(b *budget.Budget, window Window, policyHash string) *Document {
 	case statuses[budget.Unsure] > 0:
 		d.Verdict = Inconclusive
 	}
-	const mostInHeadline = 3
-	if d.Headline = strings.Join(answers, " "); len(answers) > mostInHeadline {
-		d.Headline = fmt.Sprintf("Deadlines for %d workloads.", len(answers))
-		d.Section("").Add(List(answers))
+	summary := fmt.Sprintf("Deadlines for %d workloads.", len(names))
+	if short := statuses[budget.Missed] + statuses[budget.Unsure]; short > 0 {
+		summary = fmt.Sprintf("No deadline is shown to reach the target for %d of %d workloads.", short, len(names))
 	}
+	d.lead(summary, answers)
 	for _, name := range names {
 		planSection(d.Section(name), b.Workloads[name])
 		s := d.Section(name + ": what timeouts would cut")

@@ -22,12 +22,13 @@ func Compare(r *compare.Result, window Window, policyHash, conditions string) *D
 	names := slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(r.Workloads))), func(a, b string) int {
 		return cmp.Compare(r.Workloads[b].Verdict, r.Workloads[a].Verdict)
 	})
-	d.Headline, d.Scope, d.Sheet = compareHeadline(r, names), compareScope(r, conditions), checkSheet(r, names)
+	compareHeadline(d, r, names)
+	d.Scope, d.Sheet = compareScope(r, conditions), checkSheet(r, names)
 	for _, name := range names {
 		w := r.Workloads[name]
 		s := d.Section(name + ": " + w.Verdict.String())
 		s.Folded = w.Verdict < r.Verdict()
-		checksSection(s, r, w)
+		checksSection(s, r, name)
 	}
 	if slices.ContainsFunc(r.Workloads[names[0]].Checks, func(c compare.Check) bool { return c.Limit == "" }) {
 		d.Section("").Add(Note("The default limit is no real regression: a figure fails if it is surely and more than slightly worse, and passes once a large loss is ruled out."))
@@ -60,7 +61,8 @@ func pairOf(r *compare.Result, w *compare.Workload) *Pair {
 	return p
 }
 
-func checksSection(s *Section, r *compare.Result, w *compare.Workload) {
+func checksSection(s *Section, r *compare.Result, name string) {
+	w := r.Workloads[name]
 	pair := pairOf(r, w)
 	if len(w.Checks) > 0 {
 		s.Add(pair.Tiles())
@@ -81,7 +83,7 @@ func checksSection(s *Section, r *compare.Result, w *compare.Workload) {
 	}
 	s.Add(hiddenBill(w))
 	if w.Verdict == compare.Inconclusive && len(r.Workloads) > 1 {
-		s.Add(Paragraph(trafficNeeded(r, w)))
+		s.Add(Paragraph(trafficNeeded(r, name)))
 	}
 }
 
@@ -120,7 +122,7 @@ func detailSection(s *Section, r *compare.Result, w *compare.Workload) {
 	if w.BaselineLatency != nil {
 		curves = append(curves, Tail(pair.BeforeName, BaseLine, w.BaselineLatency))
 	}
-	s.Add(Tails("Accepted latency", w.Deadline, append(curves, Tail(pair.AfterName, Line, w.CandidateLatency))...))
+	s.Add(Tails("Accepted latency", w.Deadline, append(curves, Tail(pair.AfterName, Line, w.CandidateLatency))...), pair.Money())
 }
 
 func balanceNote(r *compare.Result, w *compare.Workload) Note {

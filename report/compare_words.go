@@ -11,43 +11,47 @@ import (
 )
 
 // compareHeadline gives the reasons for the verdict. names are the workloads, worst first.
-func compareHeadline(r *compare.Result, names []string) string {
-	const most = 3
+func compareHeadline(d *Document, r *compare.Result, names []string) {
 	var reasons []string
 	verdict := r.Verdict()
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.Workloads[name].Verdict != verdict })
 	for _, name := range names {
-		if w := r.Workloads[name]; w.Verdict == verdict {
-			reasons = append(reasons, reasonsFor(name, w)...)
+		for _, reason := range reasonsFor(name, r.Workloads[name]) {
+			if !slices.Contains(reasons, reason) {
+				reasons = append(reasons, reason)
+			}
 		}
 	}
-	if len(reasons) > most {
-		reasons = append(reasons[:most-1], fmt.Sprintf("%d more reasons follow.", len(reasons)-most+1))
-	}
-	switch first := r.Workloads[names[0]]; verdict {
+	switch verdict {
 	case compare.Pass:
-		reasons = []string{passHeadline(r, first)}
+		passHeadline(d, r, names)
+	case compare.Fail:
+		d.lead(fmt.Sprintf("%s fails %d checks.", r.Candidate, len(reasons)), reasons)
 	case compare.Inconclusive:
-		neediest := slices.MaxFunc(names, func(a, b string) int { return cmp.Compare(growthOf(r.Workloads[a]), growthOf(r.Workloads[b])) })
-		reasons = append(reasons, trafficNeeded(r, r.Workloads[neediest]))
+		d.lead(fmt.Sprintf("There is too little evidence to pass or fail %s.", r.Candidate), reasons)
+		// Traffic is promised only if it would settle them all, and then by the one that needs most.
+		neediest := slices.MinFunc(names, func(a, b string) int { return cmp.Compare(-growthOf(r.Workloads[a]), -growthOf(r.Workloads[b])) })
+		d.Headline = strings.TrimSpace(d.Headline + " " + trafficNeeded(r, neediest))
 	}
 	if r.Rollout != nil && len(r.Rollout.Bindings) > 0 {
 		b := r.Rollout.Bindings[0]
-		reasons = append(reasons, fmt.Sprintf("From %s of the traffic, %s binds.", percentOf(b.Share), b.Ceiling))
+		d.Headline += fmt.Sprintf(" From %s of the traffic, %s binds.", percentOf(b.Share), b.Ceiling)
 	}
-	return strings.Join(strings.Fields(strings.Join(reasons, " ")), " ")
 }
 
 func growthOf(w *compare.Workload) float64 { return float64(w.MoreRequests) / w.Requests }
 
-func passHeadline(r *compare.Result, first *compare.Workload) string {
-	text := r.Candidate + " shows no real regression"
-	if slices.ContainsFunc(first.Checks, func(c compare.Check) bool { return c.Limit != "" }) {
-		text = r.Candidate + " keeps every limit"
+func passHeadline(d *Document, r *compare.Result, names []string) {
+	var answers []string
+	for _, name := range names {
+		answers = append(answers, name+": "+pairOf(r, r.Workloads[name]).Summary())
 	}
-	if len(r.Workloads) > 1 {
-		return fmt.Sprintf("%s on any of %d workloads.", strings.Replace(text, "keeps every limit", "breaks no limit", 1), len(r.Workloads))
+	finding := "shows no real regression"
+	if slices.ContainsFunc(r.Workloads[names[0]].Checks, func(c compare.Check) bool { return c.Limit != "" }) {
+		finding = "keeps every limit"
 	}
-	return text + ": " + pairOf(r, first).Summary()
+	d.lead("", answers)
+	d.Headline = strings.TrimSpace(fmt.Sprintf("%s %s. %s", r.Candidate, finding, d.Headline))
 }
 
 func reasonsFor(name string, w *compare.Workload) (reasons []string) {
@@ -91,18 +95,22 @@ func breach(name string, c compare.Check) string {
 }
 
 // trafficNeeded says what would settle an inconclusive workload. It is empty when more traffic would not.
-func trafficNeeded(r *compare.Result, w *compare.Workload) string {
+func trafficNeeded(r *compare.Result, name string) string {
+	w, more := r.Workloads[name], "more requests"
+	if len(r.Workloads) > 1 {
+		more += " of " + name
+	}
 	const hopeless = 100 // times the traffic so far
 	switch growth := growthOf(w); {
 	case growth > hopeless:
-		return fmt.Sprintf("Settling it would take about %s more requests, so set a limit with more room.", Count(w.MoreRequests))
+		return fmt.Sprintf("Settling it would take about %s %s, so set a limit with more room.", Count(w.MoreRequests), more)
 	case !w.MoreRequests.Known():
 		return ""
 	case w.Canary == nil:
-		return fmt.Sprintf("A log with about %s more requests should settle it.", Count(w.MoreRequests))
+		return fmt.Sprintf("A log with about %s %s should settle it.", Count(w.MoreRequests), more)
 	default:
 		wait := time.Duration(growth * float64(w.Canary.Period.Duration()))
-		return fmt.Sprintf("About %s more requests on %s should settle it: %s at the present rate.", Count(w.MoreRequests), r.Candidate, Duration(wait))
+		return fmt.Sprintf("About %s %s on %s should settle it: %s at the present rate.", Count(w.MoreRequests), more, r.Candidate, Duration(wait))
 	}
 }
 

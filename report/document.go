@@ -19,7 +19,9 @@ type Document struct {
 	Command string
 	// Headline is the answer, in a sentence or two.
 	Headline string
-	Verdict  Verdict
+	// Details are the answer's parts, such as one for each workload. They follow the headline as a list.
+	Details []string
+	Verdict Verdict
 	// Scope says what the answer rests on: "120,000 requests, 16 replays".
 	Scope string
 	// Window is the period that the log covers; zero when it has no times.
@@ -38,6 +40,17 @@ type Document struct {
 	Sheet *Table
 
 	scenario *scenario.Outcome // see [Document.AddScenario]
+}
+
+// lead opens the document with its only answer, or with several under a summary of them.
+func (d *Document) lead(summary string, answers []string) {
+	const most = 8
+	switch d.Headline, d.Details = summary, answers; {
+	case len(answers) == 1:
+		d.Headline, d.Details = answers[0], nil
+	case len(answers) > most:
+		d.Details = append(answers[:most-1:most-1], fmt.Sprintf("%d more follow below.", len(answers)-most+1))
+	}
 }
 
 // Verdict is the outcome of a check against limits.

@@ -71,3 +71,11 @@ func TestPageSizeDoesNotGrowWithTheLog(t *testing.T) {
 		t.Errorf("the page takes %d bytes", len(page))
 	}
 }
+
+func TestPageSizeDoesNotGrowWithTheWorkloads(t *testing.T) {
+	d := exampleDocument("tuned", 2000)
+	d.Sections = slices.Repeat(d.Sections, 1000)
+	if page := render(t, d, FormatHTML); len(page) > 1_000_000 || !strings.Contains(page, "more sections") {
+		t.Errorf("the page takes %d bytes", len(page))
+	}
+}

@@ -1,6 +1,13 @@
 package report
 
-import "github.com/hindcast/hindcast/analysis/figure"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+)
 
 // mainFigures are the standard figures that a table shows unless told otherwise.
 var mainFigures = []figure.Name{
@@ -80,6 +87,41 @@ func decidingFigures(set *figure.Set) []figure.Name {
 		return []figure.Name{figure.AcceptedP99, figure.AttemptsPerRequest, figure.AcceptedRate}
 	}
 	return []figure.Name{figure.AcceptedP99, figure.CostPerAccepted, figure.AcceptedRate}
+}
+
+// Money draws both bills, or nothing if either is unknown.
+func (p *Pair) Money() *Bars {
+	chart := &Bars{Title: "Where the money goes", Unit: figure.USD, Parts: []string{"first step", "fallbacks and hedges"}}
+	for i, set := range []*figure.Set{&p.Before, &p.After} {
+		if !set.TotalCost.Known() || !set.FallbackCost.Known() {
+			return nil
+		}
+		name, later := []string{p.BeforeName, p.AfterName}[i], set.FallbackCost.Value
+		chart.Bars = append(chart.Bars, Bar{name, []float64{set.TotalCost.Value - later, later}})
+	}
+	chart.Caption = fmt.Sprintf("Of these, %s and %s are for calls that were cut or cancelled.", Of(&p.Before, figure.AbandonedCost), Of(&p.After, figure.AbandonedCost))
+	return chart
+}
+
+// changeRange says how far the deciding figures move among several workloads:
+// "accepted p99 -41.7% to -4.3%, cost per accepted +8.2% to +9.4%, accepted rate unchanged".
+func changeRange(pairs []*Pair) string {
+	var parts []string
+	for _, n := range decidingFigures(&pairs[0].After) {
+		size := func(p *Pair) float64 {
+			switch {
+			case p.Change(n).String() == noise:
+				return 0
+			case n.Unit() == figure.Share:
+				return p.Difference.At(n).Value
+			}
+			return p.Difference.At(n).Value / p.Before.At(n).Value
+		}
+		bySize := func(a, b *Pair) int { return cmp.Compare(size(a), size(b)) }
+		span := slices.Compact([]string{slices.MinFunc(pairs, bySize).Change(n).String(), slices.MaxFunc(pairs, bySize).Change(n).String()})
+		parts = append(parts, n.String()+" "+strings.ReplaceAll(strings.Join(span, " to "), noise, "unchanged"))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // Change is the cell for one figure's change, coloured by whether it is for the better.

@@ -24,7 +24,8 @@ func exampleDocument(name string, points int) *Document {
 
 	d := &Document{
 		Command: "compare", Verdict: Fail, Headline: name + " halves p99 but costs 5.1% more for each accepted answer, which is over the limit.",
-		Scope: "120,000 requests of " + name, Window: exampleDay, PolicyHash: "0123456789ab", Warnings: []string{name + " has no price"},
+		Details: []string{"chat: " + name + " is dearer.", "search: no change."},
+		Scope:   "120,000 requests of " + name, Window: exampleDay, PolicyHash: "0123456789ab", Warnings: []string{name + " has no price"},
 		Next: "hindcast simulate", Result: struct {
 			Name string        `json:"name"`
 			P99  figure.Figure `json:"p99"`

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"embed"
 	"html/template"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -15,8 +16,8 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page.html").Funcs(template.FuncMap{"plain": Plain}).ParseFS(assets, "page.html", "page.css"))
 })
 
-// maxPageRows bounds a table in HTML, so that a page stays small however many groups a log has.
-const maxPageRows = 200
+// These bound a page, so that it stays small however many groups and workloads a log has.
+const maxPageRows, maxPageSections = 200, 40
 
 type pageView struct {
 	*Document
@@ -60,7 +61,14 @@ type cellView struct {
 
 func writeHTML(out *bytes.Buffer, d *Document) error {
 	page := pageView{Document: d, Basis: d.basis(), Key: d.key()}
-	for _, s := range d.Sections {
+	sections := d.Sections
+	if extra := len(sections) - maxPageSections; extra > 0 {
+		// The last few speak of the whole log.
+		const kept = 4
+		gap := &Section{Blocks: []Block{Caveat(Plural(extra, "more section") + " in the other formats of this report. To see them here, narrow it with --workload.")}}
+		sections = slices.Concat(sections[:maxPageSections-kept], []*Section{gap}, sections[len(sections)-kept:])
+	}
+	for _, s := range sections {
 		part := sectionView{Title: s.Title}
 		for _, b := range s.visible(true) {
 			part.add(b)

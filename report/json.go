@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/hindcast/hindcast/sim/scenario"
 )
@@ -27,7 +28,7 @@ type envelope struct {
 // writeJSON writes one object: the envelope's keys, then those of the result that it lacks.
 func writeJSON(out *bytes.Buffer, d *Document) error {
 	head := envelope{
-		FormatVersion: formatVersion, Command: d.Command, Verdict: d.Verdict.String(), Summary: d.Headline,
+		FormatVersion: formatVersion, Command: d.Command, Verdict: d.Verdict.String(), Summary: strings.Join(append([]string{d.Headline}, d.Details...), " "),
 		Warnings: append([]string{}, d.Warnings...), Scenario: d.scenario,
 	}
 	if !d.Window.IsZero() {

@@ -30,7 +30,7 @@ func writeMarkdown(out *bytes.Buffer, d *Document) {
 	if d.Headline != "" {
 		parts = append(parts, "**"+escapeMarkdown(d.Headline)+"**")
 	}
-	parts = append(parts, escapeMarkdown(d.basis()))
+	parts = append(parts, markdownBlock(List(d.Details)), escapeMarkdown(d.basis()))
 	for _, s := range d.Sections {
 		parts = append(parts, markdownSection(s)...)
 	}

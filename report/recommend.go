@@ -17,8 +17,9 @@ var allMeasures = []recommend.Measure{recommend.P99, recommend.Cost, recommend.F
 func Recommend(r *recommend.Result, window Window) *Document {
 	d := &Document{
 		Command: "recommend", Result: r, Window: window, PolicyHash: r.Policy.Hash(), Warnings: r.Warnings,
-		Headline: recommendHeadline(r), Verdict: Pass, Sheet: FigureSheet("workload", "policy", "requests"),
+		Verdict: Pass, Sheet: FigureSheet("workload", "policy", "requests"),
 	}
+	recommendHeadline(d, r)
 	if !r.LimitsMet {
 		d.Verdict = Fail
 	}
@@ -61,34 +62,30 @@ func recommendedPair(r *recommend.Result, name string) *Pair {
 	return &Pair{BeforeName: "current", AfterName: chosenName(r), Before: o.Baseline, After: o.Set, Difference: o.Difference}
 }
 
-func recommendHeadline(r *recommend.Result) string {
-	names := slices.Sorted(maps.Keys(r.Workloads))
-	switch {
-	case r.TooLittleEvidence:
-		return "The log has too few accepted answers to tune on, so the policy is left as it is."
-	case !r.LimitsMet:
-		var missed []string
-		for _, name := range names {
-			o := r.Workloads[name]
-			for _, l := range o.Limits {
-				if n := o.Figure(l.Measure); !l.Kept {
-					missed = append(missed, fmt.Sprintf("%s, %s %s against a limit of %s", name, n, Of(&o.Set, n).WithInterval(), amount(l.Bound, n)))
-				}
+func recommendHeadline(d *Document, r *recommend.Result) {
+	var answers, missed []string
+	var pairs []*Pair
+	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
+		o, pair := r.Workloads[name], recommendedPair(r, name)
+		answers, pairs = append(answers, name+": "+pair.Summary()), append(pairs, pair)
+		for _, l := range o.Limits {
+			if n := o.Figure(l.Measure); !l.Kept {
+				missed = append(missed, fmt.Sprintf("On %s, the nearest gets %s %s against a limit of %s.", name, n, Of(&o.Set, n).WithInterval(), amount(l.Bound, n)))
 			}
 		}
-		return "No policy is shown to keep the limits. The nearest gets, for " + strings.Join(missed, "; for ") + "."
+	}
+	switch {
+	case r.TooLittleEvidence:
+		d.Headline = "The log has too few accepted answers to tune on, so the policy is left as it is."
+	case !r.LimitsMet:
+		d.lead("", missed)
+		d.Headline = strings.TrimSpace("No policy is shown to keep the limits. " + d.Headline)
 	case len(r.Changes) == 0:
-		return fmt.Sprintf("No change is shown to lower %s within these limits. Keep the current policy.", r.Minimize)
+		d.Headline = fmt.Sprintf("No change is shown to lower %s within these limits. Keep the current policy.", r.Minimize)
+	default:
+		d.lead(fmt.Sprintf("On %d workloads: %s.", len(pairs), changeRange(pairs)), answers)
+		d.Headline = "Make " + Plural(len(r.Changes), "change") + ". " + d.Headline
 	}
-	headline := "Make " + Plural(len(r.Changes), "change") + "."
-	const mostInHeadline = 3
-	if len(names) > mostInHeadline {
-		return headline + fmt.Sprintf(" Each of %d workloads keeps its limits.", len(names))
-	}
-	for _, name := range names {
-		headline += " " + name + ": " + recommendedPair(r, name).Summary()
-	}
-	return headline
 }
 
 // amount is the cell for a plain value of a standard figure.
@@ -105,6 +102,7 @@ func recommendSection(s *Section, r *recommend.Result, name string, explained ma
 		s.Add(Figures("current", &o.Set, figure.AcceptedP99, o.Figure(recommend.Cost), figure.AcceptedRate))
 	} else {
 		changeTable(s, o, name, changes, explained)
+		outcomeCharts(s, r, name)
 		s.Add(pair.Table(figure.AcceptedP50, figure.AcceptedP99, o.Figure(recommend.Cost), figure.AcceptedRate, figure.FallbackRate))
 		s.Add(Evidence(&o.Forecast), heldOutNote(o, r.Minimize))
 	}
@@ -115,10 +113,12 @@ func recommendSection(s *Section, r *recommend.Result, name string, explained ma
 		limitTable(s, o)
 	}
 	frontierTable(s, r, o)
-	if len(changes) > 0 {
-		stressTable(s, r, o)
+	if len(changes) == 0 {
+		outcomeCharts(s, r, name)
+		return
 	}
-	recommendCharts(s, r, name, changes)
+	stressTable(s, r, o)
+	sensitivityCharts(s, r, name, changes)
 }
 
 // shortSetting drops from a setting's path what its section's title already says.

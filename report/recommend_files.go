@@ -9,14 +9,19 @@ import (
 	"github.com/hindcast/hindcast/recommend"
 )
 
-func recommendCharts(s *Section, r *recommend.Result, name string, changes []recommend.Change) {
+func outcomeCharts(s *Section, r *recommend.Result, name string) {
 	o := r.Workloads[name]
-	cost, goal := o.Figure(recommend.Cost), o.Figure(r.Minimize)
+	cost := o.Figure(recommend.Cost)
 	at := func(set *figure.Set) Point { return Point{set.At(cost).Value, set.AcceptedP99.Value} }
 	frontier := Frontier("Cost against p99", Axis{Label: cost.String(), Unit: cost.Unit()}, pointsOf(o.Cloud), at(&o.Baseline), at(&o.Set))
 	frontier.Rules = []Rule{{Label: "limit", At: float64(o.Limits[recommend.Cost].Bound)}}
-	s.Add(frontier, Tails("Accepted latency", o.Rules.Contract.Deadline,
+	s.Add(Tails("Accepted latency", o.Rules.Contract.Deadline,
 		Tail("current", BaseLine, o.BaselineLatency.All()), Tail(chosenName(r), Line, o.AcceptedLatency.All())))
+	s.Add(frontier, recommendedPair(r, name).Money())
+}
+
+func sensitivityCharts(s *Section, r *recommend.Result, name string, changes []recommend.Change) {
+	goal := r.Workloads[name].Figure(r.Minimize)
 	for _, c := range changes {
 		if curve := c.Curve; curve != nil && curve.Workload == name {
 			s.Add(Sensitivity(Axis{Label: shortSetting(c.Setting, name), Unit: curve.Unit}, Axis{Label: goal.String(), Unit: goal.Unit()},

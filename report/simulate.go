@@ -19,20 +19,19 @@ func Simulate(s *sim.Simulation, window Window, policyHash string) *Document {
 		before = "measured"
 	}
 	var answers []string
+	var pairs []*Pair
 	requests := 0.0
 	for _, name := range slices.Sorted(maps.Keys(s.Workloads)) {
 		o := s.Workloads[name]
 		pair := Pair{BeforeName: before, AfterName: "candidate", Before: o.Baseline, After: o.Set, Difference: o.Difference}
 		answers, requests = append(answers, name+": "+pair.Summary()), requests+o.Requests
+		pairs = append(pairs, &pair)
 		outcomeSection(d.Section(name), o, &pair)
 		d.Sheet.FigureRow(&o.Baseline, Text(name), Text(before), Count(o.Requests))
 		d.Sheet.FigureRow(&o.Set, Text(name), Text("candidate"), Count(o.Requests))
 		d.Sheet.FigureRow(&o.Difference, Text(name), Text("difference"), Count(o.Requests))
 	}
-	const mostInHeadline = 3
-	if d.Headline = strings.Join(answers, " "); len(answers) > mostInHeadline {
-		d.Headline = fmt.Sprintf("What the candidate would have got on each of %d workloads.", len(answers))
-	}
+	d.lead(fmt.Sprintf("%d workloads: %s.", len(pairs), changeRange(pairs)), answers)
 	if s.Unsupported {
 		d.Verdict = Inconclusive
 		d.Headline = "Over a tenth of the attempts go to a route that the log never saw answer, so these figures are a guess."
@@ -74,6 +73,7 @@ func outcomeSection(s *Section, o *sim.Outcome, pair *Pair) {
 		deadline = o.Rules.Contract.Deadline
 	}
 	s.Add(Tails("Accepted latency", deadline, append(curves, Tail(pair.AfterName, Line, o.AcceptedLatency.All()))...))
+	s.Add(pair.Money())
 	failureTable(s, &o.Forecast)
 }
 

@@ -20,7 +20,7 @@ func writeText(out *bytes.Buffer, d *Document) {
 	if d.Verdict != NoVerdict {
 		headline = strings.ToUpper(d.Verdict.String()) + ": " + headline
 	}
-	paragraphs := [][]string{Wrap("", headline), Wrap("", d.basis())}
+	paragraphs := [][]string{append(Wrap("", headline), textBlock(List(d.Details))...), Wrap("", d.basis())}
 	for _, s := range d.Sections {
 		var heading []string
 		if s.Title != "" {
