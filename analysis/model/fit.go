@@ -117,7 +117,7 @@ func (m *Model) nameRoutes(o Options) {
 		}
 	}
 	for i, name := range names {
-		r := &route{index: i, name: name, verbosity: estimate{sd: verbosityDoubt}}
+		r := &route{index: i, name: name, verbosity: estimate{sd: verbosityDoubt}, wordy: 1}
 		var price routing.Price
 		for j := range stated.Routes {
 			if s := &stated.Routes[j]; s.Name == name {

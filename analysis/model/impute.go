@@ -111,8 +111,9 @@ func (m *Model) imputeCuts(r *route) {
 func (m *Model) withPriors(requests []uint32, visit func(request uint32, sizeAt func(larger float64) float64)) {
 	priors := m.sizePriors()
 	for _, request := range requests {
-		if prior := &priors[m.workloadFor(request)]; len(prior.residuals) > 0 {
-			visit(request, prior.given(m.inputOf(request)))
+		w := m.workloadFor(request)
+		if prior := &priors[w][m.workloads[w].sizes.bands.of(m.trace.Requests[request].InputTokens)]; len(prior.sizes) > 0 {
+			visit(request, prior.exceededBy)
 		}
 	}
 }

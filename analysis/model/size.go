@@ -28,6 +28,7 @@ type sizeLaw struct {
 	noise [64]float64
 	// limit is the largest size that there can be, or +Inf.
 	limit float64
+	bands bands
 }
 
 // expected returns the typical length of a request's next answer, given the length of one.
@@ -37,7 +38,7 @@ func (l *sizeLaw) expected(seen float32) float64 {
 
 // fitKept fits how far one answer's length tells the next one's. Without repeats in the log, each is taken to be as noisy as the other.
 func (l *sizeLaw) fitKept(noise float64, repeats []repeat, routes []*route) {
-	const doubt = 0.7 // of the part that is lost: the noise may be all on one route
+	const doubt = 0.4 // of the part that is lost: one route may be the noisier
 	l.kept = estimate{mean: 1}
 	left := 0.0
 	if l.sd > 0 && noise > 0 {
@@ -75,7 +76,7 @@ type repeat struct {
 // sizeEvidence sums up the logged output lengths, in logarithms.
 type sizeEvidence struct {
 	// first holds each request's first answer, by workload and route; blind holds
-	// those that reached the route for a reason that had nothing to do with their size.
+	// those that reached the route for a reason that had nothing to do with their size, less their band's offset.
 	first, blind map[[2]int]*moments
 	// pairs holds the differences between two answers to one request, by the two routes.
 	pairs map[[2]int]*moments
@@ -104,18 +105,27 @@ func logTokens(n float32) float64 { return math.Log(float64(max(n, 1))) }
 // fitSizes finds each request's size and each route's verbosity.
 func (m *Model) fitSizes() {
 	m.size = make([]float32, len(m.trace.Requests))
+	m.measureSizes()
+	m.fitBands()
+	m.findMainRoutes()
 	evidence := m.gatherSizes()
 	noise := m.fitVerbosity(evidence)
 	for i := range m.workloads {
 		m.workloads[i].sizes.fitKept(noise, evidence.repeats[i], m.routes)
 	}
+	m.measureSizes()
+	m.findLimits()
+}
+
+// measureSizes takes each request's size from its first answer.
+func (m *Model) measureSizes() {
 	for i := range m.size {
 		attempts := m.trace.AttemptsOf(i)
+		m.size[i] = float32(math.NaN())
 		if j := slices.IndexFunc(attempts, Attempt.measured); j >= 0 {
 			m.size[i] = max(attempts[j].OutputTokens, 1) / float32(m.routes[attempts[j].Route].wordy)
 		}
 	}
-	m.findLimits()
 }
 
 // shrinkSizes turns the length of each request's one answer into what to expect of its next.
@@ -136,7 +146,6 @@ func (m *Model) gatherSizes() sizeEvidence {
 		if known(r.InputTokens) {
 			inputs[w].add(float64(r.InputTokens))
 		}
-		m.size[i] = float32(math.NaN())
 		slow, firstRoute, firstLength := false, -1, 0.0
 		for j, a := range t.AttemptsOf(i) {
 			m.notes[r.First+uint32(j)].output = a.OutputTokens
@@ -155,15 +164,15 @@ func (m *Model) gatherSizes() sizeEvidence {
 			}
 			firstLength = length
 			outputs[w].add(float64(a.OutputTokens))
-			if first.add(length); !slow {
-				blind.add(length)
+			if first.add(length); !slow && firstRoute != m.workloads[w].main {
+				b := &m.workloads[w].sizes.bands
+				blind.add(length - b.offsets[b.of(r.InputTokens)])
 			}
 		}
 	}
 	for i := range m.workloads {
 		m.workloads[i].input, m.workloads[i].output = inputs[i].mean(), outputs[i].mean()
 	}
-	m.findMainRoutes()
 	return e
 }
 
@@ -220,7 +229,9 @@ func (m *Model) fitVerbosity(e sizeEvidence) (noise float64) {
 				// A workload's sizes are measured in its main route's tokens.
 				next[r] = next[r].combine(estimate{m.routes[r].verbosity.mean, finest})
 			} else if c.n > 0 {
-				next[r] = next[r].combine(estimate{c.mean() - l.mean, max(l.sd, noise, finest) / math.Sqrt(c.n)})
+				const priorAnswers = 10
+				sd := math.Sqrt((c.scatter() + priorAnswers*l.sd*l.sd) / (c.n - 1 + priorAnswers))
+				next[r] = next[r].combine(estimate{c.mean() - l.mean, max(sd, noise, finest) / math.Sqrt(c.n)})
 			}
 		})
 		cells(e.pairs, func(a, b int, p moments) {

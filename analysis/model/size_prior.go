@@ -4,92 +4,134 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// sizePrior is the spread of a workload's log sizes about a line in the log of the input.
+// A prompt's length says much of its answer's, but not along any line: real traffic
+// is a mix of templates. So requests are compared with those in the same band of input.
+
+// bands splits a workload's requests by their input tokens.
+type bands struct {
+	edges []float32
+	// offsets is, by band, how far its mean log-length is from the workload's.
+	offsets []float64
+}
+
+func (b *bands) of(input float32) int {
+	if !known(input) {
+		return len(b.edges) / 2
+	}
+	band, _ := slices.BinarySearch(b.edges, input)
+	return band
+}
+
+// sampleSized visits some of the requests whose size is known, and at least the first few of each workload.
+func (m *Model) sampleSized(visit func(request, workload int)) {
+	const most, fewest = 60_000, 100
+	seen := make([]int, len(m.workloads))
+	stride := 1 + len(m.size)/most
+	for i, size := range m.size {
+		if w := m.workloadFor(uint32(i)); known(size) && (i%stride == 0 || seen[w] < fewest) {
+			seen[w]++
+			visit(i, w)
+		}
+	}
+}
+
+// fitBands draws each workload's bands.
+func (m *Model) fitBands() {
+	const perBand, mostBands = 600, 16
+	inputs := make([][]float32, len(m.workloads))
+	m.sampleSized(func(i, w int) {
+		if input := m.trace.Requests[i].InputTokens; known(input) {
+			inputs[w] = append(inputs[w], input)
+		}
+	})
+	lengths := make([][]moments, len(m.workloads))
+	for w, sorted := range inputs {
+		slices.Sort(sorted)
+		b := &m.workloads[w].sizes.bands
+		n := min(len(sorted)/perBand, mostBands)
+		for i := 1; i < n; i++ {
+			if edge := sorted[i*len(sorted)/n]; edge < sorted[len(sorted)-perBand/2] {
+				b.edges = append(b.edges, edge)
+			}
+		}
+		b.edges = slices.Compact(b.edges)
+		lengths[w] = make([]moments, len(b.edges)+1)
+	}
+	all := make([]moments, len(m.workloads))
+	m.sampleSized(func(i, w int) {
+		length := logTokens(m.size[i])
+		all[w].add(length)
+		lengths[w][m.workloads[w].sizes.bands.of(m.trace.Requests[i].InputTokens)].add(length)
+	})
+	for w := range lengths {
+		b := &m.workloads[w].sizes.bands
+		for _, band := range lengths[w] {
+			b.offsets = append(b.offsets, orZero(band.mean()-all[w].mean()))
+		}
+	}
+}
+
+// sizePrior is the spread of the sizes in one band.
 type sizePrior struct {
-	intercept, slope float64
-	residuals        []float64 // sorted
-	// The timeouts hide the largest sizes. Past the share tailShare, they are taken to go on
-	// as the log-normal law with tailSD does, up to limit.
+	// sizes is sorted, and guessed holds those of them that are earlier guesses.
+	sizes, guessed []float32
+	// Timeouts hide the largest sizes. Past the share tailShare, they are taken to go on
+	// as a log-normal law with tailSD does, up to limit.
 	tailShare, tailSD, limit float64
 }
 
-// sizePool is a sample of one workload's requests, in logarithms.
-type sizePool struct {
-	inputs, sizes []float64
-	guessed       []int // the places of the sizes that are earlier guesses
-}
-
-func (m *Model) sizePriors() []sizePrior {
-	const most, fewest = 50_000, 100
-	pools := make([]sizePool, len(m.workloads))
-	stride := 1 + len(m.size)/most
-	for i, size := range m.size {
-		p := &pools[m.workloadFor(uint32(i))]
-		if !known(size) || i%stride != 0 && len(p.sizes) >= fewest {
-			continue
-		}
-		if !slices.ContainsFunc(m.trace.AttemptsOf(i), Attempt.measured) {
-			p.guessed = append(p.guessed, len(p.sizes))
-		}
-		p.inputs, p.sizes = append(p.inputs, logInput(m.inputOf(uint32(i)))), append(p.sizes, logTokens(size))
-	}
-	priors := make([]sizePrior, len(m.workloads))
+// sizePriors returns the priors by workload and band.
+func (m *Model) sizePriors() [][]sizePrior {
+	priors := make([][]sizePrior, len(m.workloads))
 	for w := range priors {
-		if len(pools[w].sizes) > 0 {
-			priors[w] = pools[w].prior(m.workloads[w].sizes.limit)
+		priors[w] = make([]sizePrior, len(m.workloads[w].sizes.bands.offsets))
+	}
+	m.sampleSized(func(i, w int) {
+		p := &priors[w][m.workloads[w].sizes.bands.of(m.trace.Requests[i].InputTokens)]
+		if p.sizes = append(p.sizes, m.size[i]); !slices.ContainsFunc(m.trace.AttemptsOf(i), Attempt.measured) {
+			p.guessed = append(p.guessed, m.size[i])
+		}
+	})
+	for w := range priors {
+		for band := range priors[w] {
+			if p := &priors[w][band]; len(p.sizes) > 0 {
+				p.limit = m.workloads[w].sizes.limit
+				p.fitTail()
+			}
 		}
 	}
 	return priors
 }
 
-func logInput(tokens float64) float64 { return math.Log1p(orZero(tokens)) }
-
-func (pool sizePool) prior(limit float64) sizePrior {
-	const fewest, leastSpread, longestTail = 30, 1e-6, 0.25
-	p := sizePrior{residuals: pool.sizes, limit: limit}
-	if len(pool.sizes) >= fewest && stat.Variance(pool.inputs, nil) > leastSpread {
-		p.intercept, p.slope = stat.LinearRegression(pool.inputs, pool.sizes, nil, false)
-	}
-	for i, input := range pool.inputs {
-		p.residuals[i] -= p.intercept + p.slope*input
-	}
-	guessed := make([]float64, len(pool.guessed))
-	for i, place := range pool.guessed {
-		guessed[i] = p.residuals[place]
-	}
-	slices.Sort(guessed)
-	slices.Sort(p.residuals)
-
-	// The tail takes over where sizes grow few, or are mostly guesses.
-	n := float64(len(p.residuals))
-	for p.tailShare = fewest / n; p.tailShare < longestTail; p.tailShare *= 1.25 {
-		below, _ := slices.BinarySearch(guessed, p.residual(p.tailShare))
-		if float64(len(guessed)-below) < p.tailShare*n/3 {
+// fitTail lets the tail take over where sizes grow few, or many of them are guesses.
+func (p *sizePrior) fitTail() {
+	const fewest, longest, growth = 8, 0.25, 1.25
+	slices.Sort(p.sizes)
+	slices.Sort(p.guessed)
+	n := float64(len(p.sizes))
+	for p.tailShare = fewest / n; p.tailShare < longest; p.tailShare *= growth {
+		below, _ := slices.BinarySearch(p.guessed, float32(p.logged(p.tailShare)))
+		if float64(len(p.guessed)-below) < p.tailShare*n/3 {
 			break
 		}
 	}
-	p.tailShare = min(p.tailShare, longestTail)
+	p.tailShare = min(p.tailShare, longest)
 	top := distuv.UnitNormal.Quantile(1 - p.tailShare)
-	p.tailSD = (p.residual(p.tailShare) - p.residual(0.5)) / top
-	return p
+	from := max(top-1.5, 0)
+	p.tailSD = math.Log(p.logged(p.tailShare)/p.logged(distuv.UnitNormal.Survival(from))) / (top - from)
 }
 
-func (p *sizePrior) residual(larger float64) float64 {
-	return p.residuals[len(p.residuals)-1-min(int(larger*float64(len(p.residuals))), len(p.residuals)-1)]
+func (p *sizePrior) logged(larger float64) float64 {
+	return float64(p.sizes[len(p.sizes)-1-min(int(larger*float64(len(p.sizes))), len(p.sizes)-1)])
 }
 
-// given returns, for requests with this input, the size that a share of them exceed.
-func (p *sizePrior) given(input float64) func(larger float64) float64 {
-	centre := p.intercept + p.slope*logInput(input)
-	return func(larger float64) float64 {
-		x := centre + p.residual(max(larger, p.tailShare))
-		if larger < p.tailShare {
-			x += p.tailSD * (distuv.UnitNormal.Quantile(p.tailShare) - distuv.UnitNormal.Quantile(larger))
-		}
-		return min(math.Exp(x), p.limit)
+// exceededBy returns the size that a share of the requests exceed.
+func (p *sizePrior) exceededBy(larger float64) float64 {
+	if larger >= p.tailShare {
+		return p.logged(larger)
 	}
+	return min(p.logged(p.tailShare)*math.Exp(p.tailSD*(distuv.UnitNormal.Quantile(p.tailShare)-distuv.UnitNormal.Quantile(larger))), p.limit)
 }
