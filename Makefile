@@ -46,7 +46,6 @@ clean:
 
 # Plays imported and exported configs on the real litellm.Router, against a mock on loopback.
 # PYTHON must have LiteLLM 1.82.6, as from: micromamba create -p ./litellm -c conda-forge litellm=1.82.6
-PYTHON ?= python3
 .PHONY: litellm
 litellm:
 	PYTHON=$(PYTHON) go test -tags litellm -count=1 -run '^TestRealLiteLLM$$' ./routing/gateway

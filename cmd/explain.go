@@ -11,7 +11,6 @@ import (
 	"github.com/hindcast/hindcast/analysis/explain"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 func newExplain() *cobra.Command {
@@ -41,7 +40,7 @@ against that traffic.`,
 			case !(q.InputTokens >= 0 && q.RequestsPerHour >= 0) || math.IsInf(q.InputTokens+q.RequestsPerHour, 1):
 				return errors.New("--input-tokens and --requests-per-hour take a number above zero")
 			}
-			if q.Config, err = gateway.Load(args[0]); err != nil {
+			if q.Config, err = inputs.read(args[0]); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("replicas") {

@@ -22,6 +22,8 @@ type inputFlags struct {
 	files        loadFlags
 	// current is the file of the current policy, once load has read it. It is nil when the policy is inferred.
 	current *gateway.Config
+	// configs are all the policy files that go with the log.
+	configs []*gateway.Config
 }
 
 // inputRequest is what one command needs of its log.
@@ -100,13 +102,13 @@ func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Opt
 		return o, fmt.Errorf("--since %s is not before --until %s", f.since.Format(time.RFC3339), f.until.Format(time.RFC3339))
 	}
 	if r.current != "" {
-		if f.current, err = readPolicy(cmd, r.current); err != nil {
+		if f.current, err = f.read(r.current); err != nil {
 			return o, err
 		}
 		o.Current = f.current.Policy
 	}
 	for _, path := range r.candidates {
-		config, err := readPolicy(cmd, path)
+		config, err := f.read(path)
 		if err != nil {
 			return o, err
 		}
@@ -118,8 +120,29 @@ func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Opt
 	return o, err
 }
 
-// open returns the store at --db, or a throw-away one that holds the named files.
+func (f *inputFlags) read(path string) (*gateway.Config, error) {
+	config, err := gateway.Load(path)
+	f.configs = append(f.configs, config)
+	return config, err
+}
+
+// open opens the log, lets it settle how the configs are read, and prints their warnings.
 func (f *inputFlags) open(cmd *cobra.Command, paths []string, o analysis.Options) (*ingest.Store, error) {
+	store, err := f.openStore(cmd, paths, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := analysis.SettleConfigs(cmd.Context(), store, f.configs); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	for _, config := range f.configs {
+		warn(cmd, config.Warnings()...)
+	}
+	return store, nil
+}
+
+// openStore returns the store at --db, or a throw-away one that holds the named files.
+func (f *inputFlags) openStore(cmd *cobra.Command, paths []string, o analysis.Options) (*ingest.Store, error) {
 	if len(paths) == 0 {
 		if err := f.files.requireUnused(cmd); err != nil {
 			return nil, err

@@ -110,7 +110,8 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 	}
 	a.active, r.hedgeAt = false, Never
 	if g := e.gate(a.Route, r.Replica); len(g.breakers) > 0 {
-		g.record(a.Start, now, &result, r.failed, e.Observer)
+		// Being turned away by an earlier step is a failure too. A standby is simply chosen.
+		g.record(a.Start, now, &result, r.failed || a.Step > 0 && !w.steps[a.Step].standby, e.Observer)
 	}
 	if ranking := w.steps[a.Step].ranking; ranking != nil {
 		ranking.record(r, a, now, result.Class)

@@ -98,7 +98,7 @@ type Breaker struct {
 	Probes *int `yaml:"probes"`
 	// UseRetryAfter opens it for the provider's hint, when there is one, instead of OpenFor.
 	UseRetryAfter bool `yaml:"use_retry_after"`
-	// FirstFailureOnly ignores every failure of a request but its first.
+	// FirstFailureOnly ignores every failure of a request but its first, which may have been a step that was shut.
 	FirstFailureOnly bool `yaml:"first_failure_only"`
 }
 

@@ -42,6 +42,8 @@ type source struct {
 	text    []byte
 	root    *node // the list of its documents
 	dialect *dialect
+	// proxyLog is set once a log has shown that LiteLLM runs as the proxy.
+	proxyLog bool
 }
 
 // dialect is what the package knows of one gateway.
@@ -92,7 +94,7 @@ func Parse(name string, text []byte) (*Config, error) {
 	native := slices.ContainsFunc(root.items, func(n *node) bool { return n.has("routes", "workloads") })
 	for _, d := range dialects {
 		if !native && slices.ContainsFunc(root.items, d.recognises) {
-			c, err := source{name, text, root, d}.read()
+			c, err := source{file: name, text: text, root: root, dialect: d}.read()
 			if err == nil {
 				err = c.Policy.Check()
 			}
@@ -107,6 +109,22 @@ func Parse(name string, text []byte) (*Config, error) {
 		return nil, err
 	}
 	return &Config{Policy: p, source: source{file: name, text: text}}, nil
+}
+
+// AssumeProxy reads a LiteLLM config again as the proxy's, unless the file says how it is run.
+// Policy keeps its address. Other configs stay as they are.
+func (c *Config) AssumeProxy() error {
+	if c.Gateway != "litellm" {
+		return nil
+	}
+	c.source.proxyLog = true
+	again, err := c.source.read()
+	if err != nil {
+		return err
+	}
+	*c.Policy = *c.inherited(again.Policy)
+	c.Assumes = again.Assumes
+	return nil
 }
 
 // Text returns the file of a hindcast policy. For a gateway's config, which may hold keys, it returns nil.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
 	"regexp"
 	"strings"
@@ -32,6 +33,9 @@ type litellm struct {
 	byName         map[string]*modelGroup
 }
 
+// ownCallback is the module in contrib/litellm, which only the proxy needs.
+const ownCallback = "hindcast_callback"
+
 // runsAs is the comment that says how LiteLLM is run, where the sections of the file mislead.
 var runsAs = regexp.MustCompile(`# *hindcast: *(proxy|sdk)\b`)
 
@@ -41,7 +45,7 @@ func readLiteLLM(r *reader) {
 	root := first(top.get("proxy_config"), top)
 	l := &litellm{
 		reader: r, router: root.get("router_settings"), global: root.get("litellm_settings"),
-		proxy: root.has("general_settings") || root != top, byName: map[string]*modelGroup{},
+		proxy: root.has("general_settings") || root != top || r.source.proxyLog || bytes.Contains(r.source.text, []byte(ownCallback)), byName: map[string]*modelGroup{},
 	}
 	if m := runsAs.FindSubmatch(r.source.text); m != nil {
 		l.proxy = string(m[1]) == "proxy"

@@ -70,8 +70,20 @@ func TestLiteLLMProxyCountsOnlyARequestsFirstFailure(t *testing.T) {
 	for _, s := range []story{
 		{"by its general_settings", config + "general_settings: {master_key: sk-SECRET}\n", "a", faults{"a": "503"}, "a a a b | a b | b"},
 		{"by a comment", "# hindcast: proxy\n" + config, "a", faults{"a": "503"}, "a a a b | a b | b"},
+		{"where a cooldown is the first failure", "# hindcast: proxy\n" + config, "a", faults{"a": "503", "b": "ok ok 503 503 ok"}, "a a a b | a b | b b b | b"},
 		{"but not against one", "# hindcast: sdk\n" + config + "general_settings: {}\n", "a", faults{"a": "503"}, "a a b | b"},
 	} {
 		s.check(t)
+	}
+}
+
+func TestALogCanShowThatItIsTheProxy(t *testing.T) {
+	c := mustParse(t, litellmConfig("fallbacks: [{a: [b]}]"))
+	held := c.Policy
+	if err := c.AssumeProxy(); err != nil || !held.Routes[0].Breakers[0].FirstFailureOnly || !strings.Contains(c.Assumes, "as the proxy") {
+		t.Fatalf("%v: read as %s", err, c.Assumes)
+	}
+	if _, err := c.Rewrite(valuesOf(c, map[string]float64{"router_settings.allowed_fails": 2})); err != nil {
+		t.Error(err)
 	}
 }
