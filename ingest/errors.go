@@ -16,7 +16,7 @@ var explanations = [][2]string{
 	{"No space left", "the disk is full; the store is as it was"},
 	{"Could not write file", "a write failed, as on a full disk; the store is as it was"},
 	{"state machine reached an invalid state", "its lines end in more than one way, or a quote is not closed; save it again as CSV"},
-	{"maximum_object_size", "a JSON object is over 16 MiB and far larger than the first ones; write one row to a line"},
+	{"maximum_object_size", "a JSON row is over 16 MiB; export it without prompts and outputs, one row to a line"},
 	{"No magic bytes found at end", "the Parquet file is cut short"},
 	{"Malformed JSON", "the JSON is not valid or is cut short; with one row to a line (JSON Lines), the good rows would load"},
 	{"Out of Memory", "it needs more memory than the 2 GiB that DuckDB is given; load fewer files at a time"},

@@ -65,7 +65,7 @@ func TestFilesAsPeopleSaveThemGiveTheSameRows(t *testing.T) {
 		"JSON Lines":            lines,
 		"JSON array":            "[\n" + strings.Join(cleanObjects, ",\n") + "\n]",
 		"indented objects":      strings.ReplaceAll(strings.ReplaceAll(lines, "{", "{\n "), "}", "\n}"),
-		"an API's page":         `{"data": [` + strings.Join(cleanObjects, ",") + `], "next": null}`,
+		"an API's page":         "{\"data\": [\n" + strings.Join(cleanObjects, ",\n") + "\n], \"next\": null}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -59,6 +59,7 @@ func jsonPlace(err error) string {
 
 var (
 	arrayStart  = regexp.MustCompile(`^\s*\[\s*([{\]]|$)`)
+	openObject  = regexp.MustCompile(`^\{(.*[{\[,])?$`)
 	objectStart = regexp.MustCompile(`(?m)^\{\s*"[^"]`)
 )
 
@@ -76,7 +77,7 @@ func (t *table) sampleJSON(r *bufio.Reader, depth int) ([]jsonObject, error) {
 		}
 		return t.decodeObjects(decoder, depth)
 	}
-	// It is JSON Lines if an early line is a whole object. Those inside a larger one are indented, or follow its lone brace.
+	// It is JSON Lines if an early line is a whole object. Those inside a larger one are indented, or follow a first line that is left open.
 	var seen bytes.Buffer
 	var objects []jsonObject
 	for blank := true; seen.Len() < depth; {
@@ -87,7 +88,7 @@ func (t *table) sampleJSON(r *bufio.Reader, depth int) ([]jsonObject, error) {
 			objects, t.largest = append(objects, object), max(t.largest, len(line))
 		}
 		line = bytes.TrimSpace(line)
-		if err != nil || blank && string(line) == "{" {
+		if err != nil || blank && len(objects) == 0 && openObject.Match(line) {
 			break
 		}
 		blank = blank && len(line) == 0
