@@ -76,9 +76,9 @@ func (f *simulateFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	d := report.Simulate(s, window, q.Candidate.Hash())
-	if f.what.Changed() {
-		d.Scope += ", " + f.what.String()
+	d := report.Simulate(s, window, q.Candidate.Hash()).Under(f.what.Conditions)
+	if err := f.what.addStress(cmd, d, q); err != nil {
+		return err
 	}
 	return f.output.write(cmd, d)
 }
