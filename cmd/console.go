@@ -77,7 +77,7 @@ func progress[N int | int64](cmd *cobra.Command, label string) func(done, total 
 	c, start := consoleOf(cmd), time.Now()
 	return func(done, total N) {
 		switch {
-		case !c.terminal || time.Since(start) < progressDelay:
+		case time.Since(start) < progressDelay:
 		case done >= total:
 			c.clearProgress()
 		default:
@@ -88,6 +88,9 @@ func progress[N int | int64](cmd *cobra.Command, label string) func(done, total 
 
 func (c *console) showProgress(label string, share float64) {
 	const steps = 1000
+	if !c.terminal {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.bar == nil || c.barLabel != label {

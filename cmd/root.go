@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"runtime/debug"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -74,6 +77,14 @@ func (e exitError) Error() string {
 		return ""
 	}
 	return e.cause.Error()
+}
+
+// Main runs the process's command line and exits. The first Ctrl-C lets the work
+// clean up; a second ends the process at once.
+func Main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	os.Exit(Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
 // Run runs one command line, given without the program's name, and returns its exit code.
