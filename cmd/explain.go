@@ -23,9 +23,9 @@ func newExplain() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain POLICY [FILE...]",
 		Short: "Say what a policy or gateway config does, and find its faults",
-		Long: `Shows what happens after each class of failure, which routes meet which contract,
-and the worst time, attempts and cost of a request. Faults are listed with their
-lines and make it exit 1.
+		Long: `Shows what happens after each class of failure, which routes meet which
+contract, and the worst time, attempts and cost of a request. Faults are listed
+with their lines and make it exit 1.
 
 POLICY is a hindcast policy or a LiteLLM, Portkey, Envoy or Bifrost config. No
 log is needed. With log files or --db, breakers, deadlines and costs are judged

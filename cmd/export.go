@@ -24,11 +24,11 @@ type exportFlags struct {
 func newExport() *cobra.Command {
 	var f exportFlags
 	cmd := &cobra.Command{
-		Use:   "export {POLICY --to GATEWAY | [FILE...] --log PATH | --schema}",
+		Use:   "export {POLICY --to NAME | [FILE...] --log PATH | --schema}",
 		Short: "Write a policy for a gateway, or logs in the native format",
-		Long: `--to converts a policy or gateway config, and lists what the gateway cannot do as
-the policy asks. Keys are never copied. The config goes to stdout and the list
-to stderr, unless --out names a file.
+		Long: `--to converts a policy or gateway config, and lists what the gateway cannot do
+as the policy asks. Keys are never copied. The config goes to stdout and the
+list to stderr, unless --out names a file.
 
 --log writes log files, or the store, as one native log.
 

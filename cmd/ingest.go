@@ -20,9 +20,9 @@ func newIngest() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ingest FILE...",
 		Short: "Load logs into a store that the other commands read",
-		Long: `Loads files, folders, globs or standard input (-) into a DuckDB store. The format
-is recognised by itself. A load adds everything or nothing, and rows that the
-store already has are not added again.
+		Long: `Loads files, folders, globs or standard input (-) into a DuckDB store. The
+format is recognised by itself. A load adds everything or nothing, and rows that
+the store already has are not added again.
 
 The other commands also take log files directly; a store saves reading large
 logs each time, and can be queried with SQL.`,

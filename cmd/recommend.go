@@ -24,9 +24,9 @@ func newRecommend() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "recommend [FILE...] --out DIR",
 		Short: "Search for a better policy and write it out",
-		Long: `Searches timeouts, retries, backoff, breakers, budgets and hedging for the policy
-with the least p99, cost or failures. A limit that is not given is the current
-policy's own figure, so by default nothing gets worse.
+		Long: `Searches timeouts, retries, backoff, breakers, budgets and hedging for the
+policy with the least p99, cost or failures. A limit that is not given is the
+current policy's own figure, so by default nothing gets worse.
 
 Writes recommended.yaml, the fastest, cheapest and most reliable policies within
 the limits, and report.html. Given a gateway's config, it tunes only what that
