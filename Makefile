@@ -38,7 +38,7 @@ conformance:
 dist:
 	rm -rf dist/$(DIST)
 	go build -trimpath -ldflags '-s -w' -o dist/$(DIST)/ ./cmd/hindcast
-	cp -R LICENSE README.md docs dist/$(DIST)/
+	cp -R LICENSE README.md CHANGELOG.md docs dist/$(DIST)/
 	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)
 
 clean:

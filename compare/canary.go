@@ -65,8 +65,9 @@ func Canary(ctx context.Context, baseline, candidate Arm, limits Limits) (*Resul
 	tasks, running := errgroup.WithContext(ctx)
 	for name, t := range trials {
 		w := newWorkload()
-		if r.Workloads[name] = w; !candidate.Inferred && candidate.Current.WorkloadIndex(name) >= 0 {
-			w.Deadline = candidate.Current.Workloads[candidate.Current.WorkloadIndex(name)].Contract.Deadline
+		r.Workloads[name] = w
+		if rules := rulesOf(candidate.Current, name); rules != nil && !candidate.Inferred {
+			w.Deadline = rules.Contract.Deadline
 		}
 		tasks.Go(func() error { return t.judge(running, w, j) })
 	}

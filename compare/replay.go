@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/hindcast/hindcast/analysis/figure"
@@ -35,11 +36,15 @@ func Replay(ctx context.Context, q sim.Question, limits Limits) (*Result, error)
 	for name, o := range s.Workloads {
 		w := replayed(o)
 		judge{limits, tail}.standard(w, func(n figure.Name) Contrast { return paired(w, n) })
-		if sim.Unsupported(q.Model, &o.Forecast) && s.BaselineHash != q.Candidate.Hash() {
-			w.Obstacles = append(w.Obstacles, "Over a tenth of the candidate's attempts go to a route that the log never saw answer.")
+		before := rulesOf(q.Baseline, name)
+		if before == nil || !reflect.DeepEqual(before, o.Rules) || !reflect.DeepEqual(q.Baseline.Routes, q.Candidate.Routes) {
+			w.doubtSmallLog()
+			if sim.Unsupported(q.Model, &o.Forecast) {
+				w.Obstacles = append(w.Obstacles, "Over a tenth of the candidate's attempts go to a route that the log never saw answer.")
+			}
 		}
-		if primaryMoves(q.Baseline, o.Rules) {
-			w.Caveats = append(w.Caveats, "The candidate sends first attempts to another route. A replay cannot see answer quality; a canary can.")
+		if before != nil && o.Rules != nil {
+			w.Caveats = append(w.Caveats, blindSpots(before, o.Rules, q.Source != model.Source(q.Model))...)
 		}
 		r.Workloads[name] = w
 	}
@@ -76,24 +81,37 @@ func paired(w *Workload, n figure.Name) Contrast {
 	return c
 }
 
-// primaryMoves reports whether the candidate's first step has a route that the baseline's lacks.
-func primaryMoves(baseline *routing.Policy, candidate *routing.Workload) bool {
-	if baseline == nil || candidate == nil || baseline.WorkloadIndex(candidate.Name) < 0 {
-		return false
+// doubtSmallLog takes back passes that rest on too few requests. The replay is right about
+// those, but they may hold none of the rare events on which two policies differ.
+func (w *Workload) doubtSmallLog() {
+	const fewest = 300 // the least that bounds a p99
+	for i := range w.Checks {
+		if c := &w.Checks[i]; c.Verdict == Pass && w.Requests < fewest {
+			c.Verdict, c.growth = Inconclusive, fewest/w.Requests
+		}
 	}
-	before := routesOf(baseline.Workloads[baseline.WorkloadIndex(candidate.Name)].Chain[0])
-	return slices.ContainsFunc(routesOf(candidate.Chain[0]), func(route string) bool { return !slices.Contains(before, route) })
 }
 
-func routesOf(step routing.Step) []string {
-	if len(step.Routes) == 0 {
-		return []string{step.Route}
+func rulesOf(p *routing.Policy, workload string) *routing.Workload {
+	if p == nil || p.WorkloadIndex(workload) < 0 {
+		return nil
 	}
-	var names []string
-	for _, member := range step.Routes {
-		names = append(names, member.Route)
+	return &p.Workloads[p.WorkloadIndex(workload)]
+}
+
+// blindSpots names the changes whose harm a replay need not show. stressed: it had a scenario.
+func blindSpots(before, after *routing.Workload, stressed bool) (caveats []string) {
+	first := map[string]bool{}
+	for _, m := range before.Chain[0].Members() {
+		first[m.Route] = true
 	}
-	return names
+	if slices.ContainsFunc(after.Chain[0].Members(), func(m routing.Member) bool { return !first[m.Route] }) {
+		caveats = append(caveats, "The candidate sends first attempts to another route. A replay cannot see answer quality; a canary can.")
+	}
+	if len(after.Chain) < len(before.Chain) && !stressed {
+		caveats = append(caveats, fmt.Sprintf("The candidate has fewer fallbacks, which may matter more than in this log. Try --scenario %s:outage:20m.", after.Chain[0].Members()[0].Route))
+	}
+	return caveats
 }
 
 // noteUnmatched keeps traffic that only one policy serves from passing unseen.

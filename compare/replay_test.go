@@ -73,6 +73,15 @@ func TestWhatAReplayCannotSeeDoesNotPass(t *testing.T) {
 	}
 }
 
+func TestAFewCalmRequestsDoNotPassAChange(t *testing.T) {
+	t.Parallel()
+	w := must(world.New("calm", world.Options{Seed: 1, Requests: 40}))
+	got := must(Replay(t.Context(), questionOf(w, candidateNamed(w, "retry-only")), Limits{})).Workloads["chat"]
+	if got.Verdict != Inconclusive || got.MoreRequests < 260 || !strings.Contains(strings.Join(got.Caveats, " "), "--scenario main:outage") {
+		t.Errorf("%v, needing %v more; %q", got.Verdict, got.MoreRequests, got.Caveats)
+	}
+}
+
 func TestChecks(t *testing.T) {
 	// The baseline is 100, so 2 is negligible and the margin is 5.
 	for _, c := range []struct {
