@@ -64,8 +64,9 @@ type RouteMeasures struct {
 	Attempts     figure.Number `json:"attempts"`
 	AcceptedRate figure.Figure `json:"accepted_rate"`
 	Health
-	// Answer is the latency of its accepted attempts, and Final that of the requests that it answered, from their arrival.
+	// Answer and FirstToken time its accepted attempts, and Final the requests that it answered, from their arrival.
 	Answer        Latency       `json:"attempt_latency"`
+	FirstToken Latency `json:"attempt_ttft"`
 	Final         Latency       `json:"final_route_latency"`
 	TotalCost     figure.Figure `json:"total_cost_usd"`
 	AbandonedCost figure.Figure `json:"abandoned_cost_usd"`
@@ -187,7 +188,11 @@ func (t *tally) setLatencies(m *Measures, all *routeTally, s sampling) {
 		m.accepted.include(part)
 	}
 	every.include(&m.accepted)
-	every.include(&t.failed)
+	// Where failures often have no latency, the rest are no fair sample of all requests.
+	const mostUntimed = 0.01
+	if every.include(&t.failed); every.weight() < (1-mostUntimed)*t.sums[sumRequests] {
+		every = sample{}
+	}
 	for first, values := range map[figure.Name]*sample{figure.LatencyP50: &every, figure.AcceptedP50: &m.accepted, figure.TTFTP50: &t.ttft} {
 		l := s.latency(values)
 		*m.At(first), *m.At(first + 1), *m.At(first + 2) = l.P50, l.P95, l.P99
@@ -211,7 +216,7 @@ func (r *routeTally) measures(s sampling) *RouteMeasures {
 	abandoned, doubt := r.sums[sumAbandonedUSD]+r.sums[sumEstimatedUSD], r.estimateDoubt(r.sums[sumEstimatedUSD])
 	return &RouteMeasures{
 		Attempts: figure.Number(r.sums[sumAttempts]), AcceptedRate: s.share(r.classes[routing.Accepted], r.sums[sumAttempts]),
-		Health: r.health(s), Answer: s.latency(&r.answers), Final: s.latency(&final),
+		Health: r.health(s), Answer: s.latency(&r.answers), FirstToken: s.latency(&r.firstTokens), Final: s.latency(&final),
 		TotalCost: around(r.sums[sumLoggedUSD]+abandoned, doubt+r.sums[sumUsualUSD]), AbandonedCost: around(abandoned, doubt),
 	}
 }

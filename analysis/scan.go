@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"math"
+	"runtime/debug"
 	"strings"
 
 	"github.com/hindcast/hindcast/routing"
@@ -76,11 +77,14 @@ var columns = []column{
 	flag("truncated", "truncated", func(c *call) *bool { return &c.role.Truncated }),
 }
 
+// batchRows bounds memory: the driver holds a whole result at once.
+var batchRows int64 = 2_000_000
+
 const (
-	// batchRows bounds memory: the driver holds a whole result at once.
-	batchRows = 2_500_000
 	// batchMemory is what DuckDB may use on a log of several batches, where the Go side needs the rest.
-	batchMemory = "512MiB"
+	batchMemory = "384MiB"
+	// largeLogGCPercent keeps garbage from doubling a large trace's memory. The trace has no pointers, so collecting often is cheap.
+	largeLogGCPercent = 15
 	// maxRowsPerRequest is more than any chain of retries makes.
 	maxRowsPerRequest = 10_000
 	progressRows      = 1 << 16
@@ -91,6 +95,7 @@ const (
 func (r *reader) eachRequest(ctx context.Context, visit func(key uint64, rows []call)) error {
 	batches := uint64(r.rows/batchRows + 1)
 	if batches > 1 {
+		debug.SetGCPercent(largeLogGCPercent)
 		if _, err := r.store.DB().ExecContext(ctx, "SET memory_limit = '"+batchMemory+"'"); err != nil {
 			return err
 		}

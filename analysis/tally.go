@@ -83,6 +83,8 @@ type routeTally struct {
 	// answers holds the latencies of its accepted attempts; direct and later those of
 	// the requests that it answered from the first step and from a later one.
 	answers, direct, later sample
+	// firstTokens holds its accepted attempts' times to their first token.
+	firstTokens sample
 }
 
 func (t *tally) route(i uint16) *routeTally {
@@ -173,7 +175,9 @@ func (r *routeTally) add(e *entry, i int) {
 	count(sumTruncated, role.Truncated)
 	count(sumRecovered, a.Flags&model.Recovered != 0)
 	if a.Class == routing.Accepted {
-		r.answers.add(float64(a.LatencyMS), w)
+		if r.answers.add(float64(a.LatencyMS), w); role.Final {
+			r.firstTokens.add(e.ttftMS-float64(a.StartMS), w)
+		}
 	}
 	sum, amount := sumLoggedUSD, loggedUSD(a)
 	switch {
@@ -217,6 +221,7 @@ func (r *routeTally) include(other *routeTally) {
 	addAll(r.sums[:], other.sums[:])
 	addAll(r.classes[:], other.classes[:])
 	r.answers.include(&other.answers)
+	r.firstTokens.include(&other.firstTokens)
 	r.direct.include(&other.direct)
 	r.later.include(&other.later)
 }

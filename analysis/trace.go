@@ -14,7 +14,7 @@ import (
 )
 
 // sampledRows is how much of a log is traced when nothing will be replayed.
-const sampledRows = 5_000_000
+var sampledRows int64 = 5_000_000
 
 // tracer builds the trace. Requests come in order of key and are sorted at the end.
 type tracer struct {
@@ -48,7 +48,7 @@ func (r *reader) newTracer(ctx context.Context) (*tracer, error) {
 	size := r.rows
 	switch {
 	case r.opts.MeasureOnly && size > sampledRows:
-		t.lastKey, size = math.MaxUint64/uint64(size)*sampledRows, sampledRows+sampledRows/100
+		t.lastKey, size = math.MaxUint64/uint64(size)*uint64(sampledRows), sampledRows+sampledRows/100
 	case r.opts.MeasureOnly:
 	case r.first == noTime:
 		return nil, errors.New("the log has no start times, so it cannot be replayed; to use a benchmark run, name it with --evidence beside a log of traffic")
@@ -232,7 +232,7 @@ func gather[T any](column *[]T, order []uint32) {
 	if *column == nil {
 		return
 	}
-	if len(order) > batchRows {
+	if int64(len(order)) > batchRows {
 		runtime.GC() // the last column's old copy makes room for this one's new copy
 	}
 	sorted := make([]T, len(order))

@@ -1,0 +1,124 @@
+package analysis
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// billedLog has 100 answers of varied size. usage gives the last three columns.
+func billedLog(usage func(i, input, output int) string) string {
+	log := []byte("started_at,latency_ms,workload,provider,model,outcome,input_tokens,output_tokens,cost_usd\n")
+	for i := range 100 {
+		log = fmt.Appendf(log, "%d,900,chat,acme,acme/fast-2026-01-15,accepted,%s\n", 1772323200+i, usage(i, 1000+i*37%500, 100+i*53%90))
+	}
+	return string(log)
+}
+
+func atTwoAndEight(_, input, output int) string {
+	return fmt.Sprintf("%d,%d,%g", input, output, float64(2*input+8*output)/1e6)
+}
+
+func tokensOnly(_, input, output int) string { return fmt.Sprintf("%d,%d,", input, output) }
+
+func pricedAt(price string) *routing.Policy {
+	return policyOf("version: 1\nroutes: {main: {provider: acme, model: fast" + price + "}}\nworkloads: {chat: {chain: [{route: main}]}}")
+}
+
+func TestPriceSourcesInOrder(t *testing.T) {
+	list := must(ReadCatalogue(writeFile(t, "prices.json", `{"sample_spec": {"input_cost_per_token": "a number"}, "other": {},
+		"acme/fast": {"input_cost_per_token": 4e-6, "output_cost_per_token": 16e-6}}`)))
+	billed, unbilled := storeOf(t, billedLog(atTwoAndEight)), storeOf(t, billedLog(tokensOnly))
+	logged := read(t, billed, Options{}).Measured()["chat"].TotalCost.Value
+	policy := pricedAt(", price: {input: 1, output: 4}")
+	for name, c := range map[string]struct {
+		store *ingest.Store
+		Options
+		want  RoutePrice
+		times float64
+		warns string
+	}{
+		"inferred":            {billed, Options{Current: pricedAt("")}, RoutePrice{"main", 2, 8, PriceInferred}, 1, ""},
+		"policy":              {unbilled, Options{Current: policy}, RoutePrice{"main", 1, 4, PriceInPolicy}, 0.5, ""},
+		"policy against bill": {billed, Options{Current: policy, MeasureOnly: true}, RoutePrice{"main", 1, 4, PriceInPolicy}, 1, "at the policy's price"},
+		"list for a what-if":  {billed, Options{Current: policy, Prices: list}, RoutePrice{"main", 4, 16, PriceListed}, 2, "overrides"},
+		"list for measuring":  {billed, Options{Current: pricedAt(""), Prices: list, MeasureOnly: true}, RoutePrice{"main", 4, 16, PriceListed}, 1, "logged costs are used"},
+	} {
+		in := read(t, c.store, c.Options)
+		if in.Prices[0] != c.want || *in.Current.Routes[0].Price.Input != float64(c.want.Input) || (c.warns == "") != (len(in.Warnings) == 0) {
+			t.Errorf("%s: got %v and %q", name, in.Prices, in.Warnings)
+		}
+		if expect(t, name, in.Measured()["chat"].TotalCost.Value, c.times*logged, exactly); c.warns != "" {
+			expectWarning(t, in.Warnings, c.warns)
+		}
+	}
+	if *policy.Routes[0].Price.Input != 1 {
+		t.Error("the caller's policy was changed")
+	}
+}
+
+func TestDoubtfulBillsGiveNoPrice(t *testing.T) {
+	for name, usage := range map[string]func(i, input, output int) string{
+		"one size":  func(i, _, _ int) string { return atTwoAndEight(i, 1000, 100) },
+		"all free":  func(_, input, output int) string { return fmt.Sprintf("%d,%d,0", input, output) },
+		"unrelated": func(i, input, output int) string { return fmt.Sprintf("%d,%d,%d", input, output, 1+i%7) },
+	} {
+		if got := read(t, storeOf(t, billedLog(usage)), Options{}).Prices[0]; got.Source != PriceUnknown {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestUnknownCostIsNeverZero(t *testing.T) {
+	missing := func(every int) *Inputs {
+		return read(t, storeOf(t, billedLog(func(i, _, _ int) string {
+			if i%every == 0 {
+				return ",,"
+			}
+			return "1000,0,"
+		})), Options{Current: pricedAt(", price: {input: 1, output: 4}")})
+	}
+	few := missing(50)
+	cost := few.Measured()["chat"].TotalCost
+	expect(t, "with the mean standing in", cost.Value, 0.1, exactly)
+	expect(t, "without it", cost.Low, 0.098, exactly)
+	expectWarning(t, few.Warnings, "2 of 100 answers")
+
+	for says, in := range map[string]*Inputs{"lacks input_tokens": missing(2), "give a price": read(t, storeOf(t, billedLog(tokensOnly)), Options{})} {
+		if expectWarning(t, in.Warnings, says); in.Measured()["chat"].CostPerAccepted.Known() {
+			t.Errorf("%s: the cost is known", says)
+		}
+	}
+}
+
+func TestBadPriceLists(t *testing.T) {
+	for text, says := range map[string]string{
+		`[1]`: "a price list looks like", `{"fast": {"mode": "chat"}}`: "lists no token prices",
+		`{"fast": {"input_cost_per_token": 2.5, "output_cost_per_token": 10}}`: "per single token",
+	} {
+		list, err := ReadCatalogue(writeFile(t, "prices.json", text))
+		if err == nil {
+			_, err = list.price(&routing.Route{Model: "fast"})
+		}
+		if err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
+func TestBenchmarksInformARouteAndAreNotTraffic(t *testing.T) {
+	run := "[" + strings.Repeat(`{"error_code": null, "error_msg": "", "ttft_s": 0.2, "end_to_end_latency_s": 2.5, "inter_token_latency_s": 0.01,
+		"number_input_tokens": 550, "number_output_tokens": 150},`, 60)
+	store := storeOf(t, billedLog(atTwoAndEight), ingest.Evidence{Route: "new", Path: writeFile(t, "run.json", strings.TrimSuffix(run, ",")+"]")})
+	candidate := policyOf("version: 1\nroutes: {main: {model: fast}, new: {model: other}}\nworkloads: {chat: {chain: [{route: main}, {route: new}]}}")
+	in := read(t, store, Options{Current: pricedAt(""), Candidates: []*routing.Policy{candidate}})
+	if err := in.Fit(); err != nil {
+		t.Fatal(err)
+	}
+	if got := in.Model.Routes()[in.routeIndex("new")]; got.Answers != 60 || len(in.Trace.Requests) != 100 || in.Coverage.Logged != 100 {
+		t.Errorf("%+v from %d requests", got, len(in.Trace.Requests))
+	}
+}
