@@ -17,9 +17,13 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 		Sheet: &Table{Columns: []string{"check", "from_version", "to_version", "workload", "requests", "figure", "predicted", "observed", "relative_error", "agreement"}},
 	}
 	held := fmt.Sprintf("%d of %d held-out figures lie within their 90%% intervals", r.Held, r.Compared)
-	switch {
-	case r.Off > 0:
-		d.Verdict, d.Headline = Fail, fmt.Sprintf("Predictions miss on this log: %s clearly off, such as %s.", Plural(r.Off, "figure"), firstMiss(r))
+	switch missed, example := firstMiss(r); {
+	case missed != nil && missed.Kind == backtest.Replay && missed.Inferred:
+		d.Verdict, d.Headline = Inconclusive, "The inferred policy does not give back this log: "+example+". Give the real one with --policy, or choose a period with one policy."
+	case missed != nil && missed.Kind == backtest.Replay:
+		d.Verdict, d.Headline = Fail, "The policy does not give back this log: "+example+"."
+	case missed != nil:
+		d.Verdict, d.Headline = Fail, fmt.Sprintf("Predictions miss on this log, with %s clearly off: %s.", Plural(r.Off, "figure"), example)
 	case r.Compared == 0:
 		d.Verdict = Inconclusive
 		d.Headline = fmt.Sprintf("The log is too short to hold anything out. A workload needs over %d requests, and a few thousand to test its p99.", 4*backtest.FewestRequests)
@@ -38,22 +42,34 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 		checkBlocks(s, d.Sheet, c)
 	}
 	if len(r.Checks) > 0 {
-		d.Section("").Add(Note(`One figure in ten should fall outside its interval. "Off" is beyond twice its reach, and by enough to matter. The accepted rate's error is that of the failure rate.`))
+		d.Section("").Add(Note(`One figure in ten should fall outside its interval. "Off" is beyond twice its reach, and by enough to matter.`))
 	}
 	return d
 }
 
-func firstMiss(r *backtest.Result) string {
+func firstMiss(r *backtest.Result) (check *backtest.Check, example string) {
 	for _, c := range r.Checks {
 		for _, name := range slices.Sorted(maps.Keys(c.Workloads)) {
 			for _, n := range backtest.Compared {
 				if p := c.Workloads[name].Figures[n.Key()]; c.Counts && p.Agreement == backtest.Off {
-					return fmt.Sprintf("%s's %s, predicted as %s and observed as %s", name, n, Figure(p.Predicted, n.Unit()), Figure(p.Observed, n.Unit()))
+					label, predicted, observed := pairCells(n, p)
+					return c, fmt.Sprintf("%s's %s is predicted as %s and was %s", name, label, predicted, observed)
 				}
 			}
 		}
 	}
-	return ""
+	return nil, ""
+}
+
+// pairCells shows the accepted rate as the failure rate, whose relative error is the one that matters.
+func pairCells(n figure.Name, p backtest.Pair) (label, predicted, observed Cell) {
+	if n != figure.AcceptedRate {
+		return Label(n), Figure(p.Predicted, n.Unit()), Figure(p.Observed, n.Unit())
+	}
+	failing := func(f figure.Figure) Cell {
+		return Figure(figure.Figure{Value: 1 - f.Value, Low: 1 - f.High, High: 1 - f.Low}, figure.Share)
+	}
+	return Cell{text: "failure rate", key: "failure_rate"}, failing(p.Predicted), failing(p.Observed)
 }
 
 func describeCheck(c *backtest.Check) (title, about string) {
@@ -87,14 +103,15 @@ func checkBlocks(s *Section, sheet *Table, c *backtest.Check) {
 			if !ok {
 				continue
 			}
-			predicted, observed, grade := Figure(p.Predicted, n.Unit()), Figure(p.Observed, n.Unit()), Text(string(p.Agreement))
-			sheet.Row(Text(string(c.Kind)), Text(c.From), Text(c.To), Text(name), Count(w.Requests), Label(n), predicted, observed, Number(p.Error), grade)
+			label, predicted, observed := pairCells(n, p)
+			grade := Text(string(p.Agreement))
+			sheet.Row(Text(string(c.Kind)), Text(c.From), Text(c.To), Text(name), Count(w.Requests), label, predicted, observed, Number(p.Error), grade)
 			off := p.Agreement == backtest.Off
 			if off && c.Counts {
 				grade, missed = grade.Toned(Fail), true
 			}
 			if !brief || off || n == figure.AcceptedRate || n == figure.AcceptedP99 || n == figure.CostPerAccepted {
-				table.Row(Label(n), predicted, observed, relativeError(p.Error), grade)
+				table.Row(label, predicted, observed, relativeError(p.Error), grade)
 			}
 		}
 		if c.Kind != backtest.Replay {

@@ -34,10 +34,14 @@ func Budget(b *budget.Budget, window Window, policyHash string) *Document {
 	d.lead(summary, answers)
 	for _, name := range names {
 		planSection(d.Section(name), b.Workloads[name])
+	}
+	var marks budgetMarks
+	for _, name := range names {
 		s := d.Section(name + ": what timeouts would cut")
 		s.Folded = true
-		latencySection(s, b.Workloads[name])
+		marks.latencySection(s, b.Workloads[name])
 	}
+	d.Section("").Add(marks.key())
 	d.Scope = fmt.Sprintf("%s, %s", Plural(int(requests), "request"), Plural(b.Replications, "replay"))
 	return d
 }
@@ -103,9 +107,9 @@ func planSection(s *Section, p *budget.Plan) {
 }
 
 func splitBlocks(s *Section, p *budget.Plan) {
-	table := s.Table("", "part of the deadline", "time", "good answers that fit")
+	table := s.Table("", "the slowest path", "time", "good answers that fit")
 	bars := &Bars{Title: "How the deadline is split", Unit: figure.Milliseconds, Bars: []Bar{{Name: "deadline"}}}
-	starved := false
+	var fallbackMS figure.Number
 	for _, part := range p.Split {
 		name, fits := part.Name, Cell{}
 		if len(part.Routes) > 0 {
@@ -118,13 +122,15 @@ func splitBlocks(s *Section, p *budget.Plan) {
 		if part.MS > 0 {
 			bars.Parts, bars.Bars[0].Values = append(bars.Parts, name), append(bars.Bars[0].Values, float64(part.MS))
 		}
-		starved = starved || part.Name == "fallback" && part.MS == 0
+		if part.Name == "fallback" {
+			fallbackMS += part.MS
+		}
 	}
-	note := "This is the slowest path. A request that fails sooner leaves more to what follows."
-	if starved {
-		note = "A slow primary leaves the fallback no time: it gets only what a quick failure leaves."
+	table.Row(Text("deadline"), Ms(p.DeadlineMS))
+	if fallbackMS == 0 && slices.ContainsFunc(p.Split, func(part budget.Part) bool { return part.Name == "fallback" }) {
+		s.Add(Note("A slow primary leaves the fallback no time: it gets only what a quick failure leaves."))
 	}
-	s.Add(Note(note), bars)
+	s.Add(bars)
 }
 
 func waitingPlot(p *budget.Plan) *Plot {
@@ -152,9 +158,23 @@ func waitingPlot(p *budget.Plan) *Plot {
 	return plot
 }
 
-func latencySection(s *Section, p *budget.Plan) {
+// budgetMarks notes which marks the tables used, so that one key explains them for all workloads.
+type budgetMarks struct{ over, star bool }
+
+func (m *budgetMarks) key() Note {
+	note := "Each route is shown as if it got every request, with the attempts that the log cut carried on to their end. " +
+		"Their spend is the cut answers' part of what good answers cost. Waste is what they are still billed, per 1,000 calls."
+	if m.over {
+		note += ` "Over" marks a time longer than the log watched any attempt.`
+	}
+	if m.star {
+		note += " * The log cut most of these too, so some may be hangs, not good answers."
+	}
+	return Note(note)
+}
+
+func (m *budgetMarks) latencySection(s *Section, p *budget.Plan) {
 	times := s.Table("Good answers, if nothing cut them", "route, output tokens", "p50", "p95", "p99", "p99.9")
-	extrapolated := false
 	for _, r := range p.Latencies {
 		row := func(name string, q budget.Quantiles) {
 			cells := []Cell{Text(name)}
@@ -163,7 +183,7 @@ func latencySection(s *Section, p *budget.Plan) {
 				case !ms.Known():
 					cells = append(cells, Cell{})
 				case ms > r.WatchedMS:
-					cells, extrapolated = append(cells, Text("over "+Ms(r.WatchedMS).String())), true
+					cells, m.over = append(cells, Text("over "+Ms(r.WatchedMS).String())), true
 				default:
 					cells = append(cells, Ms(ms))
 				}
@@ -171,7 +191,7 @@ func latencySection(s *Section, p *budget.Plan) {
 			times.Row(cells...)
 		}
 		if r.WatchedMS == 0 {
-			times.Row(Text(r.Route + ", never seen"))
+			times.Row(Text(r.Route + ", too few answers"))
 			continue
 		}
 		row(r.Route+", all", r.All)
@@ -182,18 +202,9 @@ func latencySection(s *Section, p *budget.Plan) {
 			row(r.Route+", first token", *r.FirstToken)
 		}
 	}
-	note := "Each route is shown as if it got every request, with the attempts that the log cut carried on to their end."
-	if extrapolated {
-		note += ` "Over" marks a time longer than the log watched any attempt.`
-	}
-	s.Add(Note(note))
-	whole, guessed := cutTable(s, p.Latencies, "timeout", func(r budget.RouteLatency) []budget.Cut { return r.Timeouts })
-	first, alsoGuessed := cutTable(s, p.Latencies, "first-token timeout", func(r budget.RouteLatency) []budget.Cut { return r.FirstTokenTimeouts })
-	note = "Their spend is their part of what good answers cost. Waste is what they are still billed, per 1,000 calls."
-	if guessed || alsoGuessed {
-		note += " * The log cut most of these too, so some may be hangs, not good answers."
-	}
-	s.Add(Note(note), whole, first)
+	whole := m.cutTable(s, p.Latencies, "timeout", func(r budget.RouteLatency) []budget.Cut { return r.Timeouts })
+	first := m.cutTable(s, p.Latencies, "first-token timeout", func(r budget.RouteLatency) []budget.Cut { return r.FirstTokenTimeouts })
+	s.Add(whole, first)
 }
 
 func sizeName(size budget.SizeLatency) string {
@@ -206,10 +217,10 @@ func sizeName(size budget.SizeLatency) string {
 	return fmt.Sprintf("%s to %s", Count(size.FromTokens), Count(size.ToTokens))
 }
 
-// cutTable adds a table of timeouts, and returns its chart and whether any row is mostly extrapolation.
-func cutTable(s *Section, routes []budget.RouteLatency, setting string, cutsOf func(budget.RouteLatency) []budget.Cut) (plot *Plot, guessed bool) {
+// cutTable adds a table of timeouts, and returns its chart.
+func (m *budgetMarks) cutTable(s *Section, routes []budget.RouteLatency, setting string, cutsOf func(budget.RouteLatency) []budget.Cut) *Plot {
 	table := s.Table("", setting, "good answers cut", "their spend", "waste per 1,000")
-	plot = &Plot{
+	plot := &Plot{
 		Title: "Good answers that a " + setting + " would cut",
 		X:     Axis{Label: setting, Unit: figure.Milliseconds, Log: true}, Y: Axis{Label: "good answers cut", Unit: figure.Share, Log: true},
 	}
@@ -229,12 +240,12 @@ func cutTable(s *Section, routes []budget.RouteLatency, setting string, cutsOf f
 				continue
 			}
 			if c.Unseen > c.Share/2 {
-				name, guessed = name+" *", true
+				name, m.star = name+" *", true
 			}
 			table.Row(Text(name), Share(c.Share), Share(c.SpendShare), USD(c.WastedUSD))
 			line.Points = append(line.Points, Point{float64(c.TimeoutMS), float64(c.Share)})
 		}
 		plot.Series = append(plot.Series, line)
 	}
-	return plot, guessed
+	return plot
 }

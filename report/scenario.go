@@ -18,16 +18,13 @@ func (d *Document) Under(c scenario.Conditions) *Document {
 }
 
 // AddScenario adds how breakers and fallbacks cope. A fault is a small part of a long
-// log, so what happens during it comes first, and leads the headline unless a verdict does.
+// log, so what happens during it comes first, and is the headline unless there is a verdict.
 func (d *Document) AddScenario(o *scenario.Outcome) {
 	d.scenario = o
 	if len(o.Faults) == 0 {
 		s := d.Section("Breakers and fallbacks")
 		s.Add(copingTable(o), stressNote)
 		return
-	}
-	if d.Verdict == NoVerdict {
-		d.Headline = stressAnswer(o) + " Over the whole log, " + d.Headline
 	}
 	s := &Section{Title: "During the scenario"}
 	var faults List
@@ -40,9 +37,10 @@ func (d *Document) AddScenario(o *scenario.Outcome) {
 	}
 	s.Add(faults, copingTable(o), stressNote)
 	d.markFaults(o.Faults)
-	at := 0
-	if d.Verdict != NoVerdict {
-		at = min(1, len(d.Sections)) // the verdict's reasons stay on top
+	at := min(1, len(d.Sections)) // a verdict's reasons stay on top
+	if d.Verdict == NoVerdict {
+		s.Say("The rest is for the whole log, with the scenario in it. %s", d.Headline)
+		at, d.Headline = 0, stressAnswer(o)
 	}
 	d.Sections = slices.Insert(d.Sections, at, s)
 }

@@ -75,7 +75,10 @@ func (s *sizer) ask(name string, step int, requests []int) *answers {
 	// A small log is asked about in several histories, so that no one draw of the model decides.
 	const work, most = 50_000, 16
 	histories := min(work/max(len(requests), 1)+1, most)
-	a := &answers{route: name, step: step, calls: float64(histories * len(requests)), watched: s.Model.Routes()[route].Longest}
+	a := &answers{route: name, step: step, calls: float64(histories * len(requests))}
+	if summary := s.Model.Routes()[route]; !summary.Thin() {
+		a.watched = summary.Longest
+	}
 	var reply model.Reply
 	call := model.Call{Route: route, Patience: model.Hang, Previous: routing.Skipped, Cold: step > 0}
 	for h := range histories {
@@ -117,7 +120,8 @@ type RouteLatency struct {
 	Route string `json:"route"`
 	// Step is the route's place in the chain, from 0.
 	Step int `json:"step"`
-	// WatchedMS is the longest that the log followed an attempt. Longer times are extrapolation.
+	// WatchedMS is the longest that the log followed an attempt. Longer times are
+	// extrapolation. It is 0 for a route that answered too seldom to show anything.
 	WatchedMS figure.Number `json:"watched_up_to_ms"`
 	All       Quantiles     `json:"all"`
 	// BySize is empty when the log has no token counts.
@@ -201,7 +205,7 @@ func (a *answers) bySize(worth float64) []SizeLatency {
 	if slices.Sort(lengths); lengths == nil {
 		return sizes
 	}
-	edges := []float64{0, twoDigits(float64(lengths[len(lengths)/2])), twoDigits(float64(lengths[len(lengths)*9/10])), math.Inf(1)}
+	edges := []float64{0, roundFigure(float64(lengths[len(lengths)/2])), roundFigure(float64(lengths[len(lengths)*9/10])), math.Inf(1)}
 	for i, from := range edges[:len(edges)-1] {
 		to := edges[i+1]
 		part := slices.DeleteFunc(slices.Clone(a.good), func(one answer) bool { return !(float64(one.tokens) > from && float64(one.tokens) <= to) })
@@ -247,15 +251,18 @@ func bill(list []answer) (costUSD, abandonedUSD float64) {
 	return costUSD, abandonedUSD
 }
 
-// twoDigits rounds up to two significant digits, as a person would type a setting: 4,230 to 4,300.
-func twoDigits(x float64) float64 {
+// roundFigure rounds up by at most a twentieth, to what a person would type: 4,230 to 4,300, and 10,200 to 10,500.
+func roundFigure(x float64) float64 {
 	step := 1.0
 	for x > 100*step {
 		step *= 10
+	}
+	if step > 1 && x < 20*step {
+		step /= 2
 	}
 	return math.Ceil(x/step) * step
 }
 
 func roundUp(d time.Duration) time.Duration {
-	return time.Duration(twoDigits(model.Milliseconds(d))) * time.Millisecond
+	return time.Duration(roundFigure(model.Milliseconds(d))) * time.Millisecond
 }

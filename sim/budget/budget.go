@@ -223,7 +223,7 @@ func nearTarget(accepted, requests float64) float64 {
 	failing := 1 - accepted
 	allowed := max(1.25*failing+2*math.Sqrt(failing/requests), fewestMisses/requests)
 	for scale := 1e-4; scale < 1; scale *= 10 {
-		for _, digit := range []float64{1, 1.5, 2, 2.5, 3, 4, 5, 6, 8} {
+		for _, digit := range []float64{1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9} {
 			if digit*scale >= allowed {
 				return max(1-digit*scale, lowest)
 			}
