@@ -24,6 +24,8 @@ type format struct {
 	build func(s *selection) (string, error)
 	// optional allows rows without a start time or a latency.
 	optional bool
+	// calls says which rows are model calls, for a file that has none.
+	calls string
 	// advice is the step that would make the log show more, for logs that hide attempts.
 	advice string
 }
@@ -72,6 +74,7 @@ var formats = []*format{
 		signs:    []string{"resourceSpans", "batches", "name kind attributes"},
 		reads:    "resourceSpans batches traceId spanId parentSpanId name startTimeUnixNano endTimeUnixNano status attributes events",
 		optional: true,
+		calls:    "spans in OTLP JSON (resourceSpans, scopeSpans, attributes as a list) with gen_ai.* or OpenInference attributes",
 		advice:   "a model span hides the SDK's own retries; turn on OpenTelemetry's HTTP client instrumentation to trace each one",
 	},
 	{
@@ -81,6 +84,7 @@ var formats = []*format{
 			model provided_model_name usage_details cost_details total_cost calculated_total_cost
 			prompt_tokens completion_tokens input_usage output_usage environment`,
 		optional: true,
+		calls:    "observations of type GENERATION",
 		advice:   "a Langfuse generation hides the SDK's own retries; set the SDK's max_retries to 0 and retry in your own code",
 	},
 	{
@@ -90,6 +94,7 @@ var formats = []*format{
 			access_log_type upstream_request_attempt_count gen_ai.provider.name genai_backend_name
 			gen_ai.request.model genai_model_name gen_ai.response.model gen_ai.usage.input_tokens genai_tokens_input
 			gen_ai.usage.output_tokens genai_tokens_output token_latency_ttft mcp.method.name`,
+		calls:  "POST requests",
 		advice: "Envoy's default access log has one line for a request; add one of type Upstream, as in contrib/envoy",
 	},
 	{

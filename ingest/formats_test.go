@@ -181,3 +181,25 @@ func TestANamedFormatSaysWhatTheFileLacks(t *testing.T) {
 	_, err = s.Load(t.Context(), []string{"testdata/llmperf.json"}, Options{From: "lite"})
 	wantError(t, err, "use one of native, litellm-spend")
 }
+
+func TestAFileWithoutModelCallsSaysWhatWasLookedFor(t *testing.T) {
+	t.Parallel()
+	_, summary := loaded(t, Options{}, saveTemp(t, "spans.json", `{"name": "chat", "kind": "CLIENT", "attributes": {"gen_ai.system": "acme"}}`))
+	wantWarning(t, summary, "has no model calls; in the otel format those are spans in OTLP JSON")
+}
+
+func TestEnvoyLinesWithoutTheirTypeAreToldApartByTime(t *testing.T) {
+	t.Parallel()
+	s, _ := loaded(t, Options{}, saveTemp(t, "access.csv", `x-request-id,start_time,duration,response_code,response_flags,genai_tokens_output
+a,2026-03-24T15:04:00.002Z,500,503,-,-
+a,2026-03-24T15:04:01Z,1000,200,-,-
+a,2026-03-24T15:04:00Z,2001,200,-,9
+b,2026-03-24T15:04:10Z,700,200,DC,9
+b,2026-03-24T15:04:10Z,700,200,DC,9
+`))
+	wantRows(t, s, "SELECT operation_id, event, outcome, covers, output_tokens FROM log ORDER BY started_at", `
+		a request accepted attempt 9
+		a attempt overload attempt -
+		a attempt accepted attempt 9
+		b attempt accepted request 9`)
+}

@@ -165,6 +165,9 @@ func (l *loader) add(ctx context.Context, src *source) error {
 	if err := parse(ctx, src, &p); err != nil {
 		return err
 	}
+	if p.rows == 0 && src.format.calls != "" {
+		l.warnf("%s has no model calls; in the %s format those are %s", src.name(), src.format.name, src.format.calls)
+	}
 	tallies, err := l.tallyRows(ctx, src, p)
 	if err != nil {
 		return err

@@ -85,3 +85,21 @@ func TestSideFilesJudgeAnswersWheneverTheyAreLoaded(t *testing.T) {
 	_, err := s.Load(t.Context(), nil, Options{Checks: []string{saveTemp(t, "bad.csv", "id,validation\na,maybe\n")}})
 	wantError(t, err, `bad.csv: row 1: validation "maybe" is not one of passed, failed`)
 }
+
+func TestContribMappings(t *testing.T) {
+	t.Parallel()
+	for name, table := range map[string]string{
+		"openrouter": `generation_id,created_at,cost_total,tokens_prompt,tokens_completion,tokens_reasoning,tokens_cached,model_permaslug,provider_name,cancelled,streamed,finish_reason_normalized,generation_time_ms,time_to_first_token_ms
+a,2026-03-24 15:04:05.250,0.002,100,20,0,0,small,acme,false,true,stop,900,200
+b,2026-03-24 15:04:06.250,,,,,,small,acme,true,true,,50,`,
+		"helicone": `{"error": null, "data": [
+			{"request_id": "a", "request_created_at": "2026-03-24 15:04:05.250", "response_status": 200, "provider": "ACME", "request_model": "small", "delay_ms": 900, "prompt_tokens": "100", "completion_tokens": "20", "costUSD": 0.002},
+			{"request_id": "b", "request_created_at": "2026-03-24 15:04:06.250", "response_status": -3, "provider": "ACME", "request_model": "small", "delay_ms": 50},
+			{"request_id": "c", "request_created_at": "2026-03-24 15:04:07.250", "response_status": -2}]}`,
+	} {
+		s, _ := loaded(t, Options{Map: "../contrib/mappings/" + name + ".yaml"}, saveTemp(t, name, table))
+		wantRows(t, s, "SELECT provider, model, latency_ms, outcome, input_tokens, cost_usd, covers FROM log ORDER BY operation_id", `
+			acme small 900.0 accepted  100 0.002 request
+			acme small 50.0  cancelled -   -     request`)
+	}
+}

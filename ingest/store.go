@@ -59,6 +59,10 @@ type Store struct {
 // Open opens the store at path for loading, and creates it if there is none.
 // Only one process can hold a store this way.
 func Open(ctx context.Context, path string) (*Store, error) {
+	// DuckDB refuses an empty file, such as mktemp or a kill at the very start leaves.
+	if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		_ = os.Remove(path) // if it stays, it is refused below
+	}
 	err := checkStoreFile(path)
 	created := errors.Is(err, ErrNoStore)
 	if err != nil && !created {
@@ -165,7 +169,7 @@ func (s *Store) openError(err error) error {
 	case strings.Contains(text, "newer version"):
 		return fmt.Errorf("%s was written by a newer hindcast; upgrade, or load the logs into a new store", s.path)
 	}
-	return fmt.Errorf("open %s: %w", s.path, err)
+	return fmt.Errorf("open %s: %w", s.path, readable(err))
 }
 
 // maxInMemory is the input size past which a throw-away store moves to a scratch

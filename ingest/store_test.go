@@ -75,7 +75,7 @@ func TestAFailedLoadAddsNothing(t *testing.T) {
 
 func TestAFailedFirstLoadLeavesNoStore(t *testing.T) {
 	t.Parallel()
-	db := filepath.Join(t.TempDir(), "store.duckdb")
+	db := saveTemp(t, "store.duckdb", "") // as mktemp leaves it
 	s, err := Open(t.Context(), db)
 	check(t, err)
 	_, err = s.Load(t.Context(), []string{"missing.csv"}, Options{})

@@ -5,15 +5,19 @@ WITH lines AS (
         coalesce(envoy_value("gen_ai.provider.name"), envoy_value(genai_backend_name), envoy_value(upstream_cluster)) AS backend,
         string_split(response_flags, ',') AS flags,
         to_count(response_code) AS status,
+        epoch_ms(to_time(start_time)) AS began,
+        began + to_number(duration) AS ended,
         coalesce(access_log_type LIKE 'Upstream%', false) AS upstream
     FROM source
     WHERE coalesce(method, 'POST') IN ('POST', '-') AND envoy_value("mcp.method.name") IS NULL
         AND coalesce(access_log_type, '') NOT SIMILAR TO '.*(Start|Periodic|PoolReady)'
 ), requests AS (
-    -- Without access_log_type, only a repeated request id shows that the lines are calls.
+    -- Without access_log_type, only a repeated request id shows that the lines are calls, and one that spans the others is the request's.
     SELECT *,
-        bool_or(upstream) OVER request AS has_calls,
-        id IS NOT NULL AND access_log_type IS NULL AND count(*) OVER request > 1 AS repeated,
+        coalesce(CASE WHEN access_log_type IS NOT NULL THEN bool_or(upstream) OVER request
+            ELSE min([began, ended]) OVER request <> max([began, ended]) OVER request END, false) AS has_calls,
+        CASE WHEN access_log_type IS NOT NULL THEN NOT upstream
+            ELSE began = min(began) OVER request AND ended = max(ended) OVER request END AS is_whole,
         -- Usage is known when the response ends, so it may be on the request's line only.
         max(coalesce(envoy_value("gen_ai.usage.input_tokens"), envoy_value(genai_tokens_input))) OVER request AS tokens_in,
         max(coalesce(envoy_value("gen_ai.usage.output_tokens"), envoy_value(genai_tokens_output))) OVER request AS tokens_out
@@ -21,7 +25,7 @@ WITH lines AS (
     WINDOW request AS (PARTITION BY coalesce(id, hash(lines)::VARCHAR))
 )
 SELECT COLUMNS('^__'),
-    CASE WHEN has_calls AND NOT upstream THEN 'request' END AS event,
+    CASE WHEN has_calls AND is_whole THEN 'request' END AS event,
     id AS operation_id,
     -- The backend is written as namespace/name/route/...
     CASE WHEN backend LIKE '%/%/route/%' THEN split_part(backend, '/', 2) ELSE backend END AS route,
@@ -32,13 +36,14 @@ SELECT COLUMNS('^__'),
     response_code AS status_code,
     CASE
         WHEN list_has_any(flags, ['UT', 'SI', 'UMSDR', 'DT']) THEN 'caller_timeout'
-        WHEN list_has_any(flags, ['DC']) THEN 'client_disconnected'
+        -- A caller may hang up on a stream that it has read to the end.
+        WHEN list_has_any(flags, ['DC']) AND (status <> 200 OR tokens_out IS NULL) THEN 'client_disconnected'
         WHEN list_has_any(flags, ['UH', 'UO', 'RL', 'NR', 'NC', 'UAEX']) THEN 'gateway_rejected'
         WHEN list_has_any(flags, ['UF', 'UC', 'UR', 'LR', 'UPE']) THEN 'upstream_failure'
     END AS error_type,
     CASE WHEN status = 200 THEN tokens_in END AS input_tokens,
     CASE WHEN status = 200 THEN tokens_out END AS output_tokens,
-    CASE WHEN NOT (has_calls OR repeated) THEN unless_zero(upstream_request_attempt_count) END AS upstream_attempts,
-    CASE WHEN NOT (has_calls OR repeated) THEN 'request' END AS covers,
+    CASE WHEN NOT has_calls THEN unless_zero(upstream_request_attempt_count) END AS upstream_attempts,
+    CASE WHEN NOT has_calls THEN 'request' END AS covers,
     CASE WHEN covers = 'request' AND to_count(upstream_request_attempt_count) IS DISTINCT FROM 1 THEN 'folded' END AS timing
 FROM requests

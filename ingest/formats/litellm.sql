@@ -1,9 +1,9 @@
 -- LiteLLM's StandardLoggingPayload: one row for a call, linked by trace_id.
 WITH parsed AS (
     SELECT *,
-        status IS DISTINCT FROM 'success' AS failed,
         as_struct(error_information, '{"error_code": "VARCHAR", "error_class": "VARCHAR", "llm_provider": "VARCHAR", "error_message": "VARCHAR"}') AS error,
         as_struct(metadata, '{"user_api_key_request_route": "VARCHAR", "user_api_key_org_id": "VARCHAR", "user_api_key_team_id": "VARCHAR", "usage_object": "JSON"}') AS meta,
+        coalesce(lower(status) <> 'success', concat(error['error_class'], error_str) <> '') AS failed,
         to_time(startTime) AS began,
         to_time(endTime) AS ended
     FROM source

@@ -18,6 +18,8 @@ SELECT COLUMNS('^__'),
         WHEN status >= 400 THEN concat_ws(' ', body ->> '/error/code', body ->> '/error/type') END AS error_type,
     CASE WHEN status >= 400 AND status NOT IN (408, 446) THEN body ->> '/error/message' END AS error_message,
     body ->> '/choices/0/finish_reason' AS finish_reason,
+    -- 246 is an answer that failed a guardrail and was delivered all the same.
+    CASE WHEN status = 246 THEN 'failed' END AS validation,
     CASE WHEN status < 300 THEN unless_zero(coalesce(req_units, request_tokens)) END AS input_tokens,
     CASE WHEN status < 300 THEN coalesce(res_units, response_tokens) END AS output_tokens,
     -- Exports are in US cents. The unit of self-hosted rows is not documented, so those are priced from their tokens.
