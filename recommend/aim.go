@@ -7,10 +7,12 @@ import (
 
 // aim is what a search is after: the least of one measure, within bounds on all three.
 type aim struct {
-	goal    Measure
-	targets []target // like the tuner's workloads
+	goal   Measure
+	bounds [][measures]float64 // like the tuner's workloads
+	// margin is kept to each bound, as a multiple of the 90% interval's half-width.
+	margin float64
 	// firmness scales the penalty for passing a bound. A search starts soft, so that it
-	// can cross forbidden ground, and ends so firm that no gain pays for it.
+	// can cross forbidden ground, and grows firmer for as long as it stays there.
 	firmness float64
 }
 
@@ -18,73 +20,64 @@ type aim struct {
 const (
 	soft = 0.3
 	firm = 1.0
-	hard = 30.0
+	hard = 6.0
 )
 
-// target is one workload's bounds, and what has been learnt about keeping them.
-type target struct {
-	bound [measures]float64
-	// allowance turns a trial's estimate into the worst that the whole log is likely to give.
-	// It was measured on a policy with this many novel attempts per request.
-	allowance [measures]float64
-	novel     float64
-}
+// caution is the margin that a search keeps. The confirmation asks for 1, so a winner seldom fails it by luck.
+const caution = 1.2
 
 func (t *tuner) aimAt(goal Measure, limits Limits) *aim {
-	a := &aim{goal: goal, firmness: firm}
+	a := &aim{goal: goal, margin: caution, firmness: firm}
 	for _, w := range t.workloads {
-		a.targets = append(a.targets, target{bound: [measures]float64{
-			P99:      limits.P99.Resolve(w.now[P99]),
-			Cost:     limits.Cost.Resolve(w.now[Cost]),
+		a.bounds = append(a.bounds, [measures]float64{
+			P99:  limits.P99.Resolve(w.now[P99]),
+			Cost: limits.Cost.Resolve(w.now[Cost]),
+			// Written as a change, so that a limit that is not given is exactly the present value.
 			Failures: w.now[Failures] + ((1 - w.now[Failures]) - limits.Accepted.Resolve(1-w.now[Failures])),
-		}})
+		})
 	}
 	return a
 }
 
 // toward returns a copy of a with another goal.
 func (a *aim) toward(goal Measure) *aim {
-	return &aim{goal: goal, targets: slices.Clone(a.targets), firmness: firm}
+	return &aim{goal: goal, bounds: slices.Clone(a.bounds), margin: caution, firmness: firm}
 }
 
-// estimate carries a standing from a trial over to the whole log, by its change on the current policy's.
-func (t *trial) estimate(w int, s *standing) (values [measures]float64) {
-	now, was := &t.workloads[w].now, &t.current[w].value
+// outlook is a workload's predicted measures, with the half-widths of their intervals.
+type outlook struct{ value, half [measures]float64 }
+
+// blur is how far past a limit that was not given an interval may reach, though never the prediction
+// itself: as a share of p99 and cost, and of the requests. No finite log shows a change to be exactly harmless.
+var blur = [measures]float64{P99: 0.005, Cost: 0.002, Failures: 0.0001}
+
+// worst returns an outlook's measures with a margin.
+func (t *tuner) worst(w int, o outlook, margin float64) [measures]float64 {
 	for m := range measures {
-		switch {
-		case math.IsNaN(was[m]) || s.value[m] == was[m]: // the trial holds too little of the workload to tell
-			values[m] = now[m]
-		case m == Failures || was[m] == 0:
-			values[m] = now[m] + (s.value[m] - was[m])
-		default:
-			values[m] = now[m] * (s.value[m] / was[m])
+		o.value[m] += margin * o.half[m]
+		if !t.limits.of(m).Given() {
+			o.value[m] -= min(o.half[m], blur[m]*t.workloads[w].unit(m))
 		}
 	}
-	return values
+	return o.value
 }
 
-// novelty is how many more attempts per request than now the log does not hold. It is never quite zero.
-func (t *trial) novelty(w int, s *standing) float64 {
-	const few = 20
-	return max(orElse(s.novel-t.current[w].novel, 0), 0) + few/t.workloads[w].requests
+// unit is what a change in a measure is a share of: its present value, or for failures all requests.
+func (w *workload) unit(m Measure) float64 {
+	if m == Failures {
+		return 1
+	}
+	return w.now[m]
 }
 
 // merit scores one workload's standing. Less is better, and 0.01 is about 1% of the goal.
 func (a *aim) merit(t *trial, w int, s *standing) float64 {
 	// A tail that is all extrapolation counts as this much worse than it looks.
 	const distrust, tail = 0.1, 0.01
-	values, target := t.estimate(w, s), &a.targets[w]
-	worst := values
-	if s.value != t.current[w].value && target.novel > 0 {
-		// Doubt grows with the attempts that had to be drawn, as the root of their number.
-		doubt := min(math.Sqrt(t.novelty(w, s)/target.novel), 2)
-		for m := range measures {
-			worst[m] += doubt * target.allowance[m]
-		}
-	}
-	more := orElse(s.extrapolated-t.current[w].extrapolated, 0)
-	merit := t.workloads[w].progress(a.goal, values[a.goal]) + t.workloads[w].waste(s.failed, t.current[w].failed) + distrust*min(max(more, 0)/tail, 1) +
-		a.firmness*(t.workloads[w].excess(worst, target.bound)+t.workloads[w].strayed(s.unseen-t.current[w].unseen, s.diverted-t.current[w].diverted))
+	load, was, o := &t.workloads[w], &t.current[w], t.outlook(w, s)
+	guesswork := min(max(orElse(s.extrapolated-was.extrapolated, 0), 0)/tail, 1)
+	merit := load.progress(a.goal, o.value[a.goal]) + load.waste(s.failed, was.failed) + distrust*guesswork +
+		a.firmness*(load.excess(t.worst(w, o, a.margin), a.bounds[w])+load.strayed(s.unseen-was.unseen, s.diverted-was.diverted))
 	return orElse(merit, math.Inf(1))
 }
 

@@ -65,8 +65,8 @@ func (t *tuner) curves(goal Measure, winner *verdict, changed []*move) []*Curve 
 			}
 		}
 	}
-	sweep = t.rough.measure(winner.point, sweep)
-	curves, centre := make([]*Curve, len(changed)), t.rough.at(winner.point)
+	sweep = t.broad.measure(winner.point, sweep)
+	curves, centre := make([]*Curve, len(changed)), t.broad.at(winner.point)
 	for _, m := range sweep {
 		i := m.turns[0].knob
 		k, n := &t.knobs[i], slices.IndexFunc(changed, func(c *move) bool { return c.turns[0].knob == i })
@@ -77,7 +77,7 @@ func (t *tuner) curves(goal Measure, winner *verdict, changed []*move) []*Curve 
 		}
 		// The trial gives the shape, and the confirmed figure the level.
 		moved := centre[w].plus(1, m.delta[w])
-		shift := t.rough.estimate(w, &moved)[goal] - t.rough.estimate(w, &centre[w])[goal]
+		shift := t.broad.estimate(w, &moved)[goal] - t.broad.estimate(w, &centre[w])[goal]
 		value := goal.shown(goal.shown(winner.forecast[w].At(t.workloads[w].figure(goal)).Value) + shift)
 		curves[n].Points = append(curves[n].Points, [2]float64{times * k.values[m.turns[0].rung], value})
 	}

@@ -201,7 +201,7 @@ func (t *trial) measure(from point, moves []*move) []*move {
 func (t *trial) blend(a *aim, from point, tried []point) point {
 	leader := t.ranked(a, append(tried, from))[0]
 	tried = slices.DeleteFunc(slices.Clone(tried), func(p point) bool {
-		return t.at(p) == nil || slices.ContainsFunc(t.owned[len(t.workloads)], func(i int) bool { return p[i] != leader[i] })
+		return t.at(p) == nil || p.from(leader, t.owned[len(t.workloads)]) != p
 	})
 	blend := leader
 	for w, knobs := range t.owned[:len(t.workloads)] {
@@ -218,9 +218,7 @@ func (t *trial) blend(a *aim, from point, tried []point) point {
 				best = p
 			}
 		}
-		for _, i := range knobs {
-			blend = blend.with(i, int(best[i]))
-		}
+		blend = blend.from(best, knobs)
 	}
 	return t.tidy(blend)
 }

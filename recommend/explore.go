@@ -3,10 +3,9 @@ package recommend
 import "slices"
 
 // explore looks for the best regions of the whole space, and returns a point in each, best first.
-// It climbs from several first guesses and drops the worse half of them after each round,
-// when it also tells who is leading.
-func (t *trial) explore(a *aim, budget float64, leading func(point)) []point {
-	const guessing, starts, fewestGuesses, mostGuesses = 0.12, 6, 32, 400
+// It climbs from the current policy and from the best of many guesses, with the bounds still soft.
+func (t *trial) explore(a *aim, budget float64) []point {
+	const guessing, starts, fewestGuesses, mostGuesses = 0.25, 6, 32, 400
 	begin, origin := t.spent, t.origin()
 	var guesses []point
 	for len(guesses) < fewestGuesses || len(guesses) < mostGuesses && t.within(begin+guessing*budget) {
@@ -17,22 +16,36 @@ func (t *trial) explore(a *aim, budget float64, leading func(point)) []point {
 	}
 	a.firmness = soft
 	climbers := []point{origin}
-	for _, p := range t.ranked(a, guesses)[:min(len(slices.Compact(slices.Sorted(slices.Values(guesses)))), 8*starts)] {
+	guesses = t.ranked(a, guesses)
+	for _, p := range guesses[:min(len(guesses), 8*starts)] {
 		if len(climbers) < starts && t.at(p) != nil && t.protects(p) {
 			climbers = append(climbers, p)
 		}
 	}
-	for _, round := range []struct {
-		until, firmness, strides float64
-		keep                     int
-	}{{0.45, soft, 2, 3}, {0.72, firm, 1, 2}, {1, firm, 1, 2}} {
-		a.firmness = round.firmness
-		climbers = t.climb(a, climbers, round.strides, begin+round.until*budget)
-		leading(climbers[0])
-		climbers = t.ranked(a, climbers)
-		climbers = climbers[:min(len(climbers), round.keep)]
+	return t.climb(a, climbers, 2, begin+budget)
+}
+
+// refine climbs on from the best few of some points. After each round it has the
+// leader assessed, and makes the bounds firmer if that has passed them.
+func (t *trial) refine(a *aim, climbers []point, budget float64, assess func(point) (kept bool)) []point {
+	const firmer = 2.5
+	begin, survivors := t.spent, []int{3, 2, 1}
+	a.firmness = firm
+	for round, keep := range survivors {
+		// What was learnt, and the firmer bounds, may favour a point that was passed over.
+		climbers = t.ranked(a, append(climbers, t.bestSeen(a, climbers[0])))
+		climbers = t.climb(a, climbers[:min(len(climbers), keep)], 1, begin+budget*float64(round+1)/float64(len(survivors)))
+		if !assess(climbers[0]) {
+			a.firmness *= firmer
+		}
 	}
 	return climbers
+}
+
+// bestSeen returns the best of the points that the trial has read, or a blend of them, if it beats the incumbent.
+func (t *trial) bestSeen(a *aim, incumbent point) point {
+	seen := slices.Clone(t.order)
+	return t.best(a, incumbent, append(seen, t.blend(a, incumbent, seen)))
 }
 
 // climb steps from each point in turn, until the work is spent or none gains any more. It returns them best first.
@@ -57,10 +70,12 @@ func (t *trial) climb(a *aim, points []point, strides, until float64) []point {
 }
 
 // pursue looks for a point for another aim, starting from the best that earlier searches came across.
-func (t *trial) pursue(a *aim, budget float64, known ...point) point {
-	a.firmness = firm
-	start := t.best(a, t.ranked(a, known)[0], slices.Clone(t.order))
-	return t.shorten(a, t.climb(a, []point{start}, 1, t.spent+budget)[0])
+func (t *tuner) pursue(a *aim, from point, budget float64) point {
+	clear(t.idle)
+	t.broad.learn()
+	start := t.broad.best(a, from, []point{t.origin(), t.rough.bestSeen(a, from), t.broad.bestSeen(a, from)})
+	a.firmness = hard / 2
+	return t.broad.shorten(a, t.broad.climb(a, []point{start}, 1.5, t.spent+budget)[0])
 }
 
 // shorten takes back, one by one, the changes that do not pay their charge.

@@ -1,6 +1,7 @@
 package recommend
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -22,13 +23,13 @@ func (a *adviser) tunePart(source model.Source, workloads []workload, budget flo
 	goal := t.aimAt(a.Minimize, a.Limits)
 	best := t.winners(goal, budget)
 	winner := best[a.Minimize]
-	a.chosen = t.into(a.chosen, winner.point)
+	a.chosen = a.chosen.from(winner.point, t.free)
 	for w := range workloads {
 		a.result.Workloads[workloads[w].name] = a.outcome(t, goal, winner, w)
 	}
 	a.result.Changes = append(a.result.Changes, t.changes(a.Minimize, winner)...)
 	for m, v := range best {
-		a.others[m] = t.into(a.others[m], v.point)
+		a.others[m] = a.others[m].from(v.point, t.free)
 		for w := range workloads {
 			a.offer(t, w, Option{Kind: bestAt[m]}, v, winner)
 		}
@@ -36,7 +37,7 @@ func (a *adviser) tunePart(source model.Source, workloads []workload, budget flo
 	if len(t.free) > 0 {
 		a.lookPastLimits(t, goal, winner.point, pastLimitShare*budget)
 	}
-	a.result.Tried += len(t.rough.order) + len(t.fine.order)
+	a.result.Tried += len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.rough.order, t.broad.order, t.fine.order)))))
 	a.result.Sampled = a.result.Sampled || len(source.Traffic().Arrivals) > fineRequests
 	if a.result.Gateway != "" {
 		a.tryFullEngine(t, source, winner, fullEngineShare*budget)
@@ -53,11 +54,8 @@ func (t *tuner) winners(a *aim, budget float64) (best [measures]*verdict) {
 	for m := range measures {
 		if m != a.goal && len(t.free) > 0 && t.breach(a, winner, 1) == 0 {
 			other := a.toward(m)
-			t.rough.calibrate(other, t.assess(winner.point), caution)
-			p := t.rough.pursue(other, otherGoalShare*budget, t.origin(), winner.point)
-			if t.survives(other, p) {
-				found = append(found, t.fine.confirm(other, p, 0))
-			}
+			p := t.pursue(other, winner.point, otherGoalShare*budget)
+			found = append(found, t.fine.confirm(other, p, 0))
 		}
 	}
 	for m := range measures {
@@ -66,22 +64,14 @@ func (t *tuner) winners(a *aim, budget float64) (best [measures]*verdict) {
 	return best
 }
 
-// into returns whole with this part's knobs as they are at p.
-func (t *tuner) into(whole, p point) point {
-	for _, i := range t.free {
-		whole = whole.with(i, int(p[i]))
-	}
-	return whole
-}
-
 func (a *adviser) outcome(t *tuner, goal *aim, v *verdict, w int) *Outcome {
 	load, f := &t.workloads[w], v.forecast[w]
 	o := &Outcome{Tuned: load.tuned, Priced: load.priced, Stress: t.stressChecks(v.point, w), Cloud: t.cloud(goal, w), Outcome: sim.Outcome{
 		Forecast: *f, Baseline: load.forecast.Set, Difference: v.difference[w], Gaps: sim.Gaps(a.Model, f),
 		BaselineLatency: load.forecast.AcceptedLatency, Rules: &a.Current.Workloads[load.index],
 	}}
-	for m, worst := range t.worst(v, w, 1) {
-		m, bound := Measure(m), goal.targets[w].bound[m]
+	for m, worst := range t.worst(w, v.outlooks[w], 1) {
+		m, bound := Measure(m), goal.bounds[w][m]
 		check := LimitCheck{Measure: m, Given: a.Limits.of(m).String(), Bound: figure.Number(m.shown(bound)), Worst: figure.Number(m.shown(worst)), Kept: !(worst > bound)}
 		check.Binds = !check.Kept
 		o.Limits, a.result.LimitsMet = append(o.Limits, check), a.result.LimitsMet && check.Kept
@@ -97,10 +87,13 @@ func (a *adviser) outcome(t *tuner, goal *aim, v *verdict, w int) *Outcome {
 
 // cloud returns the cost and p99 of the explored policies that keep a workload's accepted rate.
 func (t *tuner) cloud(a *aim, w int) (points [][2]float64) {
-	for _, p := range t.rough.order {
-		if r := t.rough.readings[p]; r != nil {
-			if values := t.rough.estimate(w, &r[w]); values[Failures] <= a.targets[w].bound[Failures] {
-				points = append(points, [2]float64{values[Cost], values[P99]})
+	for _, trial := range []*trial{t.rough, t.broad} {
+		trial.learn()
+		for _, p := range trial.order {
+			if r := trial.readings[p]; r != nil {
+				if values := trial.outlook(w, &r[w]).value; values[Failures] <= a.bounds[w][Failures] {
+					points = append(points, [2]float64{values[Cost], values[P99]})
+				}
 			}
 		}
 	}
@@ -124,7 +117,7 @@ func (a *adviser) offer(t *tuner, w int, o Option, v, winner *verdict) {
 
 // loosenings are the steps by which each limit is eased to see what that buys: shares of the
 // current p99 or cost, and shares of the requests for failures.
-var loosenings = [measures][]float64{P99: {0.25}, Cost: {0.1, 0.5}, Failures: {0.002}}
+var loosenings = [measures][]float64{P99: {0.25}, Cost: {0.1, 0.5}, Failures: {0.0005}}
 
 // lookPastLimits eases each limit in turn, and offers what is then shown to be better.
 func (a *adviser) lookPastLimits(t *tuner, goal *aim, chosen point, budget float64) {
@@ -134,31 +127,34 @@ func (a *adviser) lookPastLimits(t *tuner, goal *aim, chosen point, budget float
 		if m == goal.goal {
 			continue
 		}
-		previous := winner
+		from, previous := chosen, slices.Repeat([]*verdict{winner}, len(t.workloads))
 		for _, by := range loosenings[m] {
 			loose := goal.toward(goal.goal)
-			t.rough.calibrate(loose, previous, 1)
 			for w, load := range t.workloads {
-				if m == Failures {
-					loose.targets[w].bound[m] += by
-				} else {
-					loose.targets[w].bound[m] += by * load.now[m]
-				}
+				loose.bounds[w][m] += by * load.unit(m)
 			}
-			v := t.assess(t.rough.pursue(loose, budget, previous.point))
+			v := t.assess(t.pursue(loose, from, budget))
 			for w, load := range t.workloads {
-				now, then := t.change(v, w, goal.goal), t.change(previous, w, goal.goal)
-				gain := load.progress(goal.goal, load.now[goal.goal]+then.Value) - load.progress(goal.goal, load.now[goal.goal]+now.Value)
-				difference := sim.Difference(previous.forecast[w], v.forecast[w])
+				gain := load.progress(goal.goal, previous[w].outlooks[w].value[goal.goal]) - load.progress(goal.goal, v.outlooks[w].value[goal.goal])
+				difference := sim.Difference(previous[w].forecast[w], v.forecast[w])
 				shown := !difference.At(load.figure(goal.goal)).Holds(0)
-				if past := t.worst(v, w, 1)[m] > goal.targets[w].bound[m]; past && shown && gain > worthMention {
-					a.offer(t, w, Option{Kind: PastLimit, Loosened: &m}, v, winner)
-					a.result.Workloads[load.name].Limits[m].Binds = true
+				if past := t.worst(w, v.outlooks[w], 1)[m] > goal.bounds[w][m]; past && t.breachIn(w, loose, v, 0) == 0 && shown && gain > worthMention {
+					a.offer(t, w, Option{Kind: PastLimit, Loosened: &m, Limit: load.limitText(m, loose.bounds[w][m])}, v, winner)
+					a.result.Workloads[load.name].Limits[m].Binds, previous[w] = true, v
 				}
 			}
-			previous = v
+			from = v.point
 		}
 	}
+}
+
+// limitText writes a bound as a change on the present value, the way [ParseLimit] reads it.
+func (w *workload) limitText(m Measure, bound float64) string {
+	change := (bound - w.now[m]) / w.unit(m)
+	if m == Failures {
+		return fmt.Sprintf("%+g", math.Round(-change*1e5)/1e5)
+	}
+	return fmt.Sprintf("%+.0f%%", 100*change)
 }
 
 func (t *tuner) stressChecks(p point, w int) (checks []StressCheck) {

@@ -13,14 +13,13 @@ import (
 func (t *trial) prune(a *aim, v *verdict, margin float64) *verdict {
 	for again := true; again; {
 		again = false
-		for _, m := range t.omissions(v.point) {
-			if t.earns(a, t.assess(m.probe), v, m.owner, margin) {
+		whole := v
+		for _, m := range t.omissions(whole.point) {
+			if t.earns(a, t.assess(m.probe), whole, m.owner, margin) {
 				continue
 			}
-			p := t.tidy(v.point.after(m.turns...))
-			if without := t.assess(p); !t.earns(a, without, v, shared, margin) && t.protects(p) {
-				v, again = without, true
-				break
+			if p := t.tidy(v.point.after(m.turns...)); p != v.point && !t.earns(a, t.assess(p), v, shared, margin) && t.protects(p) {
+				v, again = t.assess(p), true
 			}
 		}
 	}
@@ -48,17 +47,17 @@ func (t *tuner) earns(a *aim, without, with *verdict, owner int, margin float64)
 		if owner != shared && owner != i {
 			continue
 		}
-		w, bound := &t.workloads[i], a.targets[i].bound
-		breach += w.excess(t.worst(without, i, margin), bound) - w.excess(t.worst(with, i, margin), bound)
+		w := &t.workloads[i]
+		breach += t.breachIn(i, a, without, margin) - t.breachIn(i, a, with, margin)
 		gain -= w.waste(failedAttempts(with.forecast[i]), failedAttempts(without.forecast[i]))
 		e := effect(without.forecast[i].Draws(w.figure(a.goal)), with.forecast[i].Draws(w.figure(a.goal)))
 		if !e.Holds(0) {
-			gain += w.progress(a.goal, w.now[a.goal]+t.change(without, i, a.goal).Value) - w.progress(a.goal, w.now[a.goal]+t.change(with, i, a.goal).Value)
+			gain += w.progress(a.goal, without.outlooks[i].value[a.goal]) - w.progress(a.goal, with.outlooks[i].value[a.goal])
 		}
 	}
 	// On the way to a limit that cannot be met, a change must still make a difference.
 	if t.breach(a, with, margin) > 0 {
-		return hard*breach+gain > changeCharge && (breach > changeCharge || gain > changeCharge)
+		return breach > changeCharge || breach >= 0 && gain > changeCharge
 	}
 	return breach > 0 || gain > changeCharge
 }

@@ -5,9 +5,9 @@
 // in histories of its own:
 //
 //  1. explore: guess and climb on three quarters of the log (explore.go, climb.go, plan.go);
-//  2. drop the finalists that do worse on the quarter that was held out;
-//  3. settle: fit the best to the limits on the whole log, with a margin, and take back
-//     every change that does not earn its place (confirm.go, prune.go);
+//  2. refine and settle: fit the best to the limits on the whole log, with a margin (lesson.go, confirm.go);
+//  3. refuse it if it does worse on the other quarter, and take back every change that
+//     does not earn its place (prune.go);
 //  4. confirm: predict it afresh. These are the figures that are reported.
 //
 // At no stage is a policy taken that gives up protection against a long fault (stress.go).

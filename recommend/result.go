@@ -69,7 +69,7 @@ type LimitCheck struct {
 	Binds bool `json:"binds"`
 }
 
-// HeldOut is the goal's figure on the requests that were kept from the search while it chose what to change.
+// HeldOut is the goal's figure on the requests that were left out of exploring.
 type HeldOut struct {
 	Current    figure.Figure `json:"baseline"`
 	Difference figure.Figure `json:"difference"`
@@ -86,8 +86,9 @@ type StressCheck struct {
 // Option is one workload under a policy other than the recommended one.
 type Option struct {
 	Kind OptionKind `json:"kind"`
-	// Loosened is, for PastLimit, the limit that it goes past.
+	// Loosened is, for PastLimit, the limit that it goes past, and Limit the one that it keeps instead, such as "+20%".
 	Loosened *Measure   `json:"loosened,omitempty"`
+	Limit    string     `json:"limit,omitempty"`
 	Figures  figure.Set `json:"figures"`
 	// Difference is this less the recommended policy, and MonthlyUSD the same for 30 days' spend.
 	Difference figure.Set    `json:"difference"`

@@ -22,6 +22,15 @@ func (p point) with(knob, rung int) point {
 	return p[:knob] + point([]byte{byte(rung)}) + p[knob+1:]
 }
 
+// from returns p with some knobs as they are at another point.
+func (p point) from(other point, knobs []int) point {
+	rungs := []byte(p)
+	for _, i := range knobs {
+		rungs[i] = other[i]
+	}
+	return point(rungs)
+}
+
 // knob is one setting that the search may change.
 type knob struct {
 	ladder

@@ -58,11 +58,14 @@ type trial struct {
 	current  reading
 	readings map[point]reading
 	order    []point // as they were read
+	// lessons, by workload, come from the first learnt of the assessed points.
+	lessons [][]lesson
+	learnt  int
 }
 
 // open reads the current policy, which every other reading is compared with.
 func (t *trial) open() *trial {
-	t.readings = map[point]reading{}
+	t.readings, t.lessons = map[point]reading{}, make([][]lesson, len(t.workloads))
 	t.current = t.replay([]*routing.Policy{t.baseline})[0]
 	return t
 }

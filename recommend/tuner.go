@@ -86,15 +86,17 @@ type tuner struct {
 	// idle marks the knobs that were in no plan at the last step. They get a third as many tries.
 	idle map[int]bool
 
-	// rough is for exploring, on part of the log. fine is for fitting to the limits, on all of it or a large sample.
-	rough, fine *trial
+	// rough is for exploring, and leaves a quarter of the log out. broad is as cheap and stands
+	// for all of it. fine is for fitting to the limits, on every request or a large sample.
+	rough, broad, fine *trial
 	// heldOut is nil when the log is too short to split.
 	heldOut, assessing, confirming *panel
 }
 
 // The most requests that the search replays at a time. A larger log is sampled; intervals always come from all of it.
 const (
-	roughRequests = 75_000
+	roughRequests = 60_000
+	broadRequests = 100_000
 	fineRequests  = 250_000
 )
 
@@ -131,9 +133,10 @@ func (s *search) newTuner(source model.Source, sp *space, workloads []workload) 
 		return min(max(int(allowed/work*float64(requests)), fewest), most)
 	}
 	choosing, heldOut := holdOut(t.blocks)
-	t.rough = t.sampled(choosing, sizeFor(4e5, 30_000, roughRequests), roughHistories, historiesFor(2e5, 1, 6))
+	t.rough = t.sampled(choosing, sizeFor(2.5e5, 25_000, roughRequests), roughHistories, historiesFor(1.5e5, 1, 6))
+	t.broad = t.sampled(t.blocks, sizeFor(4e5, 40_000, broadRequests), broadHistories, historiesFor(2.5e5, 1, 8))
 	t.fine = t.sampled(t.blocks, fineRequests, fineHistories, historiesFor(1e6, 1, 12))
-	t.fine.scout = t.rough
+	t.fine.scout = t.broad
 	t.assessing = t.newPanel(assessingHistories, historiesFor(8e6, 8, 32), nil)
 	t.confirming = t.newPanel(confirmingHistories, s.histories, nil)
 	for _, w := range workloads {
@@ -149,12 +152,14 @@ func (s *search) newTuner(source model.Source, sp *space, workloads []workload) 
 
 // win returns the best point for an aim, confirmed.
 func (t *tuner) win(a *aim, budget float64) *verdict {
-	const rounds = 3
-	finalists := t.rough.explore(a, budget, func(p point) { t.rough.calibrate(a, t.assess(p), caution) })
-	finalists = slices.DeleteFunc(finalists, func(p point) bool { return !t.survives(a, p) })
-	if len(finalists) == 0 {
-		return t.confirming.judge(t.origin())
-	}
-	t.fine.calibrate(a, t.assess(finalists[0]), caution)
-	return t.fine.confirm(a, t.fine.ranked(a, finalists)[0], rounds)
+	const exploring, rounds = 0.5, 2
+	finalists := t.rough.explore(a, exploring*budget)
+	t.assess(finalists[0])
+	t.broad.learn()
+	finalists = t.broad.refine(a, append(finalists, t.origin()), (1-exploring)*budget, func(p point) (kept bool) {
+		v := t.assess(p)
+		t.broad.learn()
+		return t.breach(a, v, a.margin) == 0
+	})
+	return t.fine.confirm(a, finalists[0], rounds)
 }

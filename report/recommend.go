@@ -81,11 +81,28 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 		d.lead("", missed)
 		d.Headline = strings.TrimSpace("No policy is shown to keep the limits. " + d.Headline)
 	case len(r.Changes) == 0:
-		d.Headline = fmt.Sprintf("No change is shown to lower %s within these limits. Keep the current policy.", r.Minimize)
+		d.Headline = fmt.Sprintf("No change is shown to lower %s within these limits.", r.Minimize)
 	default:
 		d.lead(fmt.Sprintf("On %d workloads: %s.", len(pairs), changeRange(pairs)), answers)
 		d.Headline = "Make " + Plural(len(r.Changes), "change") + ". " + d.Headline
 	}
+	d.Headline += cheapGain(r)
+}
+
+// cheapGain points to a large gain that only the default limit on the accepted rate stands in the way of.
+func cheapGain(r *recommend.Result) string {
+	largest, sentence := 0.1, ""
+	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
+		o := r.Workloads[name]
+		for _, option := range o.Frontier {
+			n := o.Figure(r.Minimize)
+			share := -option.Difference.At(n).Value / o.At(n).Value
+			if option.Loosened != nil && *option.Loosened == recommend.Failures && o.Limits[recommend.Failures].Given == "" && share > largest {
+				largest, sentence = share, fmt.Sprintf(" With %s, %s could get a further %s.", optionName(&option), name, gain(o, &option, r.Minimize))
+			}
+		}
+	}
+	return sentence
 }
 
 // amount is the cell for a plain value of a standard figure.
@@ -110,14 +127,14 @@ func recommendSection(s *Section, r *recommend.Result, name string, explained ma
 		s.Add(Caveat(gap.String()))
 	}
 	if len(changes) > 0 || slices.ContainsFunc(o.Limits, func(l recommend.LimitCheck) bool { return l.Given != "" }) {
-		limitTable(s, o)
+		s.Add(limitsBlock(o))
 	}
 	frontierTable(s, r, o)
 	if len(changes) == 0 {
 		outcomeCharts(s, r, name)
 		return
 	}
-	stressTable(s, r, o)
+	s.Add(stressBlock(r, o))
 	sensitivityCharts(s, r, name, changes)
 }
 
@@ -128,6 +145,7 @@ func shortSetting(setting, workload string) string {
 
 func changeTable(s *Section, o *recommend.Outcome, name string, changes []recommend.Change, explained map[string]bool) {
 	var items List
+	first := len(explained) == 0
 	for _, c := range changes {
 		var effects []string
 		for _, m := range allMeasures {
@@ -145,7 +163,9 @@ func changeTable(s *Section, o *recommend.Outcome, name string, changes []recomm
 		}
 		items = append(items, item)
 	}
-	s.Add(items, Note("In brackets is what each change adds to all the others."))
+	if s.Add(items); first {
+		s.Add(Note("In brackets is what each change adds to all the others."))
+	}
 }
 
 func measureTitle(o *recommend.Outcome, m recommend.Measure) string {
@@ -162,122 +182,42 @@ func heldOutNote(o *recommend.Outcome, goal recommend.Measure) Block {
 	n, d := o.Figure(goal), o.HeldOut.Difference
 	change := Change(o.HeldOut.Current.Value, d, n.Unit())
 	if gains := !d.Holds(0) && d.Value > 0 == (goal == recommend.Failures); gains || o.Difference.At(n).Holds(0) {
-		return Note(fmt.Sprintf("On the quarter of the log that was held out while the changes were chosen: %s %s.", n, change))
+		return Note(fmt.Sprintf("On the quarter of the log that was held out from exploring: %s %s.", n, change))
 	}
 	return Caveat("The quarter of the log that was held out shows no gain, so the gain rests on a few incidents. A longer log would tell whether they recur.")
 }
 
-func limitTable(s *Section, o *recommend.Outcome) {
-	t := s.Table("", "limit", "given", "bound", "with margin", "")
+// limitsBlock is a line when every limit is kept, and else a table.
+func limitsBlock(o *recommend.Outcome) Block {
+	t := &Table{Columns: []string{"limit", "given", "bound", "with margin", ""}}
+	var kept []string
 	for _, l := range o.Limits {
 		n, given, status := o.Figure(l.Measure), l.Given, Text("kept").Toned(Pass)
 		if given == "" {
 			given = "as now"
 		}
-		if !l.Kept {
+		if l.Kept && l.Binds {
+			given += ", binds"
+		}
+		if l.Kept {
+			kept = append(kept, fmt.Sprintf("%s %s (%s)", measureTitle(o, l.Measure), amount(l.Bound, n), given))
+		} else {
 			status = Text("not met").Toned(Fail)
-		} else if l.Binds {
-			status = Text("kept, binds").Toned(Pass)
 		}
 		t.Row(Text(measureTitle(o, l.Measure)), Text(given), amount(l.Bound, n), amount(l.Worst, n), status)
 	}
+	if len(kept) < len(o.Limits) {
+		return t
+	}
+	return Note("Limits kept with a margin: " + strings.Join(kept, ", ") + ".")
 }
 
-func optionName(o *recommend.Option) string {
-	if o.Loosened == nil {
-		return strings.ReplaceAll(string(o.Kind), "-", " ")
+// stressBlock has a row for each route and a column for each fault, or is a line when no rate moves by a point.
+func stressBlock(r *recommend.Result, o *recommend.Outcome) Block {
+	if len(o.Stress) > 0 && !slices.ContainsFunc(o.Stress, func(c recommend.StressCheck) bool { return math.Abs(float64(c.Recommended-c.Current)) >= 0.01 }) {
+		return Note("In a long outage, hang or brownout of any route, the accepted rate is within a point of the current policy's.")
 	}
-	return "past the " + [...]string{"p99", "cost", "accepted"}[*o.Loosened] + " limit"
-}
-
-func frontierTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
-	p99, cost, accepted := o.Figure(recommend.P99), o.Figure(recommend.Cost), o.Figure(recommend.Failures)
-	t := &Table{Columns: []string{"policy", "p99", measureTitle(o, recommend.Cost), "accepted"}}
-	if o.Priced {
-		t.Columns = append(t.Columns, "a month")
-	}
-	var trades List
-	differs := false
-	for _, option := range o.Frontier {
-		if option.Kind != recommend.FullEngine && option.Loosened == nil && !r.LimitsMet {
-			continue
-		}
-		value := func(n figure.Name) Cell { return amount(figure.Number(option.Figures.At(n).Value), n) }
-		monthly := Text("")
-		if option.MonthlyUSD != 0 {
-			monthly = Text(signedUSD(float64(option.MonthlyUSD)))
-		}
-		t.Row(Text(optionName(&option)), value(p99), value(cost), value(accepted), monthly)
-		differs = differs || option.Figures.At(p99).Value != o.At(p99).Value || option.Figures.At(accepted).Value != o.At(accepted).Value
-		switch {
-		case option.Kind == recommend.FullEngine:
-			trades = append(trades, fullEngineGain(r, o, &option))
-		case option.Loosened != nil:
-			trades = append(trades, "A further "+gain(o, &option, r.Minimize)+" "+price(o, &option, *option.Loosened)+".")
-		}
-	}
-	if differs {
-		s.Add(t)
-	}
-	if s.Add(trades); differs && o.Priced {
-		s.Add(Note("A month is 30 days at the log's rate of traffic, against the " + chosenName(r) + " policy."))
-	}
-}
-
-func signedUSD(usd float64) string {
-	if usd < 0 {
-		return "-" + USD(-usd).String()
-	}
-	return "+" + USD(usd).String()
-}
-
-// size words how far an option is from the recommended policy in one measure.
-func size(o *recommend.Outcome, option *recommend.Option, m recommend.Measure) string {
-	by := math.Abs(option.Difference.At(o.Figure(m)).Value)
-	switch {
-	case m == recommend.P99:
-		return Ms(by).String()
-	case m == recommend.Failures:
-		return Plural(math.Round(by*100_000), "failure") + " in 100,000 requests"
-	case o.Priced:
-		return USD(math.Abs(float64(option.MonthlyUSD))).String() + " a month"
-	}
-	return Plural(math.Round(by*1000), "attempt") + " in 1,000 requests"
-}
-
-func gain(o *recommend.Outcome, option *recommend.Option, goal recommend.Measure) string {
-	if goal == recommend.P99 {
-		return size(o, option, goal) + " off p99"
-	}
-	return "saving of " + size(o, option, goal)
-}
-
-func price(o *recommend.Outcome, option *recommend.Option, m recommend.Measure) string {
-	if m == recommend.P99 {
-		return "adds " + size(o, option, m) + " to p99"
-	}
-	if m == recommend.Failures {
-		// A limit on failures is often passed by the margin alone.
-		return "costs up to " + Plural(math.Ceil(-option.Difference.AcceptedRate.Low*100_000), "more failure") + " in 100,000 requests"
-	}
-	return "costs " + size(o, option, m)
-}
-
-func fullEngineGain(r *recommend.Result, o *recommend.Outcome, option *recommend.Option) string {
-	if d := option.Difference.At(o.Figure(r.Minimize)); d.Holds(0) || d.Value > 0 != (r.Minimize == recommend.Failures) {
-		return "The full engine is not shown to gain anything more."
-	}
-	var keys []string
-	for _, e := range option.Settings {
-		keys = append(keys, e.Setting[strings.LastIndex(e.Setting, ".")+1:])
-	}
-	return fmt.Sprintf("The full engine would get a further %s, through %s.", gain(o, option, r.Minimize),
-		strings.Join(slices.Compact(slices.Sorted(slices.Values(keys))), ", "))
-}
-
-// stressTable has a row for each route and a column for each fault.
-func stressTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
-	t := &Table{Columns: []string{"accepted in a long"}}
+	t := &Table{Title: "Under imagined faults, current → " + chosenName(r), Columns: []string{"accepted in a long"}}
 	for _, c := range o.Stress {
 		if !slices.Contains(t.Columns, string(c.Fault)) {
 			t.Columns = append(t.Columns, string(c.Fault))
@@ -289,5 +229,5 @@ func stressTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
 		}
 		t.Rows[len(t.Rows)-1][slices.Index(t.Columns, string(c.Fault))] = Text(fmt.Sprintf("%.0f%% → %.0f%%", 100*c.Current, 100*c.Recommended))
 	}
-	s.Add(t, Note("Imagined faults at the busiest time of the log, current → "+chosenName(r)+"."))
+	return t
 }
