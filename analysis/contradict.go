@@ -110,6 +110,21 @@ var rules = []rule{
 	}},
 }
 
+func (in *Inputs) warnOfContradictions() {
+	const most = 4
+	found := in.contradictions(in.Current)
+	if in.Inferred && len(found) > 0 {
+		in.warn("no one policy explains the whole log, so what rests on the inferred one is rough: %s; name the real policy, or keep to a period with --since and --until", found[0])
+		return
+	}
+	for i, text := range found[:min(len(found), most)] {
+		if i == most-1 && len(found) > most {
+			text += fmt.Sprintf("; and %d more like these", len(found)-most)
+		}
+		in.warn("the log contradicts %s: %s", cmp.Or(in.Current.File, "the policy"), text)
+	}
+}
+
 // contradictions lists the ways in which the log is not what the policy would have written.
 func (in *Inputs) contradictions(p *routing.Policy) []string {
 	var found []string

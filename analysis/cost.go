@@ -90,11 +90,12 @@ func (in *Inputs) estimateUSD(request, attempt int) float64 {
 
 // CostUSD returns what an attempt of the trace cost: as logged, or estimated if it was abandoned. It is NaN when unknown.
 func (in *Inputs) CostUSD(request, attempt int) float64 {
-	switch a := &in.Trace.Attempts[attempt]; {
-	case !known(loggedUSD(a)):
+	a := &in.Trace.Attempts[attempt]
+	switch usd := loggedUSD(a); {
+	case !known(usd):
 		return in.usualUSD[a.Route]
-	case loggedUSD(a) != 0:
-		return loggedUSD(a)
+	case usd != 0:
+		return usd
 	}
 	return in.estimateUSD(request, attempt)
 }

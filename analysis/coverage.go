@@ -21,6 +21,9 @@ type Coverage struct {
 	Share figure.Number `json:"logged_share"`
 	// Advice is the one step that would make the log show more.
 	Advice string `json:"advice,omitempty"`
+
+	// guessed is set when the recovery had no policy to go by.
+	guessed bool
 }
 
 // Complete reports whether every attempt has its own row, as far as the log shows.
@@ -32,11 +35,14 @@ func (c Coverage) String() string {
 	switch {
 	case c.Recovered > 0:
 		text = fmt.Sprintf("the log hides %d of %d attempts, which were inferred", c.Recovered, c.Logged+c.Recovered)
+		if c.guessed {
+			text += " without the gateway's config, which would give a closer count"
+		}
 		if c.Opaque > 0 {
-			text += fmt.Sprintf(", and %d requests may hide more", c.Opaque)
+			text += fmt.Sprintf("; requests that may hide more: %d", c.Opaque)
 		}
 	case c.Opaque > 0:
-		text = fmt.Sprintf("%d requests may hide attempts that could not be recovered, so providers may look healthier than they were", c.Opaque)
+		text = fmt.Sprintf("%d of the requests may hide attempts, so providers may look healthier than they were", c.Opaque)
 	}
 	if c.Advice != "" {
 		text += "; " + c.Advice
@@ -60,6 +66,7 @@ func (c *Coverage) count(q *request) {
 // settleCoverage finishes the coverage, and warns when the log is incomplete.
 func (r *reader) settleCoverage(ctx context.Context) error {
 	c := &r.Coverage
+	c.guessed = r.Inferred
 	if c.Share = figure.Number(figure.Ratio(float64(c.Logged), float64(c.Logged+c.Recovered))); c.Complete() {
 		return nil
 	}

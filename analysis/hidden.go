@@ -11,7 +11,8 @@ import (
 // recoverHidden adds to a request the attempts that its rows leave out, or marks it opaque. w may be nil.
 func (r *reader) recoverHidden(q *request, w *routing.Workload) {
 	logged := len(q.attempts)
-	if logged == 0 {
+	if logged == 0 || q.outcome == routing.Accepted && !q.attempts[q.final].class.Answered() {
+		q.opaque = q.outcome == routing.Accepted && !q.cacheHit // a request row has an answer that no attempt gave
 		return
 	}
 	if last := &q.attempts[logged-1]; q.lead.covers == coversFirstFailure {

@@ -112,6 +112,7 @@ workloads:
 func TestCoverageIsUnknownWhereRowsMayHideCalls(t *testing.T) {
 	for name, log := range map[string]string{
 		"uncounted":      "started_at,latency_ms,outcome,covers\n1772323200,900,accepted,hop\n",
+		"no attempt": "event,operation_id,started_at,latency_ms,outcome\nrequest,a,1772323200,900,accepted\n",
 		"missing number": "started_at,latency_ms,outcome,operation_id,attempt\n1772323200,900,overload,a,1\n1772323205,900,accepted,a,3\n",
 	} {
 		in, _ := analyze(t, storeOf(t, log), nil)

@@ -7,7 +7,6 @@
 package analysis
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -151,6 +150,7 @@ type reader struct {
 
 // Read reads the store. The store is not needed afterwards.
 func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) {
+	o.By = distinctFields(o.By)
 	r := &reader{Inputs: &Inputs{opts: o}, store: store, walks: map[story][]stop{}}
 	if err := r.takeCensus(ctx); err != nil {
 		return nil, err
@@ -172,6 +172,16 @@ func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) 
 	}
 	r.settleMissingCosts()
 	return r.Inputs, r.settleCoverage(ctx)
+}
+
+// distinctFields drops repeats, and the workload, by which everything is split anyway.
+func distinctFields(by []string) (fields []string) {
+	for _, name := range by {
+		if name != "workload" && !slices.Contains(fields, name) {
+			fields = append(fields, name)
+		}
+	}
+	return fields
 }
 
 // settlePolicy infers the current policy if there is none, and checks it against the log.
@@ -196,9 +206,7 @@ func (r *reader) settlePolicy(ctx context.Context) error {
 	if !r.has("retry_after_ms") {
 		r.inferHints()
 	}
-	for _, text := range r.contradictions(r.Current) {
-		r.warn("the log contradicts %s: %s", cmp.Or(r.Current.File, "the policy"), text)
-	}
+	r.warnOfContradictions()
 	return nil
 }
 

@@ -21,6 +21,8 @@ type Measures struct {
 	RescuedByRetry    figure.Figure `json:"retry_accepted_rate"`
 	RescuedByFallback figure.Figure `json:"fallback_accepted_rate"`
 	RescuedByHedge    figure.Figure `json:"hedge_accepted_rate"`
+	// Unlogged is the share that a request row calls accepted, with no row for the attempt.
+	Unlogged figure.Figure `json:"unlogged_accepted_rate"`
 	FromCache         figure.Figure `json:"cache_hit_rate"`
 
 	// These are shares of requests: failed with no time left; met a refusal; lost a connection after sending.
@@ -152,6 +154,9 @@ func (r *routeTally) estimateDoubt(usd float64) float64 {
 	return usd * z90 * math.Sqrt(0.1*0.1+1/max(r.sums[sumEstimated], 1))
 }
 
+// negligible is the share of requests that may lack a value before the figure is unknown.
+const negligible = 0.01
+
 // recoveryDoubt is the share of the recovered attempts that may be wrong.
 const recoveryDoubt = 0.25
 
@@ -162,7 +167,7 @@ func (t *tally) measures(routes []routing.Route) *Measures {
 		Requests: figure.Number(n), Routes: map[string]*RouteMeasures{}, Failures: countsOf(t.outcomes),
 		PrimaryRate: s.share(t.ways[byFirstAttempt], n), RescuedByRetry: s.share(t.ways[byRetry], n),
 		RescuedByFallback: s.share(t.ways[byFallback], n), RescuedByHedge: s.share(t.ways[byHedge], n), FromCache: s.share(t.ways[byCache], n),
-		DeadlineExhausted: s.share(t.sums[sumExhausted], t.sums[sumLimited]),
+		Unlogged: s.share(t.ways[byUnlogged], n), DeadlineExhausted: s.share(t.sums[sumExhausted], t.sums[sumLimited]),
 		Refused:           s.share(t.sums[sumRefused], n), Ambiguous: s.share(t.sums[sumAmbiguous], n),
 		Quality: figure.Number(figure.Ratio(t.sums[sumQuality], t.sums[sumScored])),
 	}
@@ -184,13 +189,12 @@ func (t *tally) measures(routes []routing.Route) *Measures {
 
 func (t *tally) setLatencies(m *Measures, all *routeTally, s sampling) {
 	var every sample
-	for _, part := range []*sample{&all.direct, &all.later, &t.cached} {
+	for _, part := range []*sample{&all.direct, &all.later, &t.routeless} {
 		m.accepted.include(part)
 	}
 	every.include(&m.accepted)
 	// Where failures often have no latency, the rest are no fair sample of all requests.
-	const mostUntimed = 0.01
-	if every.include(&t.failed); every.weight() < (1-mostUntimed)*t.sums[sumRequests] {
+	if every.include(&t.failed); every.weight() < (1-negligible)*t.sums[sumRequests] {
 		every = sample{}
 	}
 	for first, values := range map[figure.Name]*sample{figure.LatencyP50: &every, figure.AcceptedP50: &m.accepted, figure.TTFTP50: &t.ttft} {
@@ -201,6 +205,9 @@ func (t *tally) setLatencies(m *Measures, all *routeTally, s sampling) {
 
 func (t *tally) setCosts(m *Measures, all *routeTally) {
 	sums := &all.sums
+	if t.ways[byUnlogged] > negligible*t.outcomes[routing.Accepted] {
+		sums[sumLoggedUSD], sums[sumLaterLoggedUSD] = math.NaN(), math.NaN()
+	}
 	drawn, guessed := z90*math.Sqrt(t.sums[sumCostVariance])+sums[sumUsualUSD], all.estimateDoubt(sums[sumEstimatedUSD])
 	m.LoggedCost, m.AbandonedCost = around(sums[sumLoggedUSD], drawn), around(sums[sumAbandonedUSD]+sums[sumEstimatedUSD], guessed)
 	m.TotalCost = around(m.LoggedCost.Value+m.AbandonedCost.Value, math.Hypot(drawn, guessed))

@@ -26,6 +26,7 @@ const (
 	byFallback
 	byHedge
 	byCache
+	byUnlogged // a request row says so, and no row has the attempt
 	numWays
 )
 
@@ -73,8 +74,8 @@ type tally struct {
 	ways     [numWays]float64
 	outcomes [routing.NumClasses]float64
 	routes   map[uint16]*routeTally
-	// failed and cached hold the latencies that belong to no route.
-	failed, cached, ttft, untilFallback sample
+	// routeless holds the latencies of the answers that no logged attempt gave.
+	failed, routeless, ttft, untilFallback sample
 }
 
 type routeTally struct {
@@ -118,9 +119,12 @@ func (t *tally) add(e *entry) {
 	switch {
 	case e.Outcome != routing.Accepted:
 		t.failed.add(latency, w)
-	case final < 0:
+	case e.CacheHit:
 		t.ways[byCache] += w
-		t.cached.add(latency, w)
+		t.routeless.add(latency, w)
+	case final < 0 || !e.attempts[final].Class.Answered():
+		t.ways[byUnlogged] += w
+		t.routeless.add(latency, w)
 	default:
 		t.ways[e.roles[final].way()] += w
 		if r := t.route(e.attempts[final].Route); e.roles[final].Later {
@@ -209,7 +213,7 @@ func (t *tally) include(other *tally) {
 	addAll(t.ways[:], other.ways[:])
 	addAll(t.outcomes[:], other.outcomes[:])
 	t.failed.include(&other.failed)
-	t.cached.include(&other.cached)
+	t.routeless.include(&other.routeless)
 	t.ttft.include(&other.ttft)
 	t.untilFallback.include(&other.untilFallback)
 	for i, r := range other.routes {

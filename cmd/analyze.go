@@ -29,7 +29,7 @@ no logged cost, and recovers attempts that the gateway did not log.`,
 			if err != nil {
 				return err
 			}
-			return out.write(cmd, report.Analyze(in.Analyze()))
+			return out.write(cmd, report.Analyze(in.Analyze(), inputs.again(cmd, paths)...))
 		},
 	}
 	cmd.Flags().StringVar(&request.current, "policy", "", "the policy `file` or gateway config that wrote the log")

@@ -3,6 +3,7 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -160,4 +161,19 @@ func (f *inputFlags) openStore(cmd *cobra.Command, paths []string, o analysis.Op
 		return nil, errors.Join(err, store.Close())
 	}
 	return store, nil
+}
+
+// again returns the arguments that give another command the same log and policy.
+func (*inputFlags) again(cmd *cobra.Command, paths []string) []string {
+	const most = 3
+	args := slices.Clone(paths)
+	if len(args) > most {
+		args = []string{"FILE..."}
+	}
+	for _, name := range []string{"db", "policy", "from", "map", "rules", "date-order", "prices"} {
+		if flag := cmd.Flags().Lookup(name); flag.Changed {
+			args = append(args, "--"+name, flag.Value.String())
+		}
+	}
+	return args
 }

@@ -41,7 +41,7 @@ from replays of the policy. The exit code is 3 when a price is unknown.`,
 			if err != nil {
 				return err
 			}
-			return out.write(cmd, report.Spend(result, report.Window(in.Window), in.Current.Hash()))
+			return out.write(cmd, report.Spend(result, report.Window(in.Window), in.Current.Hash(), inputs.again(cmd, paths)...))
 		},
 	}
 	owners := []string{"organization", "workspace", "environment", "application"}

@@ -19,8 +19,8 @@ const (
 	mostIncidents = 10
 )
 
-// Analyze presents what a log measured.
-func Analyze(a *analysis.Analysis) *Document {
+// Analyze presents what a log measured. inputs are the arguments that name the log and its policy.
+func Analyze(a *analysis.Analysis, inputs ...string) *Document {
 	total := a.Total
 	d := &Document{
 		Command: "analyze", Result: a, Window: Window(a.Window), PolicyHash: a.PolicyHash, Warnings: a.Warnings,
@@ -50,9 +50,17 @@ func Analyze(a *analysis.Analysis) *Document {
 	routesSection(d.Section("Routes"), a)
 	if !a.Window.From.IsZero() && total.HTTPSuccess.Value > 0 {
 		incidentsSection(d.Section("Incidents"), a)
-		d.Next = "hindcast recommend LOG --policy POLICY --out tuned"
+		d.Next = recommendLine(inputs)
 	}
 	return d
+}
+
+func recommendLine(args []string) string {
+	line := "hindcast recommend"
+	for _, arg := range args {
+		line += " " + shellWord(arg)
+	}
+	return line + " --out tuned"
 }
 
 func analyzeHeadline(a *analysis.Analysis) string {
@@ -61,12 +69,8 @@ func analyzeHeadline(a *analysis.Analysis) string {
 		commonest := largestFirst(m.Failures, func(n figure.Number) figure.Number { return n })[0]
 		return fmt.Sprintf("No request got an accepted answer. The commonest outcome was %s.", commonest)
 	}
-	cost := "an unknown cost"
-	if m.CostPerAccepted.Known() {
-		cost = USD(m.CostPerAccepted.Value).String() + " each"
-	}
-	return fmt.Sprintf("%s of requests got an accepted answer, %s at the first attempt, with a p99 of %s and at %s.",
-		Share(m.AcceptedRate.Value), Share(m.PrimaryRate.Value), Ms(m.AcceptedP99.Value), cost)
+	return fmt.Sprintf("%s of requests got an accepted answer, %s at the first attempt. Their p99 is %s, and the cost of each is %s.",
+		Share(m.AcceptedRate.Value), Share(m.PrimaryRate.Value), Ms(m.AcceptedP99.Value), USD(m.CostPerAccepted.Value))
 }
 
 // largestFirst returns a map's keys by falling size, and equal ones in their own order.
@@ -96,9 +100,6 @@ func summaryCells(name string, m *analysis.Measures) []Cell {
 
 func workloadSection(s *Section, w *analysis.Workload, window analysis.Window) {
 	s.Add(TilesOf(&w.Set), Figures("measured", &w.Set))
-	if cost := w.AbandonedCost; cost.High > cost.Low {
-		s.Add(Note("Abandoned cost is an estimate of what providers billed for attempts that were cut, cancelled or lost."))
-	}
 	s.Add(endingsTable(w.Measures), qualityNote(w.Measures), latencyTable(w.Measures))
 	curve := Series{Name: "measured"}
 	for slower := 0.9; slower >= max(1e-4, 1/(float64(w.Requests)*w.AcceptedRate.Value)); slower *= 0.85 {
@@ -119,6 +120,7 @@ func endingsTable(m *analysis.Measures) *Table {
 	row("accepted after a retry", m.RescuedByRetry.Value)
 	row("accepted from a fallback", m.RescuedByFallback.Value)
 	row("accepted from a hedge", m.RescuedByHedge.Value)
+	row("accepted, attempt not logged", m.Unlogged.Value)
 	row("answered from the cache", m.FromCache.Value)
 	for _, class := range largestFirst(m.Failures, func(n figure.Number) figure.Number { return n }) {
 		row("failed: "+class.String(), float64(m.Failures[class]/m.Requests))
@@ -161,7 +163,8 @@ func latencyTable(m *analysis.Measures) *Table {
 		row("to the start of a fallback", m.UntilFallback)
 		row("to an answer after fallback", m.AfterFallback)
 	}
-	if len(m.Routes) > 1 {
+	// With one route on each side of the fallback, their rows would repeat those above.
+	if repeats := len(m.Routes) == 2 && m.AfterFallback.Count > 0; len(m.Routes) > 1 && !repeats {
 		for _, name := range firstOf(largestFirst(m.Routes, func(r *analysis.RouteMeasures) figure.Number { return r.Final.Count }), mostListed) {
 			row("to an answer from "+name, m.Routes[name].Final)
 		}
@@ -225,7 +228,11 @@ func routesSection(s *Section, a *analysis.Analysis) {
 			mix, bars.Bars = append(mix, name+": "+strings.Join(parts, ", ")), append(bars.Bars, bar)
 		}
 	}
-	s.Add(leftOut(len(routes), mostListed, "routes"), mix, bars, PriceNote(a.Prices), coverageNote(a.Coverage))
+	s.Add(leftOut(len(routes), mostListed, "routes"), mix, bars, PriceNote(a.Prices))
+	if cost := a.Total.AbandonedCost; cost.High > cost.Low {
+		s.Add(Note(fmt.Sprintf("Costs include an estimated %s for abandoned attempts: those that were cut, cancelled or lost.", USD(cost.Value))))
+	}
+	s.Add(coverageNote(a.Coverage))
 }
 
 // PriceNote says where each route's price came from.

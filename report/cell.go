@@ -26,6 +26,8 @@ type Cell struct {
 	// base is what a change is relative to.
 	base float64
 	tone Verdict
+	// rough drops the decimals past three digits, as suits a forecast.
+	rough bool
 	// spelled shows a change as a number even when it may be noise.
 	spelled bool
 }
@@ -129,6 +131,9 @@ func (c Cell) parts() (value, interval string) {
 		return c.changeParts()
 	}
 	n := notationOf(c.value.Value, c.unit)
+	if c.rough {
+		n.decimals = decimalsFor(c.value.Value, 3)
+	}
 	return n.format(c.value.Value), n.interval(c.value)
 }
 

@@ -13,8 +13,8 @@ import (
 // mostSpendLines is how many values of one dimension are shown. Days get a whole month.
 const mostSpendLines = 10
 
-// Spend presents where the money went and what it may come to.
-func Spend(r *spend.Result, window Window, policyHash string) *Document {
+// Spend presents where the money went and what it may come to. inputs are as for [Analyze].
+func Spend(r *spend.Result, window Window, policyHash string, inputs ...string) *Document {
 	d := &Document{Command: "spend", Result: r, Window: window, PolicyHash: policyHash, Headline: spendHeadline(r), Sheet: spendSheet(r)}
 	var requests figure.Number
 	for _, w := range r.Workloads {
@@ -25,7 +25,7 @@ func Spend(r *spend.Result, window Window, policyHash string) *Document {
 	}
 	if r.Total.Total.Known() {
 		monthSection(d.Section("A month"), r)
-		d.Next = "hindcast recommend LOG --policy POLICY --minimize cost --out tuned"
+		d.Next = recommendLine(inputs) + " --minimize cost"
 	} else {
 		d.Verdict = Inconclusive
 	}
@@ -60,15 +60,22 @@ func spendHeadline(r *spend.Result) string {
 	case !m.P50.Known():
 		return text + ". The log is too short to forecast a month."
 	case m.TooShort:
-		return text + fmt.Sprintf(". A month like it costs roughly %s, but the log is too short to rely on that.", USD(m.P50))
+		return text + fmt.Sprintf(". A month like it costs roughly %s, but the log is too short to rely on that.", roughUSD(m.P50))
 	default:
-		return text + fmt.Sprintf(". A month like it costs %s, and over %s one month in ten.", USD(m.P50), USD(m.P90))
+		return text + fmt.Sprintf(". A month like it costs %s, and over %s one month in ten.", roughUSD(m.P50), roughUSD(m.P90))
 	}
+}
+
+// roughUSD is an amount that is not known to the cent.
+func roughUSD(x figure.Number) Cell {
+	c := USD(x)
+	c.rough = true
+	return c
 }
 
 func monthSection(s *Section, r *spend.Result) {
 	m := &r.Month
-	s.Add(Tiles{{Label: "spend", Value: USD(r.Total.Total)}, {Label: "a month, p50", Value: USD(m.P50)}, {Label: "a month, p90", Value: USD(m.P90)}})
+	s.Add(Tiles{{Label: "spend", Value: USD(r.Total.Total)}, {Label: "a month, p50", Value: roughUSD(m.P50)}, {Label: "a month, p90", Value: roughUSD(m.P90)}})
 	chart := &Plot{
 		Title: "What a month may cost", Caption: "A curve crosses 10% at its p90 and 1% at its p99.",
 		X: Axis{Label: "spend in 30 days", Unit: figure.USD}, Y: Axis{Label: "months that cost more", Unit: figure.Share, Log: true},
@@ -78,7 +85,7 @@ func monthSection(s *Section, r *spend.Result) {
 		if q == nil || !q.P50.Known() {
 			return
 		}
-		t.Row(Text(label), USD(q.P50), USD(q.P90), USD(q.P99))
+		t.Row(Text(label), roughUSD(q.P50), roughUSD(q.P90), roughUSD(q.P99))
 		curve := Series{Name: label, Style: style}
 		for dearer := 0.99; dearer >= 0.005; dearer -= min(dearer/10, 1-dearer, 0.04) {
 			curve.Points = append(curve.Points, Point{q.Months[int((1-dearer)*float64(len(q.Months)))], dearer})

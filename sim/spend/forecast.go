@@ -214,6 +214,7 @@ func (e evidence) caveats(f *Forecast, days *dayModel) []string {
 	switch {
 	case e.observed*float64(day) < float64(shortestLog):
 		say("The log is too short for a forecast: it covers under %.0f minutes. Load a week or more.", shortestLog.Minutes())
+		return caveats
 	case len(e.days) == 0:
 		say("The log is too short: it has no whole day, so the month repeats its hours, and is assumed to be off by about %.0f%%. Load a week or more.", 100*days.spread)
 	case days.offsets == nil:
