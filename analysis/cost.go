@@ -70,9 +70,19 @@ func Abandoned(a *model.Attempt) bool { return a.Flags&model.Cut != 0 || a.Class
 // for an answer without a price, and 0 where an abandoned attempt needs an estimate.
 func loggedUSD(a *model.Attempt) float64 {
 	if a.Class.Answered() {
-		return float64(a.CostUSD)
+		return decimal(a.CostUSD)
 	}
-	return orElse(float64(a.CostUSD), 0)
+	return orElse(decimal(a.CostUSD), 0)
+}
+
+// decimal undoes the rounding of an amount to 32 bits, so that $0.10 does not print as 0.1000000015.
+func decimal(usd float32) float64 {
+	if !(usd > 0) {
+		return float64(usd)
+	}
+	const digits = 7
+	scale := math.Pow10(digits - 1 - int(math.Floor(math.Log10(float64(usd)))))
+	return math.Round(float64(usd)*scale) / scale
 }
 
 // estimateUSD returns the estimated bill of an abandoned attempt of the trace, and 0 for any other.
