@@ -76,9 +76,14 @@ func (a *aim) merit(t *trial, w int, s *standing) float64 {
 	const distrust, tail = 0.1, 0.01
 	load, was, o := &t.workloads[w], &t.current[w], t.outlook(w, s)
 	guesswork := min(max(orElse(s.extrapolated-was.extrapolated, 0), 0)/tail, 1)
-	merit := load.progress(a.goal, o.value[a.goal]) + load.waste(s.failed, was.failed) + distrust*guesswork +
-		a.firmness*(load.excess(t.worst(w, o, a.margin), a.bounds[w])+load.strayed(s.unseen-was.unseen, s.diverted-was.diverted))
+	merit := load.progress(a.goal, o.value[a.goal]) + load.waste(s.failed, was.failed) + distrust*guesswork + a.firmness*a.breach(t, w, s, o)
 	return orElse(merit, math.Inf(1))
+}
+
+// breach is the penalty for what a workload's standing does that it may not.
+func (a *aim) breach(t *trial, w int, s *standing, o outlook) float64 {
+	load, was := &t.workloads[w], &t.current[w]
+	return load.excess(t.worst(w, o, a.margin), a.bounds[w]) + load.strayed(s.unseen-was.unseen, s.diverted-was.diverted)
 }
 
 // score is a point's merit over all workloads, with the charge for its changes.

@@ -5,8 +5,8 @@ import "slices"
 // explore looks for the best regions of the whole space, and returns a point in each, best first.
 // It climbs from the current policy and from the best of many guesses, with the bounds still soft.
 func (t *trial) explore(a *aim, budget float64) []point {
-	const guessing, starts, fewestGuesses, mostGuesses = 0.25, 6, 32, 400
-	begin, origin := t.spent, t.origin()
+	const guessing, fewestGuesses, mostGuesses = 0.25, 32, 400
+	begin, origin, starts := t.spent, t.origin(), 1+t.scaled(5)
 	var guesses []point
 	for len(guesses) < fewestGuesses || len(guesses) < mostGuesses && t.within(begin+guessing*budget) {
 		for range 16 {
@@ -34,7 +34,7 @@ func (t *trial) refine(a *aim, climbers []point, budget float64, assess func(poi
 	for round, keep := range survivors {
 		// What was learnt, and the firmer bounds, may favour a point that was passed over.
 		climbers = t.ranked(a, append(climbers, t.bestSeen(a, climbers[0])))
-		climbers = t.climb(a, climbers[:min(len(climbers), keep)], 1, begin+budget*float64(round+1)/float64(len(survivors)))
+		climbers = t.climb(a, climbers[:min(len(climbers), t.scaled(keep))], 1, begin+budget*float64(round+1)/float64(len(survivors)))
 		if !assess(climbers[0]) {
 			a.firmness *= firmer
 		}
@@ -75,7 +75,7 @@ func (t *tuner) pursue(a *aim, from point, budget float64) point {
 	t.broad.learn()
 	start := t.broad.best(a, from, []point{t.origin(), t.rough.bestSeen(a, from), t.broad.bestSeen(a, from)})
 	a.firmness = hard / 2
-	return t.broad.shorten(a, t.broad.climb(a, []point{start}, 1.5, t.spent+budget)[0])
+	return t.broad.shorten(a, t.broad.climb(a, []point{start}, min(1+t.effort/2, 1.5), t.spent+budget)[0])
 }
 
 // shorten takes back, one by one, the changes that do not pay their charge.

@@ -85,16 +85,20 @@ func (a *adviser) outcome(t *tuner, goal *aim, v *verdict, w int) *Outcome {
 	return o
 }
 
-// cloud returns the cost and p99 of the explored policies that keep a workload's accepted rate.
+// cloud returns one workload's cost and p99 under the policies tried that could have been
+// recommended had those two been free: they keep its other limit, and all of the other workloads'.
 func (t *tuner) cloud(a *aim, w int) (points [][2]float64) {
-	for _, trial := range []*trial{t.rough, t.broad} {
-		trial.learn()
-		for _, p := range trial.order {
-			if r := trial.readings[p]; r != nil {
-				if values := trial.outlook(w, &r[w]).value; values[Failures] <= a.bounds[w][Failures] {
-					points = append(points, [2]float64{values[Cost], values[P99]})
-				}
-			}
+	free := a.toward(a.goal)
+	free.bounds[w][P99], free.bounds[w][Cost] = off, off
+	t.broad.learn()
+	for _, p := range t.broad.order {
+		r, breach := t.broad.readings[p], 0.0
+		for i := range r {
+			breach += free.breach(t.broad, i, &r[i], t.broad.outlook(i, &r[i]))
+		}
+		if r != nil && breach == 0 {
+			values := t.broad.outlook(w, &r[w]).value
+			points = append(points, [2]float64{values[Cost], values[P99]})
 		}
 	}
 	return points
@@ -128,7 +132,7 @@ func (a *adviser) lookPastLimits(t *tuner, goal *aim, chosen point, budget float
 			continue
 		}
 		from, previous := chosen, slices.Repeat([]*verdict{winner}, len(t.workloads))
-		for _, by := range loosenings[m] {
+		for _, by := range loosenings[m][:min(t.scaled(2), len(loosenings[m]))] {
 			loose := goal.toward(goal.goal)
 			for w, load := range t.workloads {
 				loose.bounds[w][m] += by * load.unit(m)

@@ -48,15 +48,23 @@ func (t *tuner) earns(a *aim, without, with *verdict, owner int, margin float64)
 			continue
 		}
 		w := &t.workloads[i]
-		breach += t.breachIn(i, a, without, margin) - t.breachIn(i, a, with, margin)
+		helps := func(m Measure) bool {
+			e := effect(without.forecast[i].Draws(w.figure(m)), with.forecast[i].Draws(w.figure(m)))
+			return !e.Holds(0) && e.Value > 0 == (m == Failures)
+		}
+		// A change that is not shown to help anything cannot be needed for the last of a margin.
+		asked := 1.0
+		if helps(P99) || helps(Cost) || helps(Failures) {
+			asked = margin
+		}
+		breach += t.breachIn(i, a, without, asked) - t.breachIn(i, a, with, asked)
 		gain -= w.waste(failedAttempts(with.forecast[i]), failedAttempts(without.forecast[i]))
-		e := effect(without.forecast[i].Draws(w.figure(a.goal)), with.forecast[i].Draws(w.figure(a.goal)))
-		if !e.Holds(0) {
-			gain += w.progress(a.goal, without.outlooks[i].value[a.goal]) - w.progress(a.goal, with.outlooks[i].value[a.goal])
+		if saved := w.progress(a.goal, without.outlooks[i].value[a.goal]) - w.progress(a.goal, with.outlooks[i].value[a.goal]); saved < 0 || helps(a.goal) {
+			gain += saved
 		}
 	}
 	// On the way to a limit that cannot be met, a change must still make a difference.
-	if t.breach(a, with, margin) > 0 {
+	if t.breach(a, with, 1) > 0 {
 		return breach > changeCharge || breach >= 0 && gain > changeCharge
 	}
 	return breach > 0 || gain > changeCharge

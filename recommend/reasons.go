@@ -46,7 +46,7 @@ func (e exhibit) reason() string {
 	case "retries":
 		return e.moreOrFewer("retries", with.retries, without.retries)
 	case "base", "cap", "budget":
-		return say("Retries wait %s on average instead of %s. There are %.0f instead of %.0f, and %s are answered instead of %s.",
+		return say("Retries wait %s on average, against %s. There are %.0f, against %.0f, and %s of them are answered, against %s.",
 			seconds(with.waited/with.retries.all), seconds(without.waited/without.retries.all),
 			with.retries.all, without.retries.all, with.retries.rate(), without.retries.rate())
 	case "chain":

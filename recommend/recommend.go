@@ -62,7 +62,7 @@ func Run(ctx context.Context, q Question) (_ *Result, err error) {
 	requests := len(q.Model.Traffic().Arrivals)
 	s := &search{
 		ctx: ctx, seed: q.Seed, limits: q.Limits, baseline: q.Current, progress: q.Progress,
-		histories: sim.DefaultReplications(requests), incidents: q.Model.Incidents(),
+		histories: sim.DefaultReplications(requests), incidents: q.Model.Incidents(), effort: cmp.Or(q.Effort, 1),
 	}
 	for i, route := range q.Model.Routes() {
 		if route.Answers == 0 {
@@ -85,7 +85,7 @@ func Run(ctx context.Context, q Question) (_ *Result, err error) {
 	}
 	a.result.TooLittleEvidence = len(a.scales) == 0
 
-	a.tuneParts(budgetFor(requests) * cmp.Or(q.Effort, 1))
+	a.tuneParts(budgetFor(requests) * s.effort)
 	a.warn("the changes also act on workloads that have no requests here, so nothing is predicted for them", a.unheard())
 	if err = a.writeFiles(); err == nil {
 		a.result.Timeline, err = replayer.Timeline(q.Model, a.result.Policy, q.Seed)

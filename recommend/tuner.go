@@ -2,6 +2,7 @@ package recommend
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -42,6 +43,8 @@ type search struct {
 	incidents []model.Incident
 	// histories is how many confirm a result.
 	histories int
+	// effort scales how much is tried; see [Question].
+	effort float64
 
 	// spent counts work, in ordinary requests replayed.
 	spent, expected float64
@@ -64,6 +67,9 @@ func (s *search) spend(work float64) {
 		s.progress(int(min(s.spent/s.expected, 0.99)*steps), steps)
 	}
 }
+
+// scaled returns a count that suits the effort. It is at least 1.
+func (s *search) scaled(usual int) int { return int(math.Ceil(float64(usual) * s.effort)) }
 
 // within reports whether the work done is still short of a mark.
 func (s *search) within(mark float64) bool { return s.spent < mark }
@@ -135,9 +141,9 @@ func (s *search) newTuner(source model.Source, sp *space, workloads []workload) 
 	choosing, heldOut := holdOut(t.blocks)
 	t.rough = t.sampled(choosing, sizeFor(2.5e5, 25_000, roughRequests), roughHistories, historiesFor(1.5e5, 1, 6))
 	t.broad = t.sampled(t.blocks, sizeFor(4e5, 40_000, broadRequests), broadHistories, historiesFor(2.5e5, 1, 8))
-	t.fine = t.sampled(t.blocks, fineRequests, fineHistories, historiesFor(1e6, 1, 12))
+	t.fine = t.sampled(t.blocks, fineRequests, fineHistories, historiesFor(1e6*s.effort, 1, 12))
 	t.fine.scout = t.broad
-	t.assessing = t.newPanel(assessingHistories, historiesFor(8e6, 8, 32), nil)
+	t.assessing = t.newPanel(assessingHistories, historiesFor(8e6*s.effort, 8, 32), nil)
 	t.confirming = t.newPanel(confirmingHistories, s.histories, nil)
 	for _, w := range workloads {
 		t.confirming.current = append(t.confirming.current, w.forecast)
@@ -152,7 +158,7 @@ func (s *search) newTuner(source model.Source, sp *space, workloads []workload) 
 
 // win returns the best point for an aim, confirmed.
 func (t *tuner) win(a *aim, budget float64) *verdict {
-	const exploring, rounds = 0.5, 2
+	const exploring = 0.5
 	finalists := t.rough.explore(a, exploring*budget)
 	t.assess(finalists[0])
 	t.broad.learn()
@@ -161,5 +167,5 @@ func (t *tuner) win(a *aim, budget float64) *verdict {
 		t.broad.learn()
 		return t.breach(a, v, a.margin) == 0
 	})
-	return t.fine.confirm(a, finalists[0], rounds)
+	return t.fine.confirm(a, finalists[0], t.scaled(2))
 }

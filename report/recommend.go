@@ -189,7 +189,7 @@ func heldOutNote(o *recommend.Outcome, goal recommend.Measure) Block {
 
 // limitsBlock is a line when every limit is kept, and else a table.
 func limitsBlock(o *recommend.Outcome) Block {
-	t := &Table{Columns: []string{"limit", "given", "bound", "with margin", ""}}
+	t := &Table{Title: "Limits", Columns: []string{"limit", "given", "bound", "with margin", ""}}
 	var kept []string
 	for _, l := range o.Limits {
 		n, given, status := o.Figure(l.Measure), l.Given, Text("kept").Toned(Pass)

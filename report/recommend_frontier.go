@@ -19,9 +19,9 @@ func optionName(o *recommend.Option) string {
 
 func frontierTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
 	p99, cost, accepted := o.Figure(recommend.P99), o.Figure(recommend.Cost), o.Figure(recommend.Failures)
-	t := &Table{Columns: []string{"other policies", "p99", measureTitle(o, recommend.Cost), "accepted"}}
+	t := &Table{Title: "Other policies", Columns: []string{"", "p99", measureTitle(o, recommend.Cost), "accepted"}}
 	if o.Priced {
-		t.Columns = append(t.Columns, "30 days' spend")
+		t.Columns = append(t.Columns, "more a month")
 	}
 	var trades List
 	for _, option := range o.Frontier {
@@ -29,12 +29,12 @@ func frontierTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
 			continue
 		}
 		value := func(n figure.Name) Cell { return amount(figure.Number(option.Figures.At(n).Value), n) }
-		monthly := Text("")
-		if option.MonthlyUSD != 0 {
-			monthly = Text(signedUSD(float64(option.MonthlyUSD)))
+		name := optionName(&option)
+		if len(option.Settings) == 0 && option.Kind != recommend.FullEngine {
+			name += " (current)"
 		}
 		if d := &option.Difference; d.At(p99).Value != 0 || d.At(cost).Value != 0 || d.At(accepted).Value != 0 {
-			t.Row(Text(optionName(&option)), value(p99), value(cost), value(accepted), monthly)
+			t.Row(Text(name), value(p99), value(cost), value(accepted), USD(option.MonthlyUSD))
 		}
 		switch {
 		case option.Kind == recommend.FullEngine:
@@ -44,13 +44,6 @@ func frontierTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
 		}
 	}
 	s.Add(t, trades)
-}
-
-func signedUSD(usd float64) string {
-	if usd < 0 {
-		return "-" + USD(-usd).String()
-	}
-	return "+" + USD(usd).String()
 }
 
 // size words how far an option is from the recommended policy in one measure.

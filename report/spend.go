@@ -237,3 +237,10 @@ func spendSheet(r *spend.Result) *Table {
 	}
 	return t
 }
+
+func signedUSD(usd float64) string {
+	if usd < 0 {
+		return "-" + USD(-usd).String()
+	}
+	return "+" + USD(usd).String()
+}
