@@ -24,6 +24,7 @@ type chain struct {
 	forward             []float32 // by step and state: the state given the calls so far
 	likeliest           []uint8   // by step: the state given all calls
 	certain             []bool    // by step
+	trials              []trials  // by step
 }
 
 type vector = [maxStates]float64
@@ -61,9 +62,12 @@ type move struct {
 	seconds    float64
 }
 
+// instant, in seconds, parts calls that the log gives one time.
+const instant = 1e-3
+
 // moveTo fills in the transition into step i. The first step has no past, so it gets the long-run shares.
 func (c *chain) moveTo(i int, m *move) {
-	const longAgo, instant = 1e9, 1e-3
+	const longAgo = 1e9
 	s := &c.steps[i]
 	if m.seconds = longAgo; i > 0 {
 		before := &c.steps[i-1]
@@ -252,7 +256,7 @@ func (c *chain) countsBy(bySymbol []vector) []counts {
 				c.echoed[s.after] += echoes
 				n -= echoes
 			}
-			if s.after != routing.Accepted {
+			if !s.first() {
 				c.unechoed[s.after] += n
 			}
 			all[k].add(s, n)

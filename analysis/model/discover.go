@@ -92,11 +92,11 @@ func (c *chain) prune() {
 	for k := len(c.states) - 1; k > 0; k-- {
 		nearest, distance := 0, math.Inf(1)
 		for j := range c.states {
-			if d := contrast(&c.states[k].counts, &c.states[j].counts); j != k && d < distance {
+			if d := contrast(&c.states[k].counts, &c.states[j].counts) - c.worthKeeping(k, j); j != k && d < distance {
 				nearest, distance = j, d
 			}
 		}
-		kept, gone := slices.Clone(c.states), c.states[k]
+		kept, gone, worth := slices.Clone(c.states), c.states[k], c.worthKeeping(k, nearest)
 		into := &c.states[nearest]
 		into.counts.merge(&gone.counts)
 		if nearest > 0 {
@@ -106,7 +106,7 @@ func (c *chain) prune() {
 		into.seconds += gone.seconds
 		c.states = slices.Delete(c.states, k, k+1)
 		c.fitLaws()
-		if merged := c.filter(); fit-merged < worthAState(gone.counts.total()) {
+		if merged := c.filter(); fit-merged < worth {
 			fit, pruned = merged, true
 		} else {
 			c.states = kept
@@ -117,8 +117,11 @@ func (c *chain) prune() {
 	}
 }
 
-// worthAState is the gain in log-likelihood that a state of so many calls must bring.
-func worthAState(calls float64) float64 { return 4 + 1.5*math.Log1p(calls) + slight*calls }
+// worthKeeping is the gain in log-likelihood that keeping two states apart must bring.
+func (c *chain) worthKeeping(a, b int) float64 {
+	calls := min(c.states[a].counts.total(), c.states[b].counts.total())
+	return 4 + 1.5*math.Log1p(calls) + slight*calls
+}
 
 // slight is a gain per call too small to matter, like that from a drift in speed of a fifth of its spread.
 // A large log proves many such differences, and they would crowd out its incidents.

@@ -13,7 +13,7 @@ import (
 
 // ErrNoAnswers is returned for a log in which no provider ever answered:
 // nothing in it says how long an answer takes or what it costs.
-var ErrNoAnswers = errors.New("no attempt in the log was answered, so nothing shows how a working route behaves; load a period with some accepted answers")
+var ErrNoAnswers = errors.New("no attempt in the log was answered and timed, so nothing shows how a working route behaves; load a period with some accepted answers")
 
 // Options say what is known besides the log.
 type Options struct {
@@ -75,10 +75,11 @@ type workload struct {
 
 // Fit fits a model to the trace, which it keeps and does not change.
 func Fit(t *Trace, o Options) (*Model, error) {
-	if !slices.ContainsFunc(t.Attempts, func(a Attempt) bool { return a.Class.Answered() }) {
+	if !slices.ContainsFunc(t.Attempts, func(a Attempt) bool { return a.Class.Answered() && known(a.LatencyMS) }) {
 		return nil, ErrNoAnswers
 	}
 	m := &Model{trace: t, logged: o.Logged, notes: make([]note, len(t.Attempts))}
+	m.timeAttempts()
 	m.nameRoutes(o)
 	m.nameWorkloads()
 	m.collectCalls()

@@ -125,7 +125,7 @@ func (h *history) draw(q *asked, reply *Reply) {
 	input, sizes := h.inputOf(q.request), &h.workloads[q.workload].sizes
 	output := sizes.stretched(float64(h.size[q.request]), h.stretch[q.workload]) * q.draws.verbosity * sizes.noise[q.key%uint64(len(sizes.noise))]
 
-	class := q.draws.states[q.state].failure(unit(q.key))
+	class := q.draws.states[q.state].failure(unit(q.key), q.draws.failing[h.cursors[q.Route].stay])
 	echoes := q.Nth > 0 && unit(mix(q.key+2)) < q.draws.echo[q.Previous]
 	// The log shows how often a timeout repeats only for timeouts as long as its own.
 	hangsAgain := echoes && q.Previous == routing.Timeout && r.usualCut > 0

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -73,11 +75,14 @@ func (m *Model) findIncidents(r *route) {
 func (m *Model) incidentOf(r *route, calls []call) Incident {
 	var classes [routing.NumClasses]float64
 	var ratios []float64
-	total := 0.0
+	var total, accepted float64
 	for _, c := range calls {
 		a, weight := &m.trace.Attempts[c.attempt], m.trace.WeightOf(int(c.request))
-		classes[a.Class] += weight
-		total += weight
+		total, accepted = total+weight, accepted+weight*float64(index(a.Class == routing.Accepted))
+		// A fault that the request brought with it does not name the incident.
+		if !requestFaultSet.Has(a.Class) || r.states[m.notes[c.attempt].state].spells.Has(a.Class) {
+			classes[a.Class] += weight
+		}
 		if a.Class.Answered() {
 			s := m.sampleOf(c)
 			ratios = append(ratios, s.latency/r.expected(s)/r.states[0].curve.centre)
@@ -85,19 +90,19 @@ func (m *Model) incidentOf(r *route, calls []call) Incident {
 	}
 	in := Incident{
 		Route: r.name, From: calls[0].at, To: calls[len(calls)-1].at, Attempts: len(calls),
-		Failed: 1 - classes[routing.Accepted]/total, Slowdown: median(ratios, math.NaN()),
+		Failed: 1 - accepted/total, Slowdown: median(ratios, math.NaN()),
 		Class: routing.Class(1 + slices.Index(classes[1:], slices.Max(classes[1:]))),
 	}
 	const most, some, twice = 0.75, 0.05, 2
-	switch {
-	case in.Failed < some:
+	switch failed := floats.Sum(classes[1:]) / total; {
+	case failed < some:
 		in.Kind = "slow"
 	case in.Class == routing.RateLimit, in.Class == routing.Validation:
 		in.Kind = in.Class.String()
 	// Calls that time out while the others are hardly slower have hung.
-	case (in.Class == routing.Timeout || in.Class == routing.Cancelled) && (in.Failed >= most || in.Slowdown < twice):
+	case (in.Class == routing.Timeout || in.Class == routing.Cancelled) && (failed >= most || in.Slowdown < twice):
 		in.Kind = "hang"
-	case in.Failed < most:
+	case failed < most:
 		in.Kind = "brownout"
 	default:
 		in.Kind = "outage"

@@ -199,3 +199,22 @@ func TestSampledLogIsReplayedAtFullVolume(t *testing.T) {
 		t.Errorf("too much traffic gave %v", err)
 	}
 }
+
+func TestUntimedAttemptsBorrowALatency(t *testing.T) {
+	trace := traceOf(300, time.Second, func(a *asker) {
+		if a.since%(10*time.Second) == 0 {
+			a.call(onBackup, routing.Accepted, 1)
+			a.attempts[0].LatencyMS = unknown
+		}
+		a.succeed(onMain)
+	})
+	m, err := Fit(trace, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var reply Reply
+	m.Providers(1, 0).Answer(&Call{Route: onBackup, At: epoch, Patience: Hang}, &reply)
+	if reply.Latency < time.Second || reply.Evidence(time.Second) == Replayed || len(m.Warnings) != 1 || known(trace.Attempts[0].LatencyMS) {
+		t.Errorf("reply %+v, warnings %q, trace %+v", reply, m.Warnings, trace.Attempts[0])
+	}
+}

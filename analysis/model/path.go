@@ -13,14 +13,16 @@ import (
 type path struct {
 	starts []routing.Time
 	states []uint8
+	// seen counts the logged calls of each stay.
+	seen []trials
 }
 
 // enter adds a change of state. It cannot come before the last one.
 func (p *path) enter(at routing.Time, state uint8) {
 	if last := len(p.states) - 1; last < 0 {
-		p.starts, p.states = []routing.Time{math.MinInt64}, []uint8{state}
+		p.starts, p.states, p.seen = []routing.Time{math.MinInt64}, []uint8{state}, []trials{{}}
 	} else if p.states[last] != state {
-		p.starts, p.states = append(p.starts, max(at, p.starts[last])), append(p.states, state)
+		p.starts, p.states, p.seen = append(p.starts, max(at, p.starts[last])), append(p.states, state), append(p.seen, trials{})
 	}
 }
 
@@ -29,6 +31,7 @@ type cursor struct {
 	*path
 	span
 	state uint8
+	stay  int // its index in the path
 }
 
 func (c *cursor) at(t routing.Time) uint8 {
@@ -40,7 +43,7 @@ func (c *cursor) at(t routing.Time) uint8 {
 
 func (c *cursor) seek(t routing.Time) {
 	next, _ := slices.BinarySearch(c.starts, t+1)
-	c.span, c.state = span{c.starts[next-1], math.MaxInt64}, c.states[next-1]
+	c.span, c.state, c.stay = span{c.starts[next-1], math.MaxInt64}, c.states[next-1], next-1
 	if next < len(c.starts) {
 		c.to = c.starts[next]
 	}
@@ -97,33 +100,45 @@ func choose(rng *rand.Rand, weights []float64) uint8 {
 // breaker, the route may have recovered at any moment, or failed unseen.
 func (c *chain) drawPath(rng *rand.Rand) *path {
 	labels, stayed := c.drawLabels(rng)
+	leaving := c.drawLeaving(rng, labels, stayed)
+	// The same chain, but for the rates that were drawn.
+	drawn := &chain{timeline: c.timeline, states: slices.Clone(c.states)}
+	for k := range drawn.states {
+		drawn.states[k].leave = leaving[k]
+	}
 	p := new(path)
 	p.enter(0, labels[0])
 	for i := 1; i < len(c.steps); i++ {
-		if stayed[i] {
-			continue
+		if !stayed[i] {
+			drawn.crossGap(p, rng, i, labels[i-1], labels[i])
 		}
-		s, before, after := &c.steps[i], labels[i-1], labels[i]
-		// A call's own moment keeps the state that it was seen in.
-		calm := span{c.steps[i-1].last + 1, s.first}
-		gap := calm.to.Sub(calm.from)
-		if before != 0 {
-			calm.from = calm.from.Add(shorterThan(rng, c.states[before].leaveRate(s.stressed), gap))
-		}
-		if after != 0 {
-			calm.to = calm.to.Add(-shorterThan(rng, c.states[after].leaveRate(s.stressed), gap))
-		}
-		if calm.from < calm.to {
-			p.enter(calm.from, 0)
-			c.addUnseen(p, rng, calm, s.stressed)
-		}
-		p.enter(calm.to, after)
+		seen := &p.seen[len(p.seen)-1]
+		seen.failed, seen.all = seen.failed+c.trials[i].failed, seen.all+c.trials[i].all
 	}
 	// Retries of the last requests run past the log's end.
 	if end := len(labels) - 1; labels[end] != 0 {
-		p.enter(c.steps[end].last.Add(1+shorterThan(rng, c.states[labels[end]].leave, routing.MaxDuration)), 0)
+		p.enter(c.steps[end].last.Add(1+shorterThan(rng, leaving[labels[end]], routing.MaxDuration)), 0)
 	}
 	return p
+}
+
+// crossGap adds what happened between step i and the one before it.
+func (c *chain) crossGap(p *path, rng *rand.Rand, i int, before, after uint8) {
+	s := &c.steps[i]
+	// A call's own moment keeps the state that it was seen in.
+	calm := span{c.steps[i-1].last + 1, s.first}
+	gap := calm.to.Sub(calm.from)
+	if before != 0 {
+		calm.from = calm.from.Add(shorterThan(rng, c.states[before].leaveRate(s.stressed), gap))
+	}
+	if after != 0 {
+		calm.to = calm.to.Add(-shorterThan(rng, c.states[after].leaveRate(s.stressed), gap))
+	}
+	if calm.from < calm.to {
+		p.enter(calm.from, 0)
+		c.addUnseen(p, rng, calm, s.stressed)
+	}
+	p.enter(calm.to, after)
 }
 
 // addUnseen adds the spells that may have come and gone between two calls.

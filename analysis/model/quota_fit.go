@@ -82,7 +82,6 @@ func (m *Model) refusalLatency(r *route) time.Duration {
 			}
 		}
 	}
-	const roundTripMS = 50
 	return Duration(float32(median(latencies, roundTripMS)))
 }
 

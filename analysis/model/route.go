@@ -185,6 +185,7 @@ func (m *Model) fitStates(r *route, stress []span) {
 		r.countFailures(k, &all[k], &all[0])
 	}
 	m.keepExamples(r)
+	r.chain.countTrials()
 	r.chain.ids, r.chain.tallies = nil, nil
 }
 

@@ -33,9 +33,12 @@ type symbol struct {
 	after routing.Class
 }
 
+// first reports whether the call was no retry.
+func (s symbol) first() bool { return s.after == routing.Accepted }
+
 // repeats reports whether the call failed just as the one before it did.
 func (s symbol) repeats() bool {
-	return s.after != routing.Accepted && (s.class == s.after || s.cut && s.after == routing.Timeout)
+	return !s.first() && (s.class == s.after || s.cut && s.after == routing.Timeout)
 }
 
 func (s symbol) failed() bool { return s.cut || s.speed < 0 && s.class != saysNothing }

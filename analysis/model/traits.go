@@ -188,8 +188,8 @@ func (f *faultFit) strikes(p pattern) bool {
 }
 
 func (f *faultFit) improve(start faultRates) {
-	type trials struct{ struck, tried faultRates }
-	sums := make([]trials, len(f.routes))
+	type sum struct{ struck, tried faultRates }
+	sums := make([]sum, len(f.routes))
 	var prone, all float64
 	for i, p := range f.patterns {
 		chance := f.proneness(p)

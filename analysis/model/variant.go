@@ -21,9 +21,11 @@ type variant struct {
 }
 
 type routeDraw struct {
-	path   *path
-	states []stateDraw
-	echo   [routing.NumClasses]float64
+	path *path
+	// failing, by stay in the path, is the chance that a call fails.
+	failing []float64
+	states  []stateDraw
+	echo    [routing.NumClasses]float64
 	// level scales every latency; tilt steepens its growth with size; verbosity scales answers' lengths.
 	level, tilt, verbosity float64
 }
@@ -82,6 +84,13 @@ func (r *route) draw(rng *rand.Rand, variant int) routeDraw {
 	for k := range r.states {
 		d.states = append(d.states, r.states[k].draw(rng))
 	}
+	for stay, k := range d.path.states {
+		failing := d.states[k].failing
+		if seen := d.path.seen[stay]; k > 0 && seen.all > 0 && r.states[k].spells == 0 && failing > 0 {
+			failing = seen.drawFailing(rng, failing)
+		}
+		d.failing = append(d.failing, failing)
+	}
 	return d
 }
 
@@ -93,19 +102,18 @@ func (s *state) draw(rng *rand.Rand) stateDraw {
 			d.upTo = append(d.upTo, classShare{routing.Class(class), d.failing})
 		}
 	}
-	total := max(d.failing+gamma(rng, s.runs), math.SmallestNonzeroFloat64)
-	d.failing /= total
 	for i := range d.upTo {
-		d.upTo[i].upTo /= total
+		d.upTo[i].upTo /= d.failing
 	}
+	d.failing /= max(d.failing+gamma(rng, s.runs), math.SmallestNonzeroFloat64)
 	return d
 }
 
-// failure returns the class that a draw u in [0, 1) fails with, or Accepted.
-func (d *stateDraw) failure(u float64) routing.Class {
-	if u < d.failing {
+// failure returns the class that a draw u in [0, 1) fails with, or Accepted, when a share of the calls fail.
+func (d *stateDraw) failure(u, failing float64) routing.Class {
+	if u < failing {
 		for _, share := range d.upTo {
-			if u < share.upTo {
+			if u < share.upTo*failing {
 				return share.class
 			}
 		}
