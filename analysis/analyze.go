@@ -117,6 +117,9 @@ func (in *Inputs) measureGroups() []Group {
 	return groups
 }
 
+// fewestCallers keeps the retries of an unlucky request or two from passing for an incident.
+const fewestCallers = 3
+
 // Incidents returns the incidents that the model found, in order of time.
 func (in *Inputs) Incidents() []Incident {
 	incidents := []Incident{}
@@ -125,12 +128,18 @@ func (in *Inputs) Incidents() []Incident {
 	}
 	t := in.Trace
 	for _, found := range in.Model.Incidents() {
-		route, failed := uint16(in.routeIndex(found.Route)), 0.0
+		route, callers, failed := uint16(in.routeIndex(found.Route)), 0, 0.0
 		first := sort.Search(len(t.Requests), func(i int) bool { return t.Requests[i].Arrival >= found.From })
 		for i := first; i < len(t.Requests) && t.Requests[i].Arrival <= found.To; i++ {
-			if t.Requests[i].Outcome != routing.Accepted && slices.ContainsFunc(t.AttemptsOf(i), func(a model.Attempt) bool { return a.Route == route }) {
+			if !slices.ContainsFunc(t.AttemptsOf(i), func(a model.Attempt) bool { return a.Route == route }) {
+				continue
+			}
+			if callers++; t.Requests[i].Outcome != routing.Accepted {
 				failed += t.WeightOf(i) / in.tracedShare
 			}
+		}
+		if callers < fewestCallers {
+			continue
 		}
 		incidents = append(incidents, Incident{
 			Route: found.Route, Kind: found.Kind, From: found.From.UTC(), To: found.To.UTC(), Failed: figure.Number(found.Failed),

@@ -46,6 +46,16 @@ type shape struct {
 	group int // or filteredOut
 }
 
+// described counts the fields that the rows have a value for.
+func (s *shape) described() (n int) {
+	for _, value := range s.values {
+		if value != "" && value != "default" {
+			n++
+		}
+	}
+	return n
+}
+
 // isCall reports whether the rows are calls to a provider.
 func (s *shape) isCall() bool { return s.event == eventAttempt || s.event == eventEvidence }
 

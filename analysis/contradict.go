@@ -38,19 +38,28 @@ func unhurried(w *routing.Workload, m *move) bool {
 	return (w.Contract.Deadline == 0 || 2*duration(m.endMS()) < w.Contract.Deadline) && (w.MaxAttempts == 0 || m.number+1 < w.MaxAttempts)
 }
 
+// mostAttempts returns how many attempts a step allows, whatever their class.
+func mostAttempts(s *routing.Step) int {
+	retries := s.Retries
+	for _, n := range s.RetriesByClass {
+		retries = max(retries, n)
+	}
+	return retries + 1
+}
+
 const stacked = "; another layer, such as an SDK, may be retrying too"
 
 var rules = []rule{
-	{0, func(w *routing.Workload, m *move) (bool, bool) { return true, m.nth == w.Chain[m.step].Retries+1 },
+	{0, func(w *routing.Workload, m *move) (bool, bool) { return true, m.nth == mostAttempts(&w.Chain[m.step]) },
 		func(w *routing.Workload, m *move, route string) string {
-			return fmt.Sprintf("requests made more attempts on %q than the %d that the policy allows", route, w.Chain[m.step].Retries+1) + stacked
+			return fmt.Sprintf("requests made more attempts on %q than the %d that the policy allows", route, mostAttempts(&w.Chain[m.step])) + stacked
 		}},
 	{0, func(w *routing.Workload, m *move) (bool, bool) { return w.MaxAttempts > 0, m.number == w.MaxAttempts },
 		func(w *routing.Workload, _ *move, _ string) string {
 			return fmt.Sprintf("requests made more attempts than max_attempts, which is %d", w.MaxAttempts) + stacked
 		}},
 	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
-		return w.Chain[m.step].Timeout > 0, exceeds(m.latencyMS(), w.Chain[m.step].Timeout)
+		return w.Chain[m.step].Timeout > 0 && (!w.Chain[m.step].UntilFirstToken || !m.request.Stream), exceeds(m.latencyMS(), w.Chain[m.step].Timeout)
 	}, func(w *routing.Workload, m *move, route string) string {
 		return fmt.Sprintf("attempts outlasted their timeout, such as %s against %s on %q", show(m.latencyMS()), w.Chain[m.step].Timeout, route)
 	}},
@@ -77,7 +86,8 @@ var rules = []rule{
 		}},
 	{0.3, func(w *routing.Workload, m *move) (bool, bool) {
 		retry := w.RetryFor(m.step)
-		due := retry.On().Has(m.Class) && m.nth < w.Chain[m.step].Retries && retry.Budget == nil && w.Chain[m.step].MinBudget == 0
+		due := retry.On().Has(m.Class) && m.nth < w.Chain[m.step].Retries && retry.Budget == nil && w.Chain[m.step].MinBudget == 0 &&
+			w.Chain[m.step].RetriesByClass == nil
 		return due && !m.overlapping && !m.vetoable && unhurried(w, m), !m.retried
 	}, func(_ *routing.Workload, m *move, route string) string {
 		return fmt.Sprintf("failures that the policy retries were not retried, such as %s on %q", m.Class, route)
@@ -113,6 +123,9 @@ var rules = []rule{
 func (in *Inputs) warnOfContradictions() {
 	const most = 4
 	found := in.contradictions(in.Current)
+	if in.overfolded >= leastBreaches {
+		found = append(found, fmt.Sprintf("%d rows count more calls than the policy allows", in.overfolded)+stacked)
+	}
 	if in.Inferred && len(found) > 0 {
 		in.warn("no one policy explains the whole log, so what rests on the inferred one is rough: %s; name the real policy, or keep to a period with --since and --until", found[0])
 		return

@@ -147,7 +147,8 @@ func (f *fill) latency(g *gap, i int) spread {
 	if g.first.class == routing.Timeout {
 		ms = quickMS
 	}
-	return spread{ms, math.Pow(ms/2+quickMS, 2)}
+	doubt := ms/2 + quickMS
+	return spread{ms, doubt * doubt}
 }
 
 // length returns the time from the end of the first failure to the start of what follows the last.
@@ -227,7 +228,8 @@ func (r *reader) improve(best *fill, g *gap, s story, score float64) {
 		length := f.length(g)
 		variance := length.variance + overheadMS*overheadMS
 		// Student's t with three degrees of freedom: a gateway's pause must not pass for an attempt.
-		f.score -= math.Log(variance)/2 + 2*math.Log1p(math.Pow(g.lengthMS()-length.mean-overheadMS, 2)/variance/3)
+		miss := g.lengthMS() - length.mean - overheadMS
+		f.score -= math.Log(variance)/2 + 2*math.Log1p(miss*miss/variance/3)
 		if f.score > best.score {
 			*best = f
 		}

@@ -112,12 +112,21 @@ workloads:
 func TestCoverageIsUnknownWhereRowsMayHideCalls(t *testing.T) {
 	for name, log := range map[string]string{
 		"uncounted":      "started_at,latency_ms,outcome,covers\n1772323200,900,accepted,hop\n",
-		"no attempt": "event,operation_id,started_at,latency_ms,outcome\nrequest,a,1772323200,900,accepted\n",
+		"no attempt":     "event,operation_id,started_at,latency_ms,outcome\nrequest,a,1772323200,900,accepted\n",
 		"missing number": "started_at,latency_ms,outcome,operation_id,attempt\n1772323200,900,overload,a,1\n1772323205,900,accepted,a,3\n",
 	} {
 		in, _ := analyze(t, storeOf(t, log), nil)
 		if expectWarning(t, in.Warnings, "may hide attempts"); in.Coverage.Opaque != 1 || in.Coverage.Share.Known() || in.Coverage.Advice == "" {
 			t.Errorf("%s: %+v", name, in.Coverage)
+		}
+	}
+}
+
+func TestCountedCallsShowStackedRetries(t *testing.T) {
+	for calls, stacked := range map[string]bool{"2": false, "6": true} {
+		log := "started_at,workload,latency_ms,route,outcome,upstream_attempts\n" + strings.Repeat("1772323200,chat,2000,main,accepted,"+calls+"\n", 3)
+		if in, _ := analyze(t, storeOf(t, log), policyOf(twoSteps)); mentions(in.Warnings, "may be retrying too") != stacked {
+			t.Errorf("%s calls: %q", calls, in.Warnings)
 		}
 	}
 }

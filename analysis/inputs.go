@@ -99,6 +99,8 @@ type Inputs struct {
 	firstTokenMS []float32
 	// untraced and tallied, by group, add up the requests that the trace leaves out, and all of them.
 	untraced, tallied []tally
+	// overfolded counts the rows whose upstream_attempts is more than the current policy allows.
+	overfolded int
 	// tracedShare is the share of the requests that the trace keeps.
 	tracedShare float64
 	// usualUSD, by route, stands in for the cost of an answer that has neither a cost nor tokens. It may be NaN.

@@ -199,3 +199,14 @@ func TestLogWithoutAnswersHasNoInventedFigures(t *testing.T) {
 	}
 	expectWarning(t, in.Warnings, `cost is unknown on "main"`)
 }
+
+func TestRequestRowNamesAndTimesItsAttempts(t *testing.T) {
+	_, a := analyze(t, storeOf(t, `
+event,operation_id,workload,started_at,latency_ms,outcome
+request,a,chat,1772323200,1500,accepted
+attempt,a,,1772323200.4,1000,accepted
+`), nil)
+	if m := a.Workloads["chat"]; m == nil || m.Attempts != 1 || m.AcceptedP50.Value != 1500 {
+		t.Errorf("got %s", must(json.Marshal(a.Workloads)))
+	}
+}

@@ -79,18 +79,16 @@ func (r *reader) settlePrices(ctx context.Context) error {
 func (r *reader) priceRoute(route *routing.Route, bills []bill) (PriceSource, error) {
 	listed, err := r.opts.Prices.price(route)
 	stated := r.statedPrice(route)
-	source, price := PriceUnknown, routing.Price{}
+	source, price := PriceInPolicy, stated
 	switch {
 	case listed.Known():
 		source, price = PriceListed, listed
 		if stated.Known() && !samePrice(stated, listed) {
 			r.warn("route %q: %s overrides the policy's price", route.Name, r.opts.Prices.file)
 		}
-	case stated.Known():
-		source, price = PriceInPolicy, stated
-	default:
-		if price = inferPrice(bills); price.Known() {
-			source = PriceInferred
+	case !stated.Known():
+		if source, price = PriceInferred, inferPrice(bills); !price.Known() {
+			source = PriceUnknown
 		}
 	}
 	price.Abandoned = stated.Abandoned

@@ -112,10 +112,9 @@ func (q *request) assemble(key uint64, rows []call) {
 	if q.conclude(); q.final >= 0 {
 		q.lead.quality = q.attempts[q.final].quality
 	}
-	if whole != nil {
+	if q.group = q.lead.group; whole != nil {
 		q.overrule(whole)
 	}
-	q.group = q.lead.group
 }
 
 // standsInFor reports whether the row is the gateway's refusal, before c began, to call another route.
@@ -167,6 +166,9 @@ func (q *request) offsetMS(i int) float64 {
 func (q *request) overrule(whole *call) {
 	if len(q.attempts) > 0 && whole.event == eventCacheHit {
 		return
+	}
+	if whole.described() > q.lead.described() { // some logs name the workload and its owner only once
+		q.group = whole.group
 	}
 	q.stated, q.outcome = true, whole.class
 	q.latencyMS, q.ttftMS = orElse(whole.latencyMS, q.latencyMS), orElse(whole.ttftMS, q.ttftMS)

@@ -132,8 +132,13 @@ func (r *reader) scan(ctx context.Context, condition string, visit func(key uint
 		if len(rows) == maxRowsPerRequest {
 			return fmt.Errorf("over %d rows share one operation_id; it must identify one request, not a session or a job", maxRowsPerRequest)
 		}
-		if r.scanned++; r.scanned%progressRows == 0 && r.opts.Progress != nil {
-			r.opts.Progress(r.scanned, r.rows)
+		if r.scanned++; r.scanned%progressRows == 0 {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if r.opts.Progress != nil {
+				r.opts.Progress(r.scanned, r.rows)
+			}
 		}
 		rows = append(rows, blank)
 		c := &rows[len(rows)-1]

@@ -55,7 +55,12 @@ func (r *reader) newTracer(ctx context.Context) (*tracer, error) {
 	case size > 2*model.MaxRequests:
 		return nil, tooManyRequests()
 	}
+	var names []string
+	for _, route := range r.Routes {
+		names = append(names, route.Name)
+	}
 	t.Trace = model.Trace{
+		Routes:           names,
 		Groups:           r.groups,
 		Requests:         make([]model.Request, 0, size),
 		Attempts:         make([]model.Attempt, 0, size),
@@ -69,9 +74,6 @@ func (r *reader) newTracer(ctx context.Context) (*tracer, error) {
 	r.tracedShare = float64(t.lastKey) / math.MaxUint64
 	r.Roles, r.Operation = make([]Role, 0, size), -1
 	r.Quality, r.firstTokenMS = optional[float32](r.has("quality_score"), size), optional[float32](r.has("ttft_ms"), size)
-	for _, route := range r.Routes {
-		t.Trace.Routes = append(t.Trace.Routes, route.Name)
-	}
 	if r.opts.Operation == "" {
 		return t, nil
 	}

@@ -55,6 +55,9 @@ func hiddenSteps(w *routing.Workload, row *call, step int) []int {
 func (r *reader) unfold(q *request, i int, w *routing.Workload) []call {
 	row := &q.attempts[i]
 	steps := hiddenSteps(w, row, stepOf(w, r.Routes[row.route].Name, 0))
+	if step := steps[len(steps)-1]; step >= 0 && len(steps)-slices.Index(steps, step) > mostAttempts(&w.Chain[step]) {
+		r.overfolded++
+	}
 	var calls []call
 	var waits []float64
 	left, guessed, nth := row.latencyMS, 0.0, 0

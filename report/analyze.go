@@ -69,7 +69,7 @@ func analyzeHeadline(a *analysis.Analysis) string {
 		commonest := largestFirst(m.Failures, func(n figure.Number) figure.Number { return n })[0]
 		return fmt.Sprintf("No request got an accepted answer. The commonest outcome was %s.", commonest)
 	}
-	return fmt.Sprintf("%s of requests got an accepted answer, %s at the first attempt. Their p99 is %s, and the cost of each is %s.",
+	return fmt.Sprintf("%s of requests got an accepted answer, %s at the first attempt. Accepted p99 is %s, and cost per accepted answer is %s.",
 		Share(m.AcceptedRate.Value), Share(m.PrimaryRate.Value), Ms(m.AcceptedP99.Value), USD(m.CostPerAccepted.Value))
 }
 

@@ -16,7 +16,7 @@ import (
 var monday = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
 
 // historyOf has one request a minute. usd gives its cost, or NaN for no request.
-func historyOf(length time.Duration, usd func(after time.Duration) float64, incidents ...model.Incident) *history {
+func historyOf(length time.Duration, usd func(after time.Duration) float64, incidents ...analysis.Incident) *history {
 	h := newHistory(analysis.Window{From: monday, To: monday.Add(length - time.Minute)}, []model.Group{{}}, incidents)
 	for after := time.Duration(0); after < length; after += time.Minute {
 		if cost := usd(after); !math.IsNaN(cost) {
@@ -37,12 +37,14 @@ func TestWeekendsCountAsOftenAsInAMonth(t *testing.T) {
 }
 
 func TestIncidentsAreDrawnApartFromDays(t *testing.T) {
-	var incidents []model.Incident
+	var incidents []analysis.Incident
 	for d := range 5 {
-		from := routing.At(monday.Add(time.Duration(2*d) * day))
-		incidents = append(incidents, model.Incident{From: from, To: from.Add(59 * time.Minute)})
+		from := monday.Add(time.Duration(2*d) * day)
+		incidents = append(incidents, analysis.Incident{From: from, To: from.Add(59 * time.Minute)})
 	}
-	h := historyOf(10*day, func(after time.Duration) float64 { return map[bool]float64{true: 11, false: 1}[after%(2*day) < time.Hour] }, incidents...)
+	h := historyOf(10*day, func(after time.Duration) float64 {
+		return map[bool]float64{true: 11, false: 1}[after%(2*day) < time.Hour]
+	}, incidents...)
 	f := h.forecast(1, nil)
 	expect(t, "an ordinary day", h.evidence().days[0].usd, 1440, 1e-9)
 	expect(t, "incidents in a month", f.IncidentsUSD, 15*600, 1e-3)
@@ -60,7 +62,9 @@ func TestWeakLogsSaySo(t *testing.T) {
 		"a week's pattern":         historyOf(4*day, flat),
 		"too calm":                 historyOf(14*day, flat),
 		"% a week":                 historyOf(21*day, func(after time.Duration) float64 { return 1 + after.Hours()/1000 }),
-		"10 days without":          historyOf(20*day, func(after time.Duration) float64 { return map[bool]float64{true: 1, false: math.NaN()}[after < 5*day || after >= 15*day] }),
+		"10 days without": historyOf(20*day, func(after time.Duration) float64 {
+			return map[bool]float64{true: 1, false: math.NaN()}[after < 5*day || after >= 15*day]
+		}),
 	} {
 		f := h.forecast(1, []Outage{{MeanHourUSD: 100}})
 		if !strings.Contains(strings.Join(f.Caveats, " "), says) {

@@ -39,7 +39,7 @@ type spell struct {
 // edgeSlack is how much of a day may be missing at an end of the log: the first request comes a little after the start.
 const edgeSlack = day / 50
 
-func newHistory(window analysis.Window, groups []model.Group, incidents []model.Incident) *history {
+func newHistory(window analysis.Window, groups []model.Group, incidents []analysis.Incident) *history {
 	h := &history{from: routing.At(window.From), to: routing.At(window.To)}
 	// A long log is cut at midnights, to tell weekends apart. A short one has no hours to spare for that.
 	if h.origin = h.from; window.Duration() >= 8*day {
@@ -57,10 +57,11 @@ func newHistory(window analysis.Window, groups []model.Group, incidents []model.
 	for _, in := range incidents {
 		// Trouble that comes back this soon is one event, and must be drawn as one.
 		const lull = 5 * time.Minute
-		if last := len(h.spells) - 1; last >= 0 && in.From <= h.spells[last].to.Add(lull) {
-			h.spells[last].to = max(h.spells[last].to, in.To)
+		from, to := routing.At(in.From), routing.At(in.To)
+		if last := len(h.spells) - 1; last >= 0 && from <= h.spells[last].to.Add(lull) {
+			h.spells[last].to = max(h.spells[last].to, to)
 		} else {
-			h.spells = append(h.spells, spell{from: in.From, to: in.To})
+			h.spells = append(h.spells, spell{from: from, to: to})
 		}
 	}
 	return h

@@ -88,7 +88,7 @@ func Run(ctx context.Context, q Question) (*Result, error) {
 // keepBooks returns the charges to split and the history to forecast from, and fills in the workloads' figures.
 func (r *Result) keepBooks(ctx context.Context, q Question, policy *routing.Policy) (*ledger, *history, error) {
 	in := q.Inputs
-	past := newHistory(in.Window, in.Trace.Groups, in.Model.Incidents())
+	past := newHistory(in.Window, in.Trace.Groups, in.Incidents())
 	if !q.Conditions.Changed() {
 		for name, m := range in.MeasureBy(func(g int) string { return in.Trace.Groups[g].Workload }) {
 			r.Workloads[name] = &Workload{m.Requests, m.Set}
