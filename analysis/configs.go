@@ -2,26 +2,31 @@ package analysis
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/routing/gateway"
 )
 
-// SettleConfigs lets the log say what a LiteLLM config does not: whether it runs as the proxy, which
-// cools deployments down otherwise than an SDK Router. Only the proxy hides failures or logs rejections.
+// SettleConfigs tells gateways' configs what only the log can; see [gateway.Log].
 func SettleConfigs(ctx context.Context, store *ingest.Store, configs []*gateway.Config) error {
-	if !slices.ContainsFunc(configs, func(c *gateway.Config) bool { return c.Gateway == "litellm" }) {
+	if !slices.ContainsFunc(configs, func(c *gateway.Config) bool { return c.Gateway != "" }) {
 		return nil
 	}
-	const query = `SELECT EXISTS (FROM log JOIN sources USING (source_id)
-		WHERE covers = 'first_failure' OR event = 'rejection' AND sources.format LIKE 'litellm%')`
-	var proxy bool
-	if err := store.DB().QueryRowContext(ctx, query).Scan(&proxy); err != nil || !proxy {
+	// Unlike an SDK Router, LiteLLM's proxy hides failures and logs its own rejections.
+	const query = `SELECT coalesce(bool_or(covers = 'first_failure' OR event = 'rejection' AND sources.format LIKE 'litellm%'), false),
+		coalesce(to_json(list(DISTINCT workload)), '[]')::VARCHAR FROM log JOIN sources USING (source_id)`
+	var log gateway.Log
+	var workloads []byte
+	if err := store.DB().QueryRowContext(ctx, query).Scan(&log.FromProxy, &workloads); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(workloads, &log.Workloads); err != nil {
 		return err
 	}
 	for _, c := range configs {
-		if err := c.AssumeProxy(); err != nil {
+		if err := c.Settle(log); err != nil {
 			return err
 		}
 	}

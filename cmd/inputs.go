@@ -113,6 +113,9 @@ func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Opt
 		if err != nil {
 			return o, err
 		}
+		if o.Current != nil {
+			config.AlignWith(o.Current)
+		}
 		o.Candidates = append(o.Candidates, config.Policy)
 	}
 	if f.prices != "" {

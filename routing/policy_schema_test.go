@@ -170,3 +170,20 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 		}
 	}
 }
+
+func TestTheReferenceHasEveryKey(t *testing.T) {
+	page, err := os.ReadFile("../docs/policy.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	yamlfile.SchemaOf(reflect.TypeFor[Policy](), nil, func(owner reflect.Type, key string, _ yamlfile.Schema) {
+		if key != "" && !regexp.MustCompile("[`{]"+key+"[`:]").Match(page) {
+			t.Errorf("docs/policy.md lacks %s of %s", key, owner.Name())
+		}
+	})
+	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	if _, err := ParsePolicy("docs/policy.md", []byte(example)); err != nil {
+		t.Error(err)
+	}
+}

@@ -106,7 +106,7 @@ func (x *examiner) neverTrips(route *routing.Route, b routing.Breaker, users []*
 	}
 
 	attempts := map[*subject]float64{}
-	busy, busiest := 0.0, 0.0
+	var busy, busiest float64
 	for _, s := range users {
 		attempts[s] = s.outageAttempts(route.Name, b)
 		if x.log == nil && s.traffic.RateAssumed {

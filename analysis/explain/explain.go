@@ -131,20 +131,13 @@ func (x *examiner) choose(only []string) (indexes []int, err error) {
 	return indexes, nil
 }
 
-// inUse returns the workloads that callers ask for: those with traffic in the log. Without
-// a log it is all of them, but for a gateway's models that are only there to be fallen back to.
+// inUse returns the workloads that callers ask for, going by the log if there is one.
 func (x *examiner) inUse() (indexes []int) {
-	backups := map[string]bool{}
-	for _, w := range x.policy.Workloads {
-		for _, s := range w.Chain[1:] {
-			for _, m := range s.Members() {
-				backups[m.Route] = true
-			}
-		}
+	if x.log == nil {
+		return x.config.Entries()
 	}
-	for i, w := range x.policy.Workloads {
-		backup := x.Gateway == "litellm" && len(w.Chain) == 1 && backups[w.Chain[0].Members()[0].Route]
-		if x.log == nil && !backup || x.log != nil && len(x.log.requests[i]) > 0 {
+	for i, requests := range x.log.requests {
+		if len(requests) > 0 {
 			indexes = append(indexes, i)
 		}
 	}

@@ -87,7 +87,7 @@ func writeBifrost(w *writer) ([]byte, error) {
 
 // addProvider returns the name of a route's provider, which it adds unless it is there.
 func (w *writer) addProvider(file *bifrostFile, r *routing.Route, workload *routing.Workload, step int) string {
-	name, url, known := w.provider(r)
+	name, url := w.provider(r)
 	rule := workload.RetryFor(step)
 	p := bifrostProvider{Network: bifrostNetwork{
 		URL:      strings.TrimSuffix(strings.TrimSuffix(url, "/"), "/v1"), // which Bifrost adds
@@ -98,7 +98,7 @@ func (w *writer) addProvider(file *bifrostFile, r *routing.Route, workload *rout
 		CapMS:  capOf(rule).Milliseconds(),
 	}}
 	// A provider has one address, so a route with its own is a provider of its own.
-	if !known || url != "" {
+	if url != "" {
 		p.Custom, name = map[string]string{"base_provider_type": name}, resourceName(r.Name)
 	}
 	if _, there := file.Providers[name]; !there {

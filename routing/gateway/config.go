@@ -34,6 +34,8 @@ type Config struct {
 
 	source   source
 	settings []Setting
+	// takesAll is the workload that was given the whole log, if any.
+	takesAll string
 }
 
 // source is a gateway's file, parsed.
@@ -42,8 +44,8 @@ type source struct {
 	text    []byte
 	root    *node // the list of its documents
 	dialect *dialect
-	// proxyLog is set once a log has shown that LiteLLM runs as the proxy.
-	proxyLog bool
+	// log is what a log has shown, once there is one.
+	log *Log
 }
 
 // dialect is what the package knows of one gateway.
@@ -56,7 +58,7 @@ type dialect struct {
 }
 
 var dialects = []*dialect{
-	{"litellm", func(n *node) bool { return n.has("model_list", "router_settings", "litellm_settings", "proxy_config") }, readLiteLLM, writeLiteLLM},
+	{"litellm", func(n *node) bool { return n.has("model_list", "router_settings", "litellm_settings", helmKey) }, readLiteLLM, writeLiteLLM},
 	{"portkey", func(n *node) bool {
 		return n.has("targets", "strategy", "virtual_key", "provider", "override_params", "retry")
 	}, readPortkey, writePortkey},
@@ -111,22 +113,6 @@ func Parse(name string, text []byte) (*Config, error) {
 	return &Config{Policy: p, source: source{file: name, text: text}}, nil
 }
 
-// AssumeProxy reads a LiteLLM config again as the proxy's, unless the file says how it is run.
-// Policy keeps its address. Other configs stay as they are.
-func (c *Config) AssumeProxy() error {
-	if c.Gateway != "litellm" {
-		return nil
-	}
-	c.source.proxyLog = true
-	again, err := c.source.read()
-	if err != nil {
-		return err
-	}
-	*c.Policy = *c.inherited(again.Policy)
-	c.Assumes = again.Assumes
-	return nil
-}
-
 // Text returns the file of a hindcast policy. For a gateway's config, which may hold keys, it returns nil.
 func (c *Config) Text() []byte {
 	if c.Gateway != "" {
@@ -146,6 +132,7 @@ func (s source) read() (*Config, error) {
 	if s.dialect.read(r); r.err != nil {
 		return nil, r.err
 	}
+	r.takeUnnamedTraffic()
 	slices.SortStableFunc(r.Notes, func(a, b Note) int { return cmp.Compare(a.Line, b.Line) })
 	return &r.Config, nil
 }
@@ -177,6 +164,9 @@ func (c *Config) Warnings() []string {
 		return nil
 	}
 	warnings := []string{fmt.Sprintf("%s: read as %s", c.source.file, c.Assumes)}
+	if c.takesAll != "" {
+		warnings = append(warnings, fmt.Sprintf("%s: the log does not say which model was asked for, so every request is taken to be for %q", c.source.file, c.takesAll))
+	}
 	for _, n := range c.Notes {
 		verdict := "has no effect"
 		if n.Kind == NotModelled || n.Kind == Stacked {

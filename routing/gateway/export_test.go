@@ -132,3 +132,24 @@ func TestExportRefusesAChainOutsideItsContract(t *testing.T) {
 		t.Errorf("err = %v", err)
 	}
 }
+
+func TestRoutesAreAlignedAcrossGateways(t *testing.T) {
+	const policy = `{version: 1, workloads: {chat: {chain: [{routes: {main: 1, own: 1}}, {route: backup}]}}, routes: {
+		main: {provider: google, model: a}, own: {provider: acme, model: b}, backup: {provider: openai, model: c}}}`
+	current := mustParse(t, policy).Policy
+	for _, to := range Names() {
+		c := mustParse(t, string(mustExport(t, policy, to).Text))
+		if c.AlignWith(current); c.Policy.Check() != nil || len(c.Policy.Routes) != 3 {
+			t.Fatalf("%s: %v\n%s", to, c.Policy.Check(), c.Policy.YAML())
+		}
+		for _, r := range c.Policy.Routes {
+			if i := current.RouteIndex(r.Name); i < 0 || current.Routes[i].Model != r.Model {
+				t.Errorf("%s: route %s of model %s is not the policy's", to, r.Name, r.Model)
+			}
+		}
+	}
+	moved := mustParse(t, `{"provider": "azure-openai", "override_params": {"model": "c"}}`)
+	if moved.AlignWith(current); moved.Policy.Routes[0].Name == "backup" {
+		t.Error("the same model at another provider is another route")
+	}
+}

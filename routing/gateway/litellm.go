@@ -39,13 +39,18 @@ const ownCallback = "hindcast_callback"
 // runsAs is the comment that says how LiteLLM is run, where the sections of the file mislead.
 var runsAs = regexp.MustCompile(`# *hindcast: *(proxy|sdk)\b`)
 
+// helmKey is where the Helm chart's values hold the config.
+const helmKey = "proxy_config"
+
+func litellmRoot(documents *node) *node {
+	return first(documents.get("0", helmKey), documents.get("0"))
+}
+
 func readLiteLLM(r *reader) {
-	// The Helm chart's values hold the config under proxy_config.
-	top := r.source.root.items[0]
-	root := first(top.get("proxy_config"), top)
+	root := litellmRoot(r.source.root)
 	l := &litellm{
 		reader: r, router: root.get("router_settings"), global: root.get("litellm_settings"),
-		proxy: root.has("general_settings") || root != top || r.source.proxyLog || bytes.Contains(r.source.text, []byte(ownCallback)), byName: map[string]*modelGroup{},
+		proxy: root.has("general_settings") || root.key == helmKey || r.source.log != nil && r.source.log.FromProxy || bytes.Contains(r.source.text, []byte(ownCallback)), byName: map[string]*modelGroup{},
 	}
 	if m := runsAs.FindSubmatch(r.source.text); m != nil {
 		l.proxy = string(m[1]) == "proxy"

@@ -138,7 +138,7 @@ func (l *litellmWriter) addModels(name string, g *writtenGroup, several bool) {
 	for order, s := range g.steps {
 		for _, member := range s.Routes {
 			r := l.route(member.Route)
-			provider, url, _ := l.provider(r)
+			provider, url := l.provider(r)
 			m := litellmModel{Name: name, Info: litellmInfo{Context: r.ContextTokens}, Params: litellmParams{
 				Model: either(provider == "", "", provider+"/") + l.model(r), APIBase: url, APIKey: "os.environ/" + keyVariable(r), Region: r.Region,
 				Timeout: s.Timeout.Seconds(), StreamTimeout: s.FirstTokenTimeout.Seconds(),

@@ -80,10 +80,28 @@ func TestLiteLLMProxyCountsOnlyARequestsFirstFailure(t *testing.T) {
 func TestALogCanShowThatItIsTheProxy(t *testing.T) {
 	c := mustParse(t, litellmConfig("fallbacks: [{a: [b]}]"))
 	held := c.Policy
-	if err := c.AssumeProxy(); err != nil || !held.Routes[0].Breakers[0].FirstFailureOnly || !strings.Contains(c.Assumes, "as the proxy") {
+	if err := c.Settle(Log{FromProxy: true, Workloads: []string{"a"}}); err != nil || !held.Routes[0].Breakers[0].FirstFailureOnly || !strings.Contains(c.Assumes, "as the proxy") {
 		t.Fatalf("%v: read as %s", err, c.Assumes)
 	}
 	if _, err := c.Rewrite(valuesOf(c, map[string]float64{"router_settings.allowed_fails": 2})); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestALogWithoutModelNamesGoesToTheOnlyEntry(t *testing.T) {
+	unnamed := func(string) string { return "default" }
+	for fallbacks, want := range map[string]int{"[{b: [a, c]}]": 1, "[{b: [a]}]": -1} {
+		c := mustParse(t, litellmConfig("fallbacks: "+fallbacks))
+		if err := c.Settle(Log{Workloads: []string{"default"}}); err != nil {
+			t.Fatal(err)
+		}
+		values := valuesOf(c, map[string]float64{"router_settings.num_retries": 0})
+		tuned, err := c.With(values)
+		if _, unwritten := c.Rewrite(values); err != nil || unwritten != nil {
+			t.Fatal(err, unwritten)
+		}
+		if c.Policy.MatchWorkload(unnamed) != want || tuned.MatchWorkload(unnamed) != want {
+			t.Errorf("%s: requests go to workload %d, want %d", fallbacks, c.Policy.MatchWorkload(unnamed), want)
+		}
 	}
 }

@@ -150,7 +150,7 @@ func backoffWords(rule routing.RetryRule, retries int) string {
 
 func shareWords(s routing.Step) string {
 	if s.RankBy != nil {
-		return "ranked by " + strings.Trim(fmt.Sprint(s.RankBy), "[]")
+		return "ranked by " + strings.Trim(fmt.Sprintf("%v", s.RankBy), "[]")
 	}
 	total := 0.0
 	for _, m := range s.Members() {

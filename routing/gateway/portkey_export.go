@@ -108,7 +108,7 @@ func (w *writer) portkeyLeaf(r *routing.Route) portkeyTarget {
 		return portkeyTarget{Params: map[string]string{"model": r.Name}}
 	}
 	leaf := portkeyTarget{Name: r.Name, APIKey: "$" + keyVariable(r)}
-	if leaf.Provider, leaf.Host, _ = w.provider(r); r.Model != "" {
+	if leaf.Provider, leaf.Host = w.provider(r); r.Model != "" {
 		leaf.Params = map[string]string{"model": r.Model}
 	}
 	return leaf

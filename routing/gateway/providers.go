@@ -31,27 +31,35 @@ var providerNames = [][3]string{
 	{"sambanova", "sambanova", ""},
 }
 
-// provider returns the gateway's name for a route's provider, and the address to give with it, if any.
-// A provider that the gateway does not know is taken to speak OpenAI's API, and known is false.
-func (w *writer) provider(r *routing.Route) (name, url string, known bool) {
-	given, column := strings.ToLower(r.Provider), slices.Index([]string{"litellm", "portkey", "bifrost"}, w.gateway)
-	if w.roundTrip {
-		return r.Provider, "", true
-	}
+// providerName returns a gateway's name for a provider, however that is spelt, or "".
+func providerName(provider, gateway string) string {
+	provider = strings.ToLower(provider)
+	column := slices.Index([]string{"litellm", "portkey", "bifrost"}, gateway)
 	for _, names := range providerNames {
-		// A route's url is that of an OpenAI-compatible API, which a provider's own adapter may not speak.
-		listed := slices.Contains(names[:], given) || given+"_ai" == names[0]
-		if given != "" && listed && names[column] != "" && (r.URL == "" || given == "openai") {
-			if slices.Contains([]string{"azure", "bedrock", "vertex_ai", "ollama"}, names[0]) {
-				w.remind("add the address, project or cloud credentials that %s needs", names[column])
-			}
-			return names[column], r.URL, true
+		if provider != "" && column >= 0 && (slices.Contains(names[:], provider) || provider+"_ai" == names[0]) {
+			return names[column]
 		}
+	}
+	return ""
+}
+
+// provider returns the gateway's name for a route's provider, and the address to give with it, if any.
+// A provider that the gateway does not know is taken to speak OpenAI's API.
+func (w *writer) provider(r *routing.Route) (name, url string) {
+	if w.roundTrip {
+		return r.Provider, ""
+	}
+	// A route's url is that of an OpenAI-compatible API, which a provider's own adapter may not speak.
+	if name = providerName(r.Provider, w.gateway); name != "" && r.URL == "" {
+		if slices.Contains([]string{"azure", "bedrock", "vertex_ai", "ollama"}, providerName(name, "litellm")) {
+			w.remind("add the address, project or cloud credentials that %s needs", name)
+		}
+		return name, ""
 	}
 	if r.URL == "" {
 		w.remind("give the address of route %s in place of %s", r.Name, noAddress)
 	}
-	return "openai", cmp.Or(r.URL, noAddress), false
+	return "openai", cmp.Or(r.URL, noAddress)
 }
 
 // noAddress can never resolve. With no address at all, the gateway would send the prompts to OpenAI.

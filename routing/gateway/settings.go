@@ -93,17 +93,13 @@ func (c *Config) With(values []float64) (*routing.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.inherited(edited.Policy), nil
-}
-
-// inherited gives a fresh reading of the config what has been learnt since the first.
-func (c *Config) inherited(p *routing.Policy) *routing.Policy {
+	p := edited.Policy
 	p.Replicas = c.Policy.Replicas
 	for i, route := range p.Routes {
 		p.Routes[i] = c.Policy.Routes[i]
 		p.Routes[i].Breakers = route.Breakers
 	}
-	return p
+	return p, nil
 }
 
 func (c *Config) edited(values []float64) (*Config, error) {
@@ -133,8 +129,8 @@ func (c *Config) Rewrite(values []float64) ([]byte, error) {
 		return nil, err
 	}
 	written, err := Parse(c.source.file, text)
-	if err == nil && c.source.proxyLog {
-		err = written.AssumeProxy()
+	if err == nil && c.source.log != nil {
+		err = written.Settle(*c.source.log)
 	}
 	if err != nil || written.Policy.Hash() != simulated.Policy.Hash() {
 		return nil, fmt.Errorf("%s: the edited file would not behave as simulated; make the changes by hand", c.source.file)
