@@ -69,7 +69,7 @@ func fitCurve(points []point, s *scale, like *curve, priorWeight float64) curve 
 	const evidenceToDiffer = 3
 	var best curve
 	bestFit := math.Inf(-1)
-	for _, sds := range []float64{math.Inf(1), 4, 2.5} {
+	for _, sds := range []float64{math.Inf(1), 4, 2.5, 1.5, 0.75} {
 		c := base
 		c.kneeSDs, c.knee = sds, base.centre*math.Exp(sds*s.sd)
 		fit := c.count(points)

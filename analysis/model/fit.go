@@ -69,6 +69,9 @@ type workload struct {
 	sizes         sizeLaw
 	// main is the route that answered it most; others borrow from it.
 	main int
+	// lender stands in for a route that never answered. That is most often a further
+	// fallback, so it is the busiest fallback if that is well known, and else main.
+	lender int
 	// carry is how far a request's pace on one call carries to the next.
 	carry estimate
 }

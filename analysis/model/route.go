@@ -85,6 +85,9 @@ func (m *Model) fitRoutes() {
 		if r.like == nil && i > 0 {
 			r.like = order[0]
 		}
+		if r.answers == 0 && i > 0 {
+			r.like = m.routes[m.lenderTo(r)]
+		}
 		m.fitRoughly(r)
 		m.fitStates(r, union(stress))
 		m.fitTiming(r)
@@ -99,6 +102,16 @@ func (m *Model) fitRoutes() {
 			m.fitTiming(r)
 		}
 	}
+}
+
+// lenderTo picks the route that stands in for one that never answered: the lender of the first workload that r.like serves most.
+func (m *Model) lenderTo(r *route) int {
+	for _, w := range m.workloads {
+		if w.main == r.like.index {
+			return w.lender
+		}
+	}
+	return r.like.index
 }
 
 // peers returns a test of whether two routes serve a workload in common.
@@ -200,9 +213,12 @@ func (r *route) countFailures(k int, c, usual *counts) {
 		n := c.class[class]
 		if requestFaultSet.Has(class) {
 			// These belong to the requests, but for what a state adds well beyond chance.
-			const fewest = 5
-			base := usual.class[class] * (c.verdicts() + n*float64(index(!class.Answered()))) / max(usual.verdicts(), 1)
-			if n -= base; k == 0 || n < max(fewest, base/2+3*math.Sqrt(base)) {
+			const fewest, noticeable = 5, 0.02
+			scale := (c.verdicts() + n*float64(index(!class.Answered()))) / max(usual.verdicts(), 1)
+			base := usual.class[class] * scale
+			// The usual count is itself a matter of chance.
+			chance := math.Sqrt(base + (usual.class[class]+1)*scale*scale)
+			if n -= base; k == 0 || n < max(fewest, base/2+3*chance, noticeable*c.total()) {
 				continue
 			}
 			s.spells |= routing.SetOf(class)

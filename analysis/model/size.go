@@ -194,9 +194,15 @@ func (m *Model) findMainRoutes() {
 			busiest = r
 		}
 	}
-	for w, counts := range answers {
-		if m.workloads[w].main = busiest.index; counts != nil {
-			m.workloads[w].main = slices.Index(counts, slices.Max(counts))
+	const wellKnown = 100
+	for i, counts := range answers {
+		w := &m.workloads[i]
+		if w.main, w.lender = busiest.index, busiest.index; counts == nil {
+			continue
+		}
+		w.main = slices.Index(counts, slices.Max(counts))
+		if counts[w.main], w.lender = 0, w.main; slices.Max(counts) >= wellKnown {
+			w.lender = slices.Index(counts, slices.Max(counts))
 		}
 	}
 }

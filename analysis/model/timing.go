@@ -127,8 +127,8 @@ func (m *Model) fitScales(r *route, samples []sample) {
 		case w == len(m.workloads):
 		case ended >= enough && len(own) < len(samples):
 			r.scales[w] = fitScale(own, r.scale)
-		case r.answers == 0 && m.routes[m.workloads[w].main].scales != nil && m.workloads[w].main != r.index:
-			r.scales[w] = m.routes[m.workloads[w].main].scales[w]
+		case r.answers == 0:
+			r.scales[w] = m.routes[m.workloads[w].lender].scales[w]
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (m *Model) fitTraits() {
 	var weights moments
 	var id uint32
 	for i := range m.trace.Requests {
-		p := pattern{workload: int32(m.workloadFor(uint32(i)))}
+		p, whole := pattern{workload: int32(m.workloadFor(uint32(i)))}, true
 		for j, a := range m.trace.AttemptsOf(i) {
 			passed := faults
 			if a.Class != routing.Accepted {
@@ -48,6 +48,7 @@ func (m *Model) fitTraits() {
 			}
 			// In a spell of a fault, it says more of the route than of the request.
 			state := &m.routes[a.Route].states[m.notes[m.trace.Requests[i].First+uint32(j)].state]
+			whole = whole && (passed < 0 || state.spells == 0)
 			if passed >= 0 && int(p.n) < len(p.verdicts) && state.spells == 0 {
 				p.verdicts[p.n] = verdict{a.Route, uint8(passed)}
 				p.n++
@@ -61,8 +62,11 @@ func (m *Model) fitTraits() {
 			}
 		}
 		t.patternOf[i] = id
-		t.counts[id] += m.trace.WeightOf(i)
-		weights.add(m.trace.WeightOf(i))
+		// Without the verdict that sent it on, a hard request would pass for an ordinary one.
+		if whole {
+			t.counts[id] += m.trace.WeightOf(i)
+			weights.add(m.trace.WeightOf(i))
+		}
 	}
 	for id := range t.counts {
 		t.counts[id] *= weights.effective()
