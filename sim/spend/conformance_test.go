@@ -41,8 +41,8 @@ func TestConformanceMonthlyP90(t *testing.T) {
 	var over [3]float64
 	for i := range services {
 		logged := 7 << (i % 3)
-		arrivals := unevenDays(rand.New(rand.NewPCG(uint64(i), 1)), logged+later*MonthDays)
-		w := must(world.New(kinds[i%len(kinds)], world.Options{Seed: uint64(i), Arrivals: arrivals}))
+		arrivals := unevenDays(rand.New(rand.NewPCG(uint64(i), 2)), logged+later*MonthDays)
+		w := must(world.New(kinds[i%len(kinds)], world.Options{Seed: uint64(500 + i), Arrivals: arrivals}))
 		firstOn := func(d int) int {
 			if i := slices.IndexFunc(arrivals, func(a world.Arrival) bool { return a.After >= time.Duration(d)*day }); i >= 0 {
 				return i

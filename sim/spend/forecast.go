@@ -100,14 +100,14 @@ type dayModel struct {
 	offsets []float64
 	// freedom is how many of the offsets are independent, and seen how many days the mean rests on.
 	freedom, seen float64
-	// sticky widens sums of days that resemble their neighbours.
-	sticky float64
+	// likeness is the correlation of one day's offset with the next.
+	likeness float64
 	// spread is the offsets' standard deviation.
 	spread float64
 }
 
 func newDayModel(e evidence) *dayModel {
-	m := &dayModel{sticky: 1, seen: max(float64(len(e.days)), 1), spread: assumedDaySpread}
+	m := &dayModel{seen: max(float64(len(e.days)), 1), spread: assumedDaySpread}
 	var sums, counts [2]float64 // of weekdays and weekends
 	kind := func(d ordinaryDay) int {
 		if d.weekend && len(e.days) >= enoughDays {
@@ -139,12 +139,8 @@ func newDayModel(e evidence) *dayModel {
 		m.offsets = append(m.offsets, offset)
 	}
 	m.spread = stat.PopStdDev(m.offsets, nil)
-	// A short series understates the likeness of neighbours by about 1/n. Days with a likeness
-	// of 0.5 add up as if a third as many were independent.
-	const mostLikeness = 0.8
-	if likeness := stat.Correlation(m.offsets[1:], m.offsets[:len(m.offsets)-1], nil) + 1/m.seen; likeness > 0 && len(e.days) >= enoughDays {
-		likeness = min(likeness, mostLikeness)
-		m.sticky = math.Sqrt((1 + likeness) / (1 - likeness))
+	if r := stat.Correlation(m.offsets[1:], m.offsets[:len(m.offsets)-1], nil); !math.IsNaN(r) {
+		m.likeness = r + (1+3*r)/m.freedom // a short series understates it by about this much
 	}
 	return m
 }
@@ -162,9 +158,12 @@ func (m *dayModel) month(random *rand.Rand) (usd, level float64) {
 		}
 		return offset
 	}
-	// Few days may happen to be alike, so the spread itself is uncertain.
-	doubt := math.Sqrt(m.freedom / distuv.ChiSquared{K: m.freedom, Src: random}.Rand())
-	level = math.Exp(min(max((mean(MonthDays)-mean(len(m.offsets)))*doubt*m.sticky, -2), 2))
+	// Few days may happen to be alike, so the spread is uncertain, and so is the likeness.
+	// Days with a likeness of 0.5 add up as if a third as many were independent.
+	const mostLikeness = 0.8
+	likeness := min(max(m.likeness+random.NormFloat64()/math.Sqrt(m.freedom), 0), mostLikeness)
+	doubt := math.Sqrt((1 + likeness) / (1 - likeness) * m.freedom / distuv.ChiSquared{K: m.freedom, Src: random}.Rand())
+	level = math.Exp(min(max((mean(MonthDays)-mean(len(m.offsets)))*doubt, -2), 2))
 	return m.usd * level, level
 }
 
