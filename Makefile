@@ -31,6 +31,11 @@ litellm-drill:
 accuracy:
 	go run ./sim/accuracy $(ARGS)
 
+# Judges recommend by the truth of synthetic worlds. ARGS takes -worlds, -seeds and -keep.
+.PHONY: recommend-quality
+recommend-quality:
+	go test -tags quality -count=1 -timeout 2h -run '^TestQuality$$' -v ./recommend $(ARGS)
+
 conformance:
 	CORPUS=$(abspath $(CORPUS)) go test -tags conformance -count=1 -timeout 30m -run '^TestConformance' ./...
 

@@ -36,6 +36,9 @@ func (t *tuner) changes(goal Measure, winner *verdict) (changes []Change) {
 			knob: k, from: k.values[k.current], to: t.value(winner.point, i), incidents: t.incidents,
 			with: watched[winner.point].of(k), without: watched[m.probe].of(k),
 		}.reason()
+		if k.outOfBounds {
+			c.Reason = "It was outside the bounds under tune. " + c.Reason
+		}
 		changes = append(changes, c)
 	}
 	for n, curve := range t.curves(goal, winner, moves) {

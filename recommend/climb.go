@@ -20,13 +20,7 @@ const shared = -1
 
 type turn struct{ knob, rung int }
 
-func (p point) after(turns ...turn) point {
-	rungs := []byte(p)
-	for _, t := range turns {
-		rungs[t.knob] = byte(t.rung)
-	}
-	return point(rungs)
-}
+func (p point) after(turns ...turn) point { return applied(p, []*move{{turns: turns}}) }
 
 // step returns the best point that it finds near from, which may be from itself.
 //
@@ -57,9 +51,9 @@ func (t *trial) step(a *aim, from point, strides float64) point {
 		if a.score(t, best) >= a.score(t, from) || t.protects(best) {
 			break
 		}
-		moves = slices.DeleteFunc(moves, func(m *move) bool {
-			return best.after(m.turns...) == best && !t.protects(t.tidy(from.after(m.turns...)))
-		})
+		suspects := slices.DeleteFunc(slices.Clone(moves), func(m *move) bool { return best.after(m.turns...) != best })
+		t.pack(from, suspects)
+		moves = slices.DeleteFunc(moves, func(m *move) bool { return slices.Contains(suspects, m) && !t.protectsIn(m.owner, m.probe) })
 	}
 	return t.best(a, from, append(tried, t.blend(a, from, tried)))
 }
@@ -143,28 +137,44 @@ func (t *tuner) guess(knobs []int) (turns []turn) {
 	return turns
 }
 
-// pack gives each move a probe. Moves in different workloads hardly affect each other and
-// are tallied apart, so they share one: many workloads then take no more replays than one.
-func (t *tuner) pack(from point, moves []*move) (probes []point) {
-	place, used := make([]int, len(moves)), make([]int, len(t.workloads))
-	for i, m := range moves {
+// batches groups moves that can be tried in one replay. Moves in different workloads hardly
+// affect each other and are tallied apart, so many workloads take no more replays than one.
+func batches(moves []*move) (all [][]*move) {
+	used := map[int]int{}
+	for _, m := range moves {
 		if m.owner != shared {
-			if place[i], used[m.owner] = used[m.owner], used[m.owner]+1; place[i] == len(probes) {
-				probes = append(probes, from)
+			if used[m.owner] == len(all) {
+				all = append(all, nil)
 			}
-			probes[place[i]] = probes[place[i]].after(m.turns...)
+			all[used[m.owner]] = append(all[used[m.owner]], m)
+			used[m.owner]++
 		}
 	}
-	for i, m := range moves {
+	for _, m := range moves {
 		if m.owner == shared {
-			place[i], probes = len(probes), append(probes, from.after(m.turns...))
+			all = append(all, []*move{m})
 		}
 	}
-	for i := range probes {
-		probes[i] = t.tidy(probes[i])
+	return all
+}
+
+func applied(p point, moves []*move) point {
+	rungs := []byte(p)
+	for _, m := range moves {
+		for _, t := range m.turns {
+			rungs[t.knob] = byte(t.rung)
+		}
 	}
-	for i, m := range moves {
-		m.probe = probes[place[i]]
+	return point(rungs)
+}
+
+// pack gives each move a probe, which it shares with the rest of its batch.
+func (t *tuner) pack(from point, moves []*move) (probes []point) {
+	for _, batch := range batches(moves) {
+		probes = append(probes, t.tidy(applied(from, batch)))
+		for _, m := range batch {
+			m.probe = probes[len(probes)-1]
+		}
 	}
 	return probes
 }

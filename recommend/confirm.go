@@ -8,21 +8,28 @@ const slack = 0.1
 // settle fits a point to the limits. Each round assesses it on the whole log, which
 // shows how far the trial is out, and takes one step with that corrected.
 func (t *trial) settle(a *aim, p point, rounds int) *verdict {
-	const extraRounds, firmer = 2, 3
-	a.firmness = hard
+	// Firmness grows slowly, so that a near miss is mended where it stands and not given up for a far worse policy.
+	const firmer, unbending = 1.6, 100
+	a.firmness = hard / 2
 	margin := a.margin - slack
 	t.assess(t.origin())
 	for round := 0; ; round++ {
-		v := t.assess(p)
-		kept := t.breach(a, v, margin) == 0
-		if !kept {
-			a.firmness *= firmer
-		}
-		if round >= rounds && kept || round == rounds+extraRounds {
+		kept := t.breach(a, t.assess(p), margin) == 0
+		if t.learn(); round >= rounds && kept {
 			break
 		}
-		t.learn()
-		next := t.step(a, t.best(a, p, t.assessed()), 0.5)
+		if round == 2*rounds+1 {
+			a.firmness = unbending
+			t.scout.learn()
+			t.assess(t.scout.bestSeen(a, t.origin()))
+			break
+		}
+		strides := 0.5
+		if !kept {
+			strides, a.firmness = 1, firmer*a.firmness
+			clear(t.idle)
+		}
+		next := t.step(a, p, strides)
 		if next == p && kept {
 			break
 		}
@@ -33,13 +40,6 @@ func (t *trial) settle(a *aim, p point, rounds int) *verdict {
 	a.firmness = hard
 	best := t.bestAssessed(a, margin)
 	return t.prune(a, t.pick(a, margin, best, t.assess(t.shorten(a, best.point))), margin)
-}
-
-func (t *tuner) assessed() (points []point) {
-	for _, v := range t.assessing.order {
-		points = append(points, v.point)
-	}
-	return points
 }
 
 // bestAssessed returns the best of the assessed points that may be recommended.
@@ -116,8 +116,11 @@ func (t *trial) confirm(a *aim, p point, rounds int) *verdict {
 	return t.pick(a, 1, seen...)
 }
 
-// gains reports whether some workload is shown to do better on the goal.
+// gains reports whether some workload is shown to do better on the goal, or a value has come into its bounds.
 func (t *tuner) gains(a *aim, v *verdict) bool {
+	if t.charge(v.point) < t.charge(t.origin()) {
+		return true
+	}
 	for w := range t.workloads {
 		if t.change(v, w, a.goal).High < 0 {
 			return true

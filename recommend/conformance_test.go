@@ -47,6 +47,21 @@ func TestConformancePracticeNearBestKnown(t *testing.T) {
 	}
 }
 
+func TestConformancePracticeGainsWithNoMoreFailures(t *testing.T) {
+	for _, name := range []string{"extraction", "outages", "quota"} {
+		t.Run(name, func(t *testing.T) {
+			q := corpusQuestion(t, filepath.Join("practice", name, "attempts.csv.gz"), filepath.Join("practice", name, "policies", "logged.yaml"))
+			q.Limits = mustLimits(t, "", "+10%", "")
+			for _, o := range mustRun(t, q).Workloads {
+				t.Logf("p99 %.0f ms, was %.0f ms", o.AcceptedP99.Value, o.Baseline.AcceptedP99.Value)
+				if o.Difference.AcceptedP99.High >= 0 || o.Difference.AcceptedRate.Value < 0 {
+					t.Errorf("p99 changes by %v and the accepted rate by %v", o.Difference.AcceptedP99, o.Difference.AcceptedRate)
+				}
+			}
+		})
+	}
+}
+
 func TestConformanceRealProbesWithoutPrices(t *testing.T) {
 	r := mustRun(t, corpusQuestion(t, "real/ais3/attempts.csv.gz", "real/ais3/one-retry.yaml"))
 	if !r.LimitsMet {

@@ -21,11 +21,11 @@ func (t *trial) plan(a *aim, from point, moves []*move) (plans []point) {
 	}
 	// complete adds, for each rank, every workload's own set of that rank to a set of shared moves.
 	complete := func(base sketch, ranks int) {
-		points := slices.Repeat([]point{base.apply(from)}, ranks)
+		points := slices.Repeat([]point{applied(from, base.moves)}, ranks)
 		for w := range t.workloads {
 			own := t.sketches(a, sketch{standings: base.standings}, byOwner[w+1], w, w+1)
 			for rank := range min(ranks, len(own)) {
-				points[rank] = own[rank].apply(points[rank])
+				points[rank] = applied(points[rank], own[rank].moves)
 			}
 		}
 		for _, p := range points {
@@ -40,16 +40,9 @@ func (t *trial) plan(a *aim, from point, moves []*move) (plans []point) {
 	common := t.sketches(a, start, byOwner[0], 0, len(t.workloads))
 	for _, s := range common[:min(len(common), sharedPlans)] {
 		complete(s, 1)
-		plans = append(plans, t.tidy(s.apply(from)))
+		plans = append(plans, t.tidy(applied(from, s.moves)))
 	}
 	return plans
-}
-
-func (s *sketch) apply(p point) point {
-	for _, m := range s.moves {
-		p = p.after(m.turns...)
-	}
-	return p
 }
 
 // sketches finds good sets of moves for the workloads from one index up to another, by beam search.

@@ -2,6 +2,7 @@ package recommend
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -11,19 +12,23 @@ import (
 
 // prune takes back each change that is neither shown to help the goal nor needed to keep a limit.
 func (t *trial) prune(a *aim, v *verdict, margin float64) *verdict {
-	for again := true; again; {
-		again = false
+	for {
 		whole := v
-		for _, m := range t.omissions(whole.point) {
-			if t.earns(a, t.assess(m.probe), whole, m.owner, margin) {
-				continue
-			}
-			if p := t.tidy(v.point.after(m.turns...)); p != v.point && !t.earns(a, t.assess(p), v, shared, margin) && t.protects(p) {
-				v, again = t.assess(p), true
+		idle := slices.DeleteFunc(t.omissions(whole.point), func(m *move) bool {
+			return t.knobs[m.turns[0].knob].outOfBounds || t.earns(a, t.assess(m.probe), whole, m.owner, margin)
+		})
+		// Two changes may each be idle only while the other stays, so each is tried again on what is left.
+		for _, batch := range batches(idle) {
+			without := t.assess(t.tidy(applied(v.point, batch)))
+			batch = slices.DeleteFunc(batch, func(m *move) bool { return t.earns(a, without, v, m.owner, margin) })
+			if shorter := t.assess(t.tidy(applied(v.point, batch))); (t.breach(a, shorter, 1) == 0 || t.breach(a, v, 1) > 0) && t.protects(shorter.point) {
+				v = shorter
 			}
 		}
+		if v == whole {
+			return v
+		}
 	}
-	return v
 }
 
 // omissions returns a move for each change at a point, with a probe that lacks that change.

@@ -87,6 +87,7 @@ func Run(ctx context.Context, q Question) (_ *Result, err error) {
 
 	a.tuneParts(budgetFor(requests) * s.effort)
 	a.warn("the changes also act on workloads that have no requests here, so nothing is predicted for them", a.unheard())
+	a.warn("left outside the bounds under tune, since no value within them is shown to do as well", a.strays())
 	if err = a.writeFiles(); err == nil {
 		a.result.Timeline, err = replayer.Timeline(q.Model, a.result.Policy, q.Seed)
 	}
@@ -163,11 +164,21 @@ func (a *adviser) survey(replayer *sim.Replayer) error {
 	return nil
 }
 
-// warn says something of some workloads, if there are any.
-func (a *adviser) warn(text string, workloads []string) {
-	if len(workloads) > 0 {
-		a.result.Warnings = append(a.result.Warnings, text+": "+strings.Join(workloads, ", "))
+// warn says something of some workloads or settings, if there are any.
+func (a *adviser) warn(text string, names []string) {
+	if len(names) > 0 {
+		a.result.Warnings = append(a.result.Warnings, text+": "+strings.Join(names, ", "))
 	}
+}
+
+// strays returns the settings that stay outside their bounds.
+func (a *adviser) strays() (names []string) {
+	for i, k := range a.space.knobs {
+		if k.outOfBounds && int(a.chosen[i]) == k.current && a.space.matters(a.chosen, i) {
+			names = append(names, k.name)
+		}
+	}
+	return names
 }
 
 // unheard returns the workloads that a change acts on although the log has none of their requests.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
@@ -142,6 +143,19 @@ func TestNoTrafficMovesToARouteThatNeverAnswered(t *testing.T) {
 	o := mustRun(t, q).Workloads["chat"]
 	if moved := o.Routes[lone.Workloads[0].Chain[1].Route].Attempts; moved > 3 {
 		t.Errorf("%v attempts go to a route that the log never saw", moved)
+	}
+}
+
+func TestValueOutsideItsBoundsIsMovedIntoThem(t *testing.T) {
+	t.Parallel()
+	q, w := smallQuestion(t, "calm", 2000)
+	q.Current, q.Limits = w.Logged.Clone(), mustLimits(t, "+10%", "+10%", "-0.005")
+	most := q.Current.Workloads[0].Chain[1].Timeout - time.Second
+	q.Current.Workloads[0].Tune.Timeout = []time.Duration{time.Second, most}
+	for i, step := range mustRun(t, q).Policy.Workloads[0].Chain {
+		if step.Timeout > most {
+			t.Errorf("step %d keeps a timeout of %s, over the bound of %s", i, step.Timeout, most)
+		}
 	}
 }
 

@@ -52,6 +52,8 @@ type knob struct {
 	needs []int
 	// implied is set when the current value is not the default, yet is not in the file either.
 	implied bool
+	// outOfBounds is set when the current value lies outside the user's own bounds.
+	outOfBounds bool
 
 	// set writes a value into a policy; describe, when given, words one.
 	set      func(*routing.Policy, float64)
@@ -101,11 +103,15 @@ func (s *space) tidy(p point) point {
 const (
 	changeCharge  = 0.002
 	unroundCharge = 0.0007
+	// outOfBoundsCharge moves a value into its bounds unless that costs much or breaks a limit.
+	outOfBoundsCharge = 0.2
 )
 
 // charge is the price of having the knob at a rung: a line for a reviewer to read.
 func (k *knob) charge(rung int) float64 {
 	switch {
+	case rung == k.current && k.outOfBounds:
+		return outOfBoundsCharge
 	case rung == k.current:
 		return 0
 	case isRound(k.values[rung]):

@@ -73,9 +73,12 @@ func figuresUnderStress(_ *workload, t *sim.Tally) standing {
 }
 
 // protects reports whether a point comes through every ordeal about as well as the current policy.
-func (t *tuner) protects(p point) bool {
+func (t *tuner) protects(p point) bool { return t.protectsIn(shared, p) }
+
+// protectsIn is protects for one workload, or for all.
+func (t *tuner) protectsIn(owner int, p point) bool {
 	for i, o := range t.ordeals {
-		if !o.passes(p) {
+		if !o.passes(owner, p) {
 			// What stopped one candidate is the likeliest to stop the next.
 			t.ordeals[0], t.ordeals[i] = o, t.ordeals[0]
 			return false
@@ -84,11 +87,14 @@ func (t *tuner) protects(p point) bool {
 	return true
 }
 
-func (o ordeal) passes(p point) bool {
+func (o ordeal) passes(owner int, p point) bool {
 	// A policy may lose this share of the requests more, or be this much slower, and a few requests are luck.
 	const moreFailures, slower, luck = 0.02, 1.5, 3
 	r := o.at(p)
 	for w, s := range r {
+		if owner != shared && owner != w {
+			continue
+		}
 		was := o.current[w].value
 		if s.value[Failures] > was[Failures]+moreFailures+luck/s.requests {
 			return false

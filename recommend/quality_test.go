@@ -1,0 +1,105 @@
+//go:build quality
+
+package recommend
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/internal/safefile"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/world"
+)
+
+var (
+	worlds = flag.String("worlds", strings.Join(world.Kinds(), ","), "kinds of world")
+	seeds  = flag.String("seeds", "2", "seeds of each kind")
+	keep   = flag.String("keep", "", "folder in which to keep the best policies for the next run")
+)
+
+// TestQuality judges recommendations by the truth of synthetic worlds, and against a search that has that truth in hand.
+func TestQuality(t *testing.T) {
+	limits := mustLimits(t, "", "+10%", "-0.0005")
+	var regrets, misses []float64
+	kept := 0
+	fmt.Printf("%-22s %-12s %8s %8s %8s %7s %7s %7s %8s %s\n", "world", "workload", "logged", "best", "true", "regret", "miss", "cost", "accepted", "changes")
+	for kind := range strings.SplitSeq(*worlds, ",") {
+		for text := range strings.SplitSeq(*seeds, ",") {
+			seed, err := strconv.ParseUint(text, 10, 64)
+			check(t, err)
+			w, err := world.New(kind, world.Options{Seed: seed})
+			check(t, err)
+			r := mustRun(t, Question{Model: mustFit(t, w), Current: w.Logged, Limits: limits, Seed: 1})
+			was, got, best := truthOf(t, w, w.Logged), truthOf(t, w, r.Policy), bestKnown(t, w, kind+text, limits)
+			for _, load := range w.Logged.Workloads {
+				was, got := was[load.Name], got[load.Name]
+				dearer, accepted := got[figure.CostPerAccepted]/was[figure.CostPerAccepted]-1, got[figure.AcceptedRate]-was[figure.AcceptedRate]
+				p99, least, note := got[figure.AcceptedP99], best[load.Name][figure.AcceptedP99], "BROKEN"
+				if dearer <= 0.1 && accepted >= -0.0005 && p99 <= was[figure.AcceptedP99] {
+					kept, least, note = kept+1, min(least, p99), ""
+				}
+				regret, miss := max(p99/least-1, 0), r.Workloads[load.Name].AcceptedP99.Value/p99-1
+				regrets, misses = append(regrets, regret), append(misses, math.Abs(miss))
+				fmt.Printf("%-22s %-12.12s %8.0f %8.0f %8.0f %6.1f%% %6.1f%% %6.1f%% %8.5f %d %s\n", kind+"/"+text, load.Name,
+					was[figure.AcceptedP99], best[load.Name][figure.AcceptedP99], p99, 100*regret, 100*miss, 100*dearer, accepted, len(r.Changes), note)
+			}
+		}
+	}
+	share := float64(kept) / float64(len(regrets))
+	fmt.Printf("%d cases: p99 above the best by %.1f%% on average, %.1f%% at the median and %.1f%% at worst; limits kept in %.1f%%; predicted p99 off by %.1f%% on average and %.1f%% at worst\n",
+		len(regrets), 100*stat.Mean(regrets, nil), 100*slices.Sorted(slices.Values(regrets))[len(regrets)/2], 100*slices.Max(regrets), 100*share, 100*stat.Mean(misses, nil), 100*slices.Max(misses))
+	if stat.Mean(regrets, nil) > 0.02 || slices.Max(regrets) > 0.05 || share < 0.95 || slices.Max(misses) > 0.05 {
+		t.Error("want at most 2% on average and 5% at worst, 95% kept, and predictions within 5%")
+	}
+}
+
+// bestKnown returns the true figures of the oracle's policy, which -keep saves for the next run.
+func bestKnown(t *testing.T, w *world.World, name string, limits Limits) map[string]world.Figures {
+	if *keep == "" {
+		return truthOf(t, w, oracle(t, w, limits))
+	}
+	path := filepath.Join(*keep, name+".yaml")
+	p, err := routing.LoadPolicy(path)
+	if err != nil {
+		p = oracle(t, w, limits)
+		check(t, safefile.Write(path, p.YAML()))
+	}
+	return truthOf(t, w, p)
+}
+
+// oracle searches the same space on the world itself: on all its requests, in the very histories
+// that judge it, with no margin to the limits, no stress checks and three times the work.
+func oracle(t *testing.T, w *world.World, limits Limits) *routing.Policy {
+	s := &search{ctx: context.Background(), seed: math.MaxUint64, limits: limits, baseline: w.Logged, histories: 5, effort: 1}
+	a := &adviser{Question: Question{Current: w.Logged, Seed: s.seed}, search: s, scales: map[int]scale{}, result: new(Result)}
+	check(t, a.survey(sim.NewReplayer(w)))
+	space := newPolicySpace(w.Logged, a.scales)
+	tuner := s.newTuner(w, space, a.workloads)
+	tuner.ordeals, tuner.rng = nil, rand.New(rand.NewPCG(7, 7))
+	exact := func(load *workload, tally *sim.Tally) standing {
+		return standing{value: [measures]float64{tally.Value(figure.AcceptedP99), tally.Value(figure.CostPerAccepted), 1 - tally.Value(figure.AcceptedRate)}, diverted: tally.Value(figure.FallbackRate)}
+	}
+	truth := func(histories int) *trial {
+		return (&trial{tuner: tuner, replayer: tuner.replayer, histories: histories, hourly: 1, daily: 1, figures: exact}).open()
+	}
+	goal, budget := tuner.aimAt(P99, limits), budgetFor(100_000)
+	once := truth(1)
+	found := once.refine(goal, once.explore(goal, budget), budget, func(point) bool { return false })
+	goal.firmness = 5 * hard
+	best := truth(5).climb(goal, found[:1], 0.5, s.spent+0.8*budget)[0]
+	p, err := space.build(best)
+	check(t, err)
+	return p
+}
