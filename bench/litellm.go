@@ -29,15 +29,15 @@ router_settings:
   fallbacks: [{main: [backup]}]
 `
 
-var litellmConfigs = []struct{ name, text string }{
+var litellmConfigs = []config{
 	{"retries", litellmModels + "  num_retries: 2\n  timeout: 8\n"},
 	{"cooldown", litellmModels + "  num_retries: 1\n  timeout: 5\n  allowed_fails: 4\n  cooldown_time: 10\n"},
 }
 
-var litellmFaults = []string{"main:outage:10s@15s", "main:429=50%:10s@45s", "main:hang=30%:10s@70s", "backup:5xx=5%:100s@0s"}
+var litellmFaults = []string{"main:outage:8s@10s", "main:429=50%:8s@32s", "main:hang=30%:8s@50s", "backup:5xx=5%:70s@0s"}
 
 func checkLiteLLM(b *bench) error {
-	const requests, length = 800, 100 * time.Second // LiteLLM spends much CPU on each failure
+	const requests, length = 560, 70 * time.Second // LiteLLM spends much CPU on each failure
 	dir := filepath.Join(b.dir, "litellm")
 	w, err := world.New("calm", world.Options{Seed: benchSeed, Requests: requests, Span: length})
 	if err != nil {
@@ -51,30 +51,30 @@ func checkLiteLLM(b *bench) error {
 	if err := os.WriteFile(filepath.Join(dir, world.LogFile), bytes.ReplaceAll(log.Bytes(), []byte(",chat,"), []byte(",main,")), 0o600); err != nil {
 		return err
 	}
+	results, err := b.drillEach(dir, litellmConfigs, b.drillLiteLLM)
+	if err != nil {
+		return err
+	}
 	var lines []string
 	agreed := true
-	for _, config := range litellmConfigs {
-		o, err := b.drillLiteLLM(dir, config.name, config.text)
-		if err != nil {
-			return err
-		}
-		line, _ := b.compareLive(config.name, o.Observed, o.Predicted)
+	for i, o := range results {
+		line, _ := b.compareLive(litellmConfigs[i].name, o.Observed, o.Predicted)
 		lines, agreed = append(lines, line), agreed && len(o.Misses) == 0
 	}
 	return b.conclude("LiteLLM against the prediction", lines, agreed)
 }
 
-func (b *bench) drillLiteLLM(dir, name, config string) (_ *drill.Outcome, err error) {
-	path := filepath.Join(dir, name+".yaml")
-	providers, err := pointAtProviders(path, config)
+func (b *bench) drillLiteLLM(dir string, c config) (_ *drill.Outcome, err error) {
+	path := filepath.Join(dir, c.name+".yaml")
+	providers, err := pointAtProviders(path, c.text)
 	if err != nil {
 		return nil, err
 	}
 	gateway, err := startServer(func(address string) *exec.Cmd {
 		host, port, _ := net.SplitHostPort(address) // it is a listener's own
-		c := exec.Command(cmp.Or(os.Getenv("LITELLM"), "litellm"), "--config", path, "--host", host, "--port", port, "--telemetry", "False")
-		c.Env = append(os.Environ(), "LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_LOG=CRITICAL") // it would fetch prices otherwise
-		return c
+		run := exec.Command(cmp.Or(os.Getenv("LITELLM"), "litellm"), "--config", path, "--host", host, "--port", port, "--telemetry", "False")
+		run.Env = append(os.Environ(), "LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_LOG=CRITICAL") // it would fetch prices otherwise
+		return run
 	})
 	if err != nil {
 		return nil, err

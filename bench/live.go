@@ -31,8 +31,11 @@ routes:
     price: {input: 0.4, output: 1.6}
 `
 
+// config is a gateway's file, in which PROVIDERS stands for the drill's address.
+type config struct{ name, text string }
+
 // livePolicies are the one whose log is replayed, and a second that has to be predicted from that log.
-var livePolicies = []struct{ name, text string }{
+var livePolicies = []config{
 	{"logged", liveRoutes + `workloads:
   chat:
     contract: {deadline: 14s}
@@ -61,18 +64,8 @@ func checkLive(b *bench) error {
 	if err := w.Save(dir); err != nil {
 		return err
 	}
-	if _, err := b.hindcast("--version"); err != nil { // built once, before the drills run side by side
-		return err
-	}
-	var drills errgroup.Group
-	results := make([]*drill.Outcome, len(livePolicies))
-	for i, p := range livePolicies {
-		drills.Go(func() (err error) {
-			results[i], err = b.drillServe(dir, p.name, p.text)
-			return err
-		})
-	}
-	if err := drills.Wait(); err != nil {
+	results, err := b.drillEach(dir, livePolicies, b.drillServe)
+	if err != nil {
 		return err
 	}
 
@@ -96,28 +89,44 @@ func checkLive(b *bench) error {
 	return b.conclude("live against replay", lines, agreed)
 }
 
+// drillEach runs a drill for each config, side by side.
+func (b *bench) drillEach(dir string, configs []config, run func(dir string, c config) (*drill.Outcome, error)) ([]*drill.Outcome, error) {
+	if _, err := b.hindcast("--version"); err != nil { // built once, beforehand
+		return nil, err
+	}
+	var drills errgroup.Group
+	results := make([]*drill.Outcome, len(configs))
+	for i, c := range configs {
+		drills.Go(func() (err error) {
+			results[i], err = run(dir, c)
+			return err
+		})
+	}
+	return results, drills.Wait()
+}
+
 // drillServe drills hindcast's own proxy, and leaves NAME.yaml and NAME.jsonl in dir.
-func (b *bench) drillServe(dir, name, policy string) (_ *drill.Outcome, err error) {
-	path := filepath.Join(dir, name+".yaml")
-	providers, err := pointAtProviders(path, policy)
+func (b *bench) drillServe(dir string, c config) (_ *drill.Outcome, err error) {
+	path := filepath.Join(dir, c.name+".yaml")
+	providers, err := pointAtProviders(path, c.text)
 	if err != nil {
 		return nil, err
 	}
-	proxy, err := b.serve(path, filepath.Join(dir, name+".jsonl"))
+	proxy, err := b.serve(path, filepath.Join(dir, c.name+".jsonl"))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, proxy.stop()) }()
-	return b.drill(dir, "chat", liveFaults, "--policy", path, "--baseline", filepath.Join(dir, world.PolicyFile), "--gateway", proxy.url(), "--listen", providers)
+	return b.drill(dir, "chat", liveFaults, "--policy", path, "--gateway", proxy.url(), "--listen", providers)
 }
 
-// pointAtProviders writes a config in which PROVIDERS is a free address, and returns that address.
-func pointAtProviders(path, config string) (string, error) {
+// pointAtProviders writes a config for a free address, and returns that address.
+func pointAtProviders(path, text string) (string, error) {
 	address, err := freeAddress()
 	if err != nil {
 		return "", err
 	}
-	return address, os.WriteFile(path, []byte(strings.ReplaceAll(config, "PROVIDERS", "http://"+address)), 0o600)
+	return address, os.WriteFile(path, []byte(strings.ReplaceAll(text, "PROVIDERS", "http://"+address)), 0o600)
 }
 
 // drill runs the command on the log in dir, and returns one workload's result.
