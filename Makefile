@@ -2,13 +2,18 @@
 CORPUS ?= ../shared
 DIST := hindcast-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build test lint bench live-check litellm-drill accuracy conformance dist clean
+.PHONY: build test race lint bench live-check litellm-drill accuracy conformance dist clean
 
 build:
 	go build -o hindcast ./cmd/hindcast
 
 test:
 	go test ./...
+
+# The live transport must be free of races, and build without cgo.
+race:
+	go test -race ./routing/live/... ./sim/drill
+	CGO_ENABLED=0 go vet ./routing/...
 
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }

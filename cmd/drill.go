@@ -25,6 +25,7 @@ type drillFlags struct {
 	at         time.Time
 
 	policy, baseline, gateway, listen string
+	headers                           []string
 }
 
 func newDrill() *cobra.Command {
@@ -50,6 +51,7 @@ Exits 1 if the gateway differs, and 3 if the drill was too small to say.`,
 	flags.StringVar(&f.policy, "policy", "", "policy `file` that the gateway runs, or its own config")
 	flags.StringVar(&f.baseline, "baseline", "", "policy `file` that wrote the log (default: inferred)")
 	flags.StringVar(&f.gateway, "gateway", "", "base `URL` of the gateway's OpenAI-compatible API")
+	flags.StringArrayVar(&f.headers, "header", nil, "`header` that the gateway needs, as 'Name: value'; repeatable")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8471", "loopback `address` of the fake providers")
 	flags.Func("at", "`time` in the log at which the stretch starts, as in 2026-03-01T09:30 (UTC)", timeInto(&f.at))
 	flags.DurationVar(&f.options.Length, "for", 5*time.Minute, "`length` of the stretch")
@@ -64,7 +66,7 @@ func (f *drillFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.policy == "" {
 		return errors.New("give the gateway's policy or config with --policy")
 	}
-	gateway, err := drill.NewGateway(f.gateway, os.Getenv(drill.KeyVariable), nil)
+	gateway, err := drill.NewGateway(f.gateway, os.Getenv(drill.KeyVariable), f.headers, nil)
 	if err != nil {
 		return err
 	}

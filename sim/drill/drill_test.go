@@ -72,7 +72,9 @@ func TestAGatewayThatIsSetUpWronglyGetsNoTraffic(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			d, calls := stormDrill(t, "retries"), atomic.Int32{}
 			_, err := runAgainst(t, d, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				calls.Add(1)
+				if calls.Add(1); r.Header.Get("Authorization") != "Bearer key" || r.Header.Get("X-Config") != "a:b" {
+					t.Errorf("the headers are %v", r.Header)
+				}
 				handle(d, w, r)
 			}))
 			if err == nil || !strings.Contains(err.Error(), want) || calls.Load() != 1 {
@@ -102,7 +104,7 @@ func TestAFallbackToARealProviderStopsTheDrill(t *testing.T) {
 
 func TestGatewayAddressesAreCheckedAndNeverRepeated(t *testing.T) {
 	for _, address := range []string{"", "localhost:4000", "ftp://localhost", "http://me:secret@localhost/v1"} {
-		if _, err := NewGateway(address, "", nil); err == nil || strings.Contains(err.Error(), "secret") {
+		if _, err := NewGateway(address, "", nil, nil); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: %v", address, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -24,14 +25,14 @@ const KeyVariable = "HINDCAST_GATEWAY_KEY"
 
 // Gateway is the system under test.
 type Gateway struct {
-	url  *url.URL
-	key  string
-	base http.RoundTripper
+	url    *url.URL
+	header http.Header
+	base   http.RoundTripper
 }
 
-// NewGateway takes the base URL of an OpenAI-compatible API, and its key if it has one.
+// NewGateway takes the base URL of an OpenAI-compatible API, its key if it has one, and any headers as "Name: value".
 // A nil base makes the calls over the network. Redirects are not followed.
-func NewGateway(address, key string, base http.RoundTripper) (*Gateway, error) {
+func NewGateway(address, key string, headers []string, base http.RoundTripper) (*Gateway, error) {
 	u, err := live.ChatURL(address)
 	if err != nil || u.User != nil {
 		return nil, fmt.Errorf("give the gateway's base URL, such as --gateway http://127.0.0.1:4000/v1, and any key in %s", KeyVariable)
@@ -39,7 +40,18 @@ func NewGateway(address, key string, base http.RoundTripper) (*Gateway, error) {
 	if base == nil {
 		base = live.NewPool()
 	}
-	return &Gateway{u, strings.TrimSpace(key), base}, nil
+	g := &Gateway{u, http.Header{}, base}
+	if key = strings.TrimSpace(key); key != "" {
+		g.header.Set("Authorization", "Bearer "+key)
+	}
+	for _, header := range headers {
+		name, value, found := strings.Cut(header, ":")
+		if !found {
+			return nil, errors.New("write a header as --header 'Name: value'")
+		}
+		g.header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
+	}
+	return g, nil
 }
 
 // answer is what the gateway gave for a request.
@@ -52,9 +64,7 @@ type answer struct {
 
 func (g *Gateway) ask(ctx context.Context, s *script, body []byte) (a answer, err error) {
 	r := &http.Request{Method: http.MethodPost, URL: g.url, Header: s.header.Clone(), Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body))}
-	if g.key != "" {
-		r.Header.Set("Authorization", "Bearer "+g.key)
-	}
+	maps.Copy(r.Header, g.header)
 	start := time.Now()
 	response, err := g.base.RoundTrip(r.WithContext(ctx))
 	if err != nil {

@@ -144,7 +144,7 @@ func runAgainstProxy(t *testing.T, d *Drill, policy *routing.Policy, o live.Opti
 }
 
 func runAgainst(t *testing.T, d *Drill, gateway http.Handler) (*Result, error) {
-	g, err := NewGateway("http://localhost/v1", "", pipenet.Serve(t, gateway))
+	g, err := NewGateway("http://localhost/v1", "key", []string{"X-Config: a:b"}, pipenet.Serve(t, gateway))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,9 +1,9 @@
 package drill
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -29,13 +29,11 @@ type script struct {
 func newScript(policy *routing.Policy, workload int, g model.Group) (s *script, err error) {
 	w := &policy.Workloads[workload]
 	s = &script{
-		workload: w, reported: g.Workload, model: w.Name, header: http.Header{"Content-Type": {"application/json"}},
+		workload: w, reported: g.Workload, model: cmp.Or(g.Field("workload"), w.Name), header: http.Header{"Content-Type": {"application/json"}},
 		answer: "This answer was made up for a drill.", finish: "stop",
 	}
-	for _, field := range slices.Sorted(maps.Keys(w.Selector())) {
-		if value := g.Field(field); field == "workload" {
-			s.model = value
-		} else {
+	for field, value := range w.Match {
+		if field != "workload" {
 			s.header.Set(live.FieldHeader(field), value)
 		}
 	}
