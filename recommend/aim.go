@@ -54,10 +54,16 @@ var blur = [measures]float64{P99: 0.005, Cost: 0.002, Failures: 0.0001}
 // worst returns an outlook's measures with a margin.
 func (t *tuner) worst(w int, o outlook, margin float64) [measures]float64 {
 	for m := range measures {
-		o.value[m] += margin * o.half[m]
+		load, reach := &t.workloads[w], margin*o.half[m]
 		if !t.limits.of(m).Given() {
-			o.value[m] -= min(o.half[m], blur[m]*t.workloads[w].unit(m))
+			// A prediction that moved at all keeps a little room, or the confirmation would fail it by luck.
+			room := 0.0
+			if o.value[m] != load.now[m] {
+				room = max(reach-o.half[m], 0)
+			}
+			reach = max(reach-blur[m]*load.unit(m), room)
 		}
+		o.value[m] += reach
 	}
 	return o.value
 }
