@@ -171,5 +171,6 @@ func growthFor(side, gap float64) float64 {
 	case gap <= 0:
 		return math.Inf(1)
 	}
-	return math.Pow(spare*side/gap, 2)
+	shrink := spare * side / gap
+	return shrink * shrink
 }

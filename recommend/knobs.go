@@ -55,7 +55,7 @@ func (s policySpace) tunable(k knob, current float64, keep func(float64) bool) (
 	if low, high, bounded := s.bounds(k.key, k.workloads); bounded {
 		k.outOfBounds = current != off && (current < low || current > high) && (k.key != "min_budget" || current > 0)
 		k.values = slices.DeleteFunc(append(k.values, low, high), func(x float64) bool {
-			return x < low || x > high || x == 0 && k.ladder.low > 0 && k.key != "min_budget" || k.key == "failure_rate" && x > 1
+			return x < low || x > high || x == 0 && k.low > 0 && k.key != "min_budget" || k.key == "failure_rate" && x > 1
 		})
 	}
 	if keep != nil {

@@ -3,6 +3,7 @@ package live
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -23,7 +24,7 @@ func (l *leg) readStream(response *http.Response) *reply {
 	for {
 		data, err := events.Next()
 		switch {
-		case string(data) == sse.Done || err == io.EOF && got.finished():
+		case string(data) == sse.Done || errors.Is(err, io.EOF) && got.finished():
 			return l.answeredWith(response, &got, appendEvent(held, []byte(sse.Done)))
 		case err != nil:
 			return lost()
