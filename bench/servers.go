@@ -46,8 +46,8 @@ func startServer(command func(address string) *exec.Cmd) (*server, error) {
 			return s, connection.Close()
 		}
 		select {
-		case <-s.ended:
-			return nil, fmt.Errorf("%s ended at once:\n%s", s.process, &s.output)
+		case err := <-s.ended:
+			return nil, errors.Join(err, fmt.Errorf("%s ended at once:\n%s", s.process, &s.output))
 		case <-giveUp:
 			return nil, errors.Join(fmt.Errorf("%s never listened", s.process), s.stop())
 		case <-time.After(20 * time.Millisecond):

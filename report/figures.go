@@ -104,7 +104,7 @@ func (p *Pair) Money() *Bars {
 }
 
 // changeRange says how far the deciding figures move among several workloads:
-// "accepted p99 -41.7% to -4.3%, cost per accepted +8.2% to +9.4%, accepted rate unchanged".
+// "accepted p99 falls by up to 41.7%, cost per accepted moves by -2.0% to +9.4%, accepted rate holds".
 func changeRange(pairs []*Pair) string {
 	var parts []string
 	for _, n := range decidingFigures(&pairs[0].After) {
@@ -118,10 +118,22 @@ func changeRange(pairs []*Pair) string {
 			return p.Difference.At(n).Value / p.Before.At(n).Value
 		}
 		bySize := func(a, b *Pair) int { return cmp.Compare(size(a), size(b)) }
-		span := slices.Compact([]string{slices.MinFunc(pairs, bySize).Change(n).String(), slices.MaxFunc(pairs, bySize).Change(n).String()})
-		parts = append(parts, n.String()+" "+strings.ReplaceAll(strings.Join(span, " to "), noise, "unchanged"))
+		least, most := slices.MinFunc(pairs, bySize), slices.MaxFunc(pairs, bySize)
+		down, up := least.Change(n).String(), most.Change(n).String()
+		move := "holds"
+		switch falls, rises := size(least) < 0, size(most) > 0; {
+		case !figure.Number(size(least) + size(most)).Known():
+			continue
+		case falls && rises:
+			move = "moves by " + down + " to " + up
+		case falls:
+			move = "falls by up to " + strings.TrimPrefix(down, "-")
+		case rises:
+			move = "rises by up to " + strings.TrimPrefix(up, "+")
+		}
+		parts = append(parts, n.String()+" "+move)
 	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "the changes are unknown")
 }
 
 // Change is the cell for one figure's change, coloured by whether it is for the better.

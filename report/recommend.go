@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -83,7 +84,7 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 	case len(r.Changes) == 0:
 		d.Headline = fmt.Sprintf("No change is shown to lower %s within these limits.", r.Minimize)
 	default:
-		d.lead(fmt.Sprintf("On %d workloads: %s.", len(pairs), changeRange(pairs)), answers)
+		d.lead(fmt.Sprintf("Across %d workloads, %s.", len(pairs), changeRange(pairs)), answers)
 		d.Headline = "Make " + Plural(len(r.Changes), "change") + ". " + d.Headline
 	}
 	d.Headline += cheapGain(r)
@@ -118,6 +119,10 @@ func recommendSection(s *Section, r *recommend.Result, name string, explained ma
 	if len(changes) == 0 {
 		s.Add(Figures("current", &o.Set, figure.AcceptedP99, o.Figure(recommend.Cost), figure.AcceptedRate))
 	} else {
+		// The change that does most comes first.
+		slices.SortStableFunc(changes, func(a, b recommend.Change) int {
+			return cmp.Compare(math.Abs(b.Effects[name].Difference[r.Minimize].Value), math.Abs(a.Effects[name].Difference[r.Minimize].Value))
+		})
 		changeTable(s, o, name, changes, explained)
 		outcomeCharts(s, r, name)
 		s.Add(pair.Table(figure.AcceptedP50, figure.AcceptedP99, o.Figure(recommend.Cost), figure.AcceptedRate, figure.FallbackRate))

@@ -31,7 +31,7 @@ func Simulate(s *sim.Simulation, window Window, policyHash string) *Document {
 		d.Sheet.FigureRow(&o.Set, Text(name), Text("candidate"), Count(o.Requests))
 		d.Sheet.FigureRow(&o.Difference, Text(name), Text("difference"), Count(o.Requests))
 	}
-	d.lead(fmt.Sprintf("%d workloads: %s.", len(pairs), changeRange(pairs)), answers)
+	d.lead(fmt.Sprintf("Across %d workloads, %s.", len(pairs), changeRange(pairs)), answers)
 	if s.Unsupported {
 		d.Verdict = Inconclusive
 		d.Headline = "Over a tenth of the attempts go to a route that the log never saw answer, so these figures are a guess."

@@ -139,3 +139,15 @@ func TestWriteErrorsAreReturned(t *testing.T) {
 		}
 	}
 }
+
+func TestChangeRange(t *testing.T) {
+	pair := func(p99, cost float64) *Pair {
+		p := &Pair{Before: figure.NewSet(func(figure.Name) figure.Figure { return figure.Exact(100) })}
+		p.Difference.AcceptedP99, p.Difference.CostPerAccepted = figure.Exact(p99), figure.Exact(cost)
+		return p
+	}
+	const want = "accepted p99 falls by up to 40.0%, cost per accepted moves by -2.0% to +9.0%, accepted rate holds"
+	if got := changeRange([]*Pair{pair(0, 9), pair(-40, -2), pair(-5, 1)}); got != want {
+		t.Errorf("got %q", got)
+	}
+}
