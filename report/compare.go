@@ -158,9 +158,9 @@ func predictionTable(measured *Pair, p *compare.Prediction) *Table {
 func rolloutSection(s *Section, ramp *compare.Ramp) {
 	var findings List
 	for _, b := range ramp.Bindings {
-		text := fmt.Sprintf("From %s, %s binds: it stops %s at %s", percentOf(b.Share), b.Ceiling, Plural(b.After, "call"), percentOf(b.At))
-		if b.Before >= 0.5 {
-			text += fmt.Sprintf(", against %s under the baseline", Count(b.Before))
+		text := fmt.Sprintf("From %s, %s: it stops %s at %s", percentOf(b.Share), binding(b), Plural(b.After, "call"), percentOf(b.At))
+		if b.Before >= 1 {
+			text += fmt.Sprintf(", and already %s under the baseline", Count(b.Before))
 		}
 		findings = append(findings, text+".")
 	}
@@ -176,6 +176,13 @@ func rolloutSection(s *Section, ramp *compare.Ramp) {
 		t.Row(Text(percentOf(stage.Share)), Share(stage.AcceptedRate), Ms(stage.AcceptedP99), USD(stage.CostPerAccepted), Count(stage.Refused), Count(stage.OverBudget))
 	}
 	s.Add(Note("All workloads together, with that share on the candidate. The policies share quotas, and each has its own breakers and budgets."))
+}
+
+func binding(b compare.Binding) string {
+	if b.Before >= 1 {
+		return b.Ceiling.String() + " binds harder"
+	}
+	return b.Ceiling.String() + " binds"
 }
 
 func percentOf(share figure.Number) string {

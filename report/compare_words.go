@@ -35,7 +35,7 @@ func compareHeadline(d *Document, r *compare.Result, names []string) {
 	}
 	if r.Rollout != nil && len(r.Rollout.Bindings) > 0 {
 		b := r.Rollout.Bindings[0]
-		d.Headline += fmt.Sprintf(" From %s of the traffic, %s binds.", percentOf(b.Share), b.Ceiling)
+		d.Headline += fmt.Sprintf(" From %s of the traffic, %s.", percentOf(b.Share), binding(b))
 	}
 }
 
