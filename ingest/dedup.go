@@ -57,6 +57,7 @@ func (l *loader) dropUnwanted(ctx context.Context, p *part, hasBadRows bool) err
 	case changes > 0:
 		return l.write(ctx, p, "SELECT p.*, c.copy FROM "+p.table()+" p LEFT JOIN changes c ON c.id = p.rowid"+good+" AND c.repeated IS NOT true")
 	case hasBadRows:
+		// A DELETE would be slower: at the commit, DuckDB copies a new table that has deleted rows on one thread.
 		return l.write(ctx, p, "FROM "+p.table()+good)
 	}
 	return nil

@@ -107,13 +107,20 @@ func TestSecretsInANativeLogStayOut(t *testing.T) {
 SECRET@example.com/1,1774364645,1,203.0.113.9,SECRET@example.com,TEXT,TEXT,SECRET@example.com,TEXT
 b,1774364645,1,2001:db8::1,sk-SECRET0123456789abcdef,,,other.SECRET@example.com,TEXT
 c,1774364645,1,203.0.113.9,,,,,
-d,1774364645,TEXT,,,,,,
+TEXT,1774364645,TEXT,TEXT,,,,TEXT,
 e,TEXT,and more,columns,than,the,header,has,names,for
 `, "TEXT", sentence))
 	s, summary := loaded(t, Options{Labels: []string{"user"}}, log)
 	wantNoSecret(t, everything(t, s)+fmt.Sprint(summary))
 	wantRows(t, s, "SELECT count(DISTINCT instance), count(DISTINCT label_user), (SELECT count(*) FROM rejects) FROM log", "2 2 2")
-	_, err := s.Load(t.Context(), []string{log}, Options{Labels: []string{"prompt"}})
+	db := filepath.Join(t.TempDir(), "store.duckdb")
+	loadInto(t, db, Options{Labels: []string{"user"}}, log)
+	file, err := os.ReadFile(db)
+	check(t, err)
+	if strings.Contains(string(file), "SECRET") {
+		t.Error("a secret is in the store's file")
+	}
+	_, err = s.Load(t.Context(), []string{log}, Options{Labels: []string{"prompt"}})
 	wantError(t, err, "never stored")
 }
 

@@ -172,7 +172,7 @@ func (l *loader) add(ctx context.Context, src *source) error {
 	if err != nil {
 		return err
 	}
-	rejects, err := l.setAside(ctx, src, tallies)
+	rejects, err := l.setAside(ctx, src, p, tallies)
 	if err != nil {
 		return err
 	}

@@ -177,8 +177,9 @@ func TestAKeyThatFirstAppearsLateIsRead(t *testing.T) {
 	for i := range keySampleRows + 1 {
 		fmt.Fprintf(&log, `{"started_at":%d,"latency_ms":1,"status_code":200}`+"\n", 1774364645+i)
 	}
-	log.WriteString(`{"started_at":1774364645,"latency_ms":2,"status_code":200,"validation":"failed"}`)
-	s, _ := loaded(t, Options{Stdin: strings.NewReader(log.String())}, "-")
+	log.WriteString(`{"started_at":1774364645,"latency_ms":2,"status_code":200,"validation":"failed"}` + "\n{\"star")
+	s, summary := loaded(t, Options{Stdin: strings.NewReader(log.String())}, "-")
+	wantWarning(t, summary, "set aside stdin:20003: ")
 	wantRows(t, s, "SELECT outcome, count(*) FROM log GROUP BY 1 ORDER BY 1", "accepted 20001\nvalidation 1")
 }
 

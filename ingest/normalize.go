@@ -56,7 +56,8 @@ func (n normalizer) sql(query string, locating bool) string {
 		query = "SELECT *, " + strings.Join(stage, ",\n") + " FROM (" + query + "\n)"
 	}
 	query = "SELECT *, " + n.outcome() + " AS class FROM (" + query + ")"
-	stored := append(n.stored(), n.problem(locating)+" AS problem")
+	query = "SELECT *, " + n.problem() + " AS cause FROM (" + query + ")"
+	stored := append(n.stored(), problemSQL)
 	if n.manyFiles {
 		stored = append(stored, fileColumn+" AS file")
 	}
@@ -116,6 +117,9 @@ func (n normalizer) outcome() string {
 	return "coalesce(" + stated + ", split_part(verdict, '|', 1)::outcome_class, 'accepted'::outcome_class)"
 }
 
+// ifGood blanks the text of a bad row, whose cells may have shifted. Once written, even a dropped row may stay in the file.
+func ifGood(sql string) string { return "CASE WHEN cause IS NULL THEN " + sql + " END" }
+
 // stored lists the columns of the part.
 func (n normalizer) stored() []string {
 	derived := map[string]string{
@@ -150,18 +154,29 @@ func (n normalizer) stored() []string {
 		default:
 			sql = "v_" + f.name
 		}
+		if f.sqlType == "VARCHAR" {
+			sql = ifGood(sql)
+		}
 		terms = append(terms, sql+" AS "+Ident(f.name))
 	}
 	for _, c := range n.columns {
 		if name := strings.TrimPrefix(c.name, "__"); strings.HasPrefix(name, labelPrefix) {
-			terms = append(terms, "masked(nullif("+Ident(c.name)+", '')) AS "+Ident(name))
+			terms = append(terms, ifGood("masked(nullif("+Ident(c.name)+", ''))")+" AS "+Ident(name))
 		}
 	}
 	return terms
 }
 
+// The cause of a bad value has three pieces: the field, what was expected and the value. They are
+// put together in one place, because the patterns that vet the value are slow to compile.
+const (
+	causeSeparator = "\x1f"
+	problemSQL     = "CASE WHEN cause IS NOT NULL THEN split_part(cause, chr(31), 1) || " +
+		"shown(split_part(cause, chr(31), 3)) || split_part(cause, chr(31), 2) END AS problem"
+)
+
 // problem says what is wrong with a row. The empty string marks a row to drop in silence.
-func (n normalizer) problem(locating bool) string {
+func (n normalizer) problem() string {
 	sql := "CASE WHEN " + emptyColumn + " THEN " + Quote(n.emptyRow) + " WHEN " + tickSQL + " THEN NULL"
 	if n.has("problem") {
 		sql += " WHEN problem IS NOT NULL THEN problem"
@@ -176,11 +191,7 @@ func (n normalizer) problem(locating bool) string {
 		if f.name == "outcome" {
 			harmless = slices.Concat(blanks, vagueSuccess, vagueFailure)
 		}
-		// Quoting the value takes patterns that are slow to compile, so it waits for the pass that locates the row.
-		cause := Quote(f.name)
-		if locating {
-			cause += " || shown(" + text + ") || " + Quote(" is not "+f.expected())
-		}
+		cause := Quote(f.name+causeSeparator+" is not "+f.expected()+causeSeparator) + " || " + text
 		// The inner CASE keeps the costly test away from rows that converted.
 		sql += fmt.Sprintf("\nWHEN CASE WHEN v_%s IS NULL AND %s IS NOT NULL THEN NOT %s END THEN %s",
 			f.name, Ident(f.name), among("lower(trim("+text+"))", harmless), cause)

@@ -87,7 +87,7 @@ func (l *loader) tallyRows(ctx context.Context, src *source, p part) ([]tally, e
 }
 
 // setAside locates the bad rows of src, and refuses it if one of its files is mostly bad.
-func (l *loader) setAside(ctx context.Context, src *source, tallies []tally) ([]Reject, error) {
+func (l *loader) setAside(ctx context.Context, src *source, p part, tallies []tally) ([]Reject, error) {
 	var all tally
 	for _, t := range tallies {
 		all.good, all.bad = all.good+t.good, all.bad+t.bad
@@ -100,7 +100,7 @@ func (l *loader) setAside(ctx context.Context, src *source, tallies []tally) ([]
 			continue
 		}
 		located++
-		found, err := l.locate(ctx, src, src.files[i], t.malformed)
+		found, err := l.locate(ctx, src, p, i, t.malformed)
 		if err != nil {
 			return nil, err
 		}
@@ -128,11 +128,22 @@ func (l *loader) warnRejected() {
 	}
 }
 
-// locate reads f again, numbering its rows, to find the lines of the bad ones.
-func (l *loader) locate(ctx context.Context, src *source, f file, malformed []malformedRow) ([]Reject, error) {
+// numberedRows selects the rows of the i-th file of src with their numbers. The new part p has a row
+// for each of a native log, in order. Other formats drop and join rows, and Parquet is filtered, so those are read again.
+func (l *loader) numberedRows(ctx context.Context, src *source, p part, i int) (string, error) {
+	if src.format == native && src.container != parquetFile {
+		rows := fmt.Sprintf("FROM %s WHERE coalesce(%s, 0) = %d", p.table(), p.get("file", "INTEGER"), i)
+		return fmt.Sprintf("SELECT rowid - (SELECT min(rowid) %s) + 1 AS %s, problem %[1]s", rows, rowColumn), nil
+	}
 	one, single := *src, *src.table
-	one.table, single.files = &single, []file{f}
-	query, err := l.rowsSQL(ctx, &one, true)
+	one.table, single.files = &single, src.files[i:i+1]
+	return l.rowsSQL(ctx, &one, true)
+}
+
+// locate finds the lines of the bad rows in the i-th file of src.
+func (l *loader) locate(ctx context.Context, src *source, p part, i int, malformed []malformedRow) ([]Reject, error) {
+	f := src.files[i]
+	query, err := l.numberedRows(ctx, src, p, i)
 	if err != nil {
 		return nil, err
 	}
