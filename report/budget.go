@@ -97,6 +97,9 @@ func planSection(s *Section, p *budget.Plan) {
 		names = append(names, figure.TTFTP99)
 	}
 	s.Add(pair.Table(append(names, figure.FallbackRate)...), Evidence(&p.Forecast))
+	if p.OverCost {
+		s.Add(Caveat("This costs more than --max-cost allows. hindcast recommend searches more widely for a cheaper policy."))
+	}
 	for _, gap := range p.Gaps {
 		s.Add(Caveat(gap.String()))
 	}

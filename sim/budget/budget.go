@@ -87,6 +87,8 @@ type Plan struct {
 	DeadlineAloneMS figure.Number `json:"deadline_alone_ms"`
 	// Dearer is set when a split past the limit on cost needs a clearly shorter deadline.
 	Dearer *Dearer `json:"dearer_split,omitempty"`
+	// OverCost is set when the plan breaks the limit on cost, because no split was found that keeps it.
+	OverCost bool `json:"over_max_cost"`
 	// RequestsNeeded is set when the log has too few requests to show the target.
 	RequestsNeeded int `json:"requests_needed,omitempty"`
 	// Searched is set unless the deadline was given.
@@ -219,9 +221,9 @@ const fewestMisses = 10
 // nearTarget returns a round target a little under an accepted rate: with a quarter more failures, and room
 // for luck. On 100,000 requests, 99.8% gives 99.7% and 98.3% gives 97.5%.
 func nearTarget(accepted, requests float64) float64 {
-	const lowest = 0.5
+	const lowest, modest = 0.5, 0.05 // a short log is no reason to aim under 95%
 	failing := 1 - accepted
-	allowed := max(1.25*failing+2*math.Sqrt(failing/requests), fewestMisses/requests)
+	allowed := max(1.25*failing+2*math.Sqrt(failing/requests), min(fewestMisses/requests, modest))
 	for scale := 1e-4; scale < 1; scale *= 10 {
 		for _, digit := range []float64{1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9} {
 			if digit*scale >= allowed {
@@ -247,6 +249,7 @@ func (s *sizer) plan(best, alone *search, rules *routing.Workload) *Plan {
 	if s.Deadline == 0 && alone.status() == Reached {
 		p.DeadlineAloneMS = milliseconds(alone.deadline)
 	}
+	p.OverCost = s.MaxCost != nil && w.costOf(f) > s.MaxCost(w.costOf(w.baseline))
 	if s.Deadline == 0 {
 		p.Dearer = s.dearer(best)
 	}

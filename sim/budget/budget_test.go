@@ -10,6 +10,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim/budget"
+	"github.com/hindcast/hindcast/sim/scenario"
 	"github.com/hindcast/hindcast/sim/world"
 )
 
@@ -150,6 +151,19 @@ func TestStatuses(t *testing.T) {
 	_, q = ask(t, "calm", 60)
 	if q.Target = 0.999; only().Status != budget.Unsure || only().RequestsNeeded != 10_000 {
 		t.Errorf("60 requests: %s, needs %d", only().Status, only().RequestsNeeded)
+	}
+	if q.Target = 0; only().Status != budget.Unsure || only().Target < 0.9 {
+		t.Errorf("60 requests with no target: %s at %v", only().Status, only().Target)
+	}
+	if q.MaxCost = func(current float64) float64 { return current / 2 }; !only().OverCost {
+		t.Error("half the cost is out of reach, and nothing says so")
+	}
+	var err error
+	if q.Source, err = scenario.Apply(q.Model, scenario.Fault{Routes: []string{"main", "backup"}, Kind: scenario.Outage, For: time.Hour}); err != nil {
+		t.Fatal(err)
+	}
+	if p := only(); p.Status == budget.Reached || len(p.Settings) > 0 {
+		t.Errorf("with every route down: %s, %+v", p.Status, p.Settings)
 	}
 }
 

@@ -20,6 +20,9 @@ type trial struct {
 	cost  float64
 }
 
+// hopeless reports whether nothing was accepted, so that no deadline is better than another.
+func (t *trial) hopeless() bool { return t.curve.floor() == 1 }
+
 func (s *sizer) trySplits(ctx context.Context) error {
 	all := splits()
 	var policies []*routing.Policy
@@ -96,7 +99,7 @@ func (w *subject) aim() float64 {
 // that are about as cheap the one that changes least. Changing nothing is always allowed.
 func (s *sizer) choose(w *subject, mostCost float64) *trial {
 	const aboutAsGood, aboutAsCheap = 1.03, 1.005
-	allowed := func(t trial) bool { return t.split == split{} || t.cost <= mostCost }
+	allowed := func(t trial) bool { return t.split == split{} || t.cost <= mostCost && !t.hopeless() }
 	inReach := s.Deadline == 0 && slices.ContainsFunc(w.trials, func(t trial) bool { return allowed(t) && t.curve.floor() <= w.aim() })
 	loss := func(t trial) float64 {
 		if !allowed(t) {
@@ -179,6 +182,9 @@ func (s *sizer) settle(ctx context.Context, pick func(*subject) *trial) ([]*sear
 	for _, w := range s.subjects {
 		c := &search{subject: w, trial: pick(w)}
 		guess, _ := c.trial.curve.reaches(w.aim())
+		if c.trial.hopeless() {
+			guess = cmp.Or(w.rules.Contract.Deadline, routing.LongestCall) - w.rules.Contract.Reserve
+		}
 		c.deadline = cmp.Or(s.Deadline, roundUp(guess+w.reserve))
 		searches = append(searches, c)
 	}
@@ -189,7 +195,7 @@ func (s *sizer) settle(ctx context.Context, pick func(*subject) *trial) ([]*sear
 		}
 		moved := false
 		for _, c := range searches {
-			if c.forecast = prediction.Workload(c.name); s.Deadline == 0 && round < rounds {
+			if c.forecast = prediction.Workload(c.name); s.Deadline == 0 && round < rounds && !c.trial.hopeless() {
 				d := c.next(round >= unhurried)
 				c.deadline, moved = d, moved || d != c.deadline
 			}

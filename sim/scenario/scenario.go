@@ -106,7 +106,10 @@ func (s *Scenario) place(f Fault, usual routing.Time) error {
 		return fmt.Errorf("it falls outside the log, which runs from %s to %s", first.UTC().Format(time.RFC3339), last.UTC().Format(time.RFC3339))
 	}
 	if seen := min(to, last).Sub(max(from, first)); seen < f.For-f.For/100 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("the log has traffic for only %s of the %v", yamlfile.FormatDuration(seen.Round(time.Second)), f))
+		if seen = seen.Round(time.Second); seen > 5*time.Minute {
+			seen = seen.Round(time.Minute)
+		}
+		s.Warnings = append(s.Warnings, fmt.Sprintf("the log has traffic for only %s of the %v", yamlfile.FormatDuration(seen), f))
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(f.Routes))) {
 		route, err := s.routeIndex(name)
