@@ -165,3 +165,23 @@ func TestTheLogIsAppendedToRotatedAndNeverAnotherFile(t *testing.T) {
 		}
 	}
 }
+
+func TestRequestsPastTheLimitAreRefusedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := answering(t, "", 0).(*handler)
+		h.inFlight.Store(MaxInFlight)
+		if body, _ := post(pipenet.Serve(t, h), question); !strings.Contains(body, "in flight") {
+			t.Errorf("got %s", body)
+		}
+	})
+}
+
+func TestAKeySentUnencryptedIsWarnedOf(t *testing.T) {
+	warnings := Warnings(&routing.Policy{Routes: []routing.Route{
+		{Name: "plain", URL: "http://llm.example/v1", APIKeyEnv: "K"}, {Name: "tls", URL: "https://llm.example/v1", APIKeyEnv: "K"},
+		{Name: "local", URL: "http://localhost:8000/v1", APIKeyEnv: "K"}, {Name: "keyless", URL: "http://llm.example/v1"},
+	}})
+	if len(warnings) != 1 || !strings.Contains(warnings[0], `"plain"`) {
+		t.Errorf("%q", warnings)
+	}
+}
