@@ -129,16 +129,18 @@ func (t *tuner) gains(a *aim, v *verdict) bool {
 	return false
 }
 
-// survives reports whether a point is no worse, on the goal, on the requests that the search has not seen.
+// survives reports whether a point holds up on the requests that exploring did not see. A quarter of
+// a log may lack the incidents that a policy is for, so it may lose there, but by less than it gains in all.
 func (t *tuner) survives(a *aim, p point) bool {
 	const tolerance = 0.01
 	if t.heldOut == nil {
 		return true
 	}
-	v := t.heldOut.judge(p)
-	var sum float64
+	v, whole := t.heldOut.judge(p), t.assess(p)
+	var loss, gain float64
 	for i, w := range t.workloads {
-		sum += orElse(w.progress(a.goal, w.now[a.goal]+t.change(v, i, a.goal).Low), 0)
+		loss += orElse(w.progress(a.goal, w.now[a.goal]+t.change(v, i, a.goal).Low), 0)
+		gain -= w.progress(a.goal, whole.outlooks[i].value[a.goal])
 	}
-	return sum <= tolerance
+	return loss <= max(gain, tolerance)
 }

@@ -44,10 +44,12 @@ func (t *trial) estimate(w int, s *standing) (values [measures]float64) {
 	return values
 }
 
-// novelty is how many more attempts per request than now the log does not hold. It is never quite zero.
+// novelty is how many more attempts per request than now the log does not hold, with an
+// extrapolated one counted as many. It is never quite zero.
 func (t *trial) novelty(w int, s *standing) float64 {
-	const few = 20
-	return max(orElse(s.novel-t.current[w].novel, 0), 0) + few/t.workloads[w].requests
+	const few, extrapolation = 20, 30
+	was := &t.current[w]
+	return max(orElse(s.novel-was.novel, 0), 0) + extrapolation*max(orElse(s.extrapolated-was.extrapolated, 0), 0) + few/t.workloads[w].requests
 }
 
 // outlook corrects a standing's estimate by the lessons, the more by each the more alike the two policies act.

@@ -6,7 +6,7 @@
 //
 //  1. explore: guess and climb on three quarters of the log (explore.go, climb.go, plan.go);
 //  2. refine and settle: fit the best to the limits on the whole log, with a margin (lesson.go, confirm.go);
-//  3. refuse it if it does worse on the other quarter, and take back every change that
+//  3. refuse it if it does not hold up on the other quarter, and take back every change that
 //     does not earn its place (prune.go);
 //  4. confirm: predict it afresh. These are the figures that are reported.
 //

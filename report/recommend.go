@@ -189,7 +189,11 @@ func heldOutNote(o *recommend.Outcome, goal recommend.Measure) Block {
 	if gains := !d.Holds(0) && d.Value > 0 == (goal == recommend.Failures); gains || o.Difference.At(n).Holds(0) {
 		return Note(fmt.Sprintf("On the quarter of the log that was held out from exploring: %s %s.", n, change))
 	}
-	return Caveat("The quarter of the log that was held out shows no gain, so the gain rests on a few incidents. A longer log would tell whether they recur.")
+	found := "shows no gain"
+	if !d.Holds(0) {
+		found = fmt.Sprintf("gets %s %s", n, change)
+	}
+	return Caveat("The quarter of the log that was held out " + found + ", so the gain rests on a few incidents. A longer log would tell whether they recur.")
 }
 
 // limitsBlock is a line when every limit is kept, and else a table.

@@ -202,6 +202,9 @@ func (s *replay) finish(f *flight, slot uint8, now routing.Time, class routing.C
 	f.evidence[evidence] = min(f.evidence[evidence], math.MaxUint16-1) + 1
 	counts := &t.Routes[l.call.Route]
 	counts.Attempts[evidence] += f.weight
+	if evidence == model.Extrapolated && a.Step < f.group.lastStep {
+		t.cushioned += f.weight
+	}
 	if l.refused {
 		counts.Refused += f.weight
 	} else {

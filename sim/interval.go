@@ -44,12 +44,12 @@ func failureError(t *Tally) float64 {
 		replayed = 0.001
 		// Failures are the far tail of a fit, so they are less sure than latency.
 		inferred = 4 * inferredError
-		// An extrapolated attempt that succeeds in the model may not.
-		surprises = 0.01
+		// An extrapolated attempt that succeeds in the model may not. A later step rescues most of those.
+		surprises, rescued = 0.01, 0.7
 	)
 	return floats.Norm([]float64{
 		replayed * t.failedOn[model.Replayed], inferred * t.failedOn[model.Inferred],
-		extrapolatedError * t.failedOn[model.Extrapolated], surprises * t.Evidence()[model.Extrapolated],
+		extrapolatedError * t.failedOn[model.Extrapolated], surprises * (t.Evidence()[model.Extrapolated] - rescued*t.cushioned),
 	}, 2)
 }
 

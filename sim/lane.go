@@ -24,6 +24,7 @@ type group struct {
 	workload     int // in the policy; -1 when none matches
 	tally        *Tally
 	tallyIndex   int
+	lastStep     int32
 	outputTokens float64
 }
 
@@ -36,6 +37,9 @@ func (s *replay) bindGroups(p *routing.Policy, workloads []string) {
 		g := &s.groups[i]
 		g.tallyIndex, _ = slices.BinarySearch(workloads, logged.Workload)
 		g.tally, g.workload, g.promised = &s.tallies[g.tallyIndex], p.MatchWorkload(logged.Field), noLane
+		if g.workload >= 0 {
+			g.lastStep = int32(len(p.Workloads[g.workload].Chain) - 1)
+		}
 		if s.OutputTokens != nil {
 			g.outputTokens = s.OutputTokens[i]
 		}
