@@ -60,7 +60,9 @@ func analyze(t *testing.T, store *ingest.Store, policy *routing.Policy, by ...st
 	return in, in.Analyze()
 }
 
-func policyOf(text string) *routing.Policy { return must(routing.ParsePolicy("policy.yaml", []byte(text))) }
+func policyOf(text string) *routing.Policy {
+	return must(routing.ParsePolicy("policy.yaml", []byte(text)))
+}
 
 func synthetic(kind string, requests int) (*world.World, string) {
 	w := must(world.New(kind, world.Options{Seed: 7, Requests: requests}))

@@ -57,14 +57,18 @@ func TestWrongPoliciesAreContradicted(t *testing.T) {
 	for says, edit := range map[string]func(*routing.Policy, *routing.Workload){
 		"such as an SDK, may be retrying": func(_ *routing.Policy, w *routing.Workload) { w.Chain[0].Retries = 0 },
 		"than max_attempts":               func(_ *routing.Policy, w *routing.Workload) { w.MaxAttempts = 2 },
-		"were not retried":                func(_ *routing.Policy, w *routing.Workload) { w.Chain[0].Retries = 9; w.Retry.Classes = []routing.Class{routing.Timeout, routing.Validation}; w.Contract.Deadline = 0 },
-		"outlasted their timeout":         func(_ *routing.Policy, w *routing.Workload) { w.Chain[0].Timeout /= 2 },
-		"cut sooner":                      func(_ *routing.Policy, w *routing.Workload) { w.Chain[0].Timeout *= 2 },
-		"outlasted the deadline":          func(_ *routing.Policy, w *routing.Workload) { w.Contract.Deadline /= 3 },
-		"outside the chain":               func(_ *routing.Policy, w *routing.Workload) { w.Chain = w.Chain[:1] },
-		"backoff cannot give":             func(_ *routing.Policy, w *routing.Workload) { *w.Retry.Base /= 10 },
-		"does not fall back on":           func(_ *routing.Policy, w *routing.Workload) { w.Fallback.Classes = []routing.Class{routing.Timeout} },
-		"without the policy's hedge":      func(_ *routing.Policy, w *routing.Workload) { w.Hedge = &routing.HedgeRule{After: w.Retry.Base} },
+		"were not retried": func(_ *routing.Policy, w *routing.Workload) {
+			w.Chain[0].Retries = 9
+			w.Retry.Classes = []routing.Class{routing.Timeout, routing.Validation}
+			w.Contract.Deadline = 0
+		},
+		"outlasted their timeout":    func(_ *routing.Policy, w *routing.Workload) { w.Chain[0].Timeout /= 2 },
+		"cut sooner":                 func(_ *routing.Policy, w *routing.Workload) { w.Chain[0].Timeout *= 2 },
+		"outlasted the deadline":     func(_ *routing.Policy, w *routing.Workload) { w.Contract.Deadline /= 3 },
+		"outside the chain":          func(_ *routing.Policy, w *routing.Workload) { w.Chain = w.Chain[:1] },
+		"backoff cannot give":        func(_ *routing.Policy, w *routing.Workload) { *w.Retry.Base /= 10 },
+		"does not fall back on":      func(_ *routing.Policy, w *routing.Workload) { w.Fallback.Classes = []routing.Class{routing.Timeout} },
+		"without the policy's hedge": func(_ *routing.Policy, w *routing.Workload) { w.Hedge = &routing.HedgeRule{After: w.Retry.Base} },
 		"would have been open": func(p *routing.Policy, _ *routing.Workload) {
 			p.Routes[p.RouteIndex("main")].Breakers = []routing.Breaker{{ConsecutiveFailures: 2}}
 		},

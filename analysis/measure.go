@@ -22,8 +22,8 @@ type Measures struct {
 	RescuedByFallback figure.Figure `json:"fallback_accepted_rate"`
 	RescuedByHedge    figure.Figure `json:"hedge_accepted_rate"`
 	// Unlogged is the share that a request row calls accepted, with no row for the attempt.
-	Unlogged figure.Figure `json:"unlogged_accepted_rate"`
-	FromCache         figure.Figure `json:"cache_hit_rate"`
+	Unlogged  figure.Figure `json:"unlogged_accepted_rate"`
+	FromCache figure.Figure `json:"cache_hit_rate"`
 
 	// These are shares of requests: failed with no time left; met a refusal; lost a connection after sending.
 	DeadlineExhausted figure.Figure `json:"deadline_exhaustion_rate"`
@@ -68,7 +68,7 @@ type RouteMeasures struct {
 	Health
 	// Answer and FirstToken time its accepted attempts, and Final the requests that it answered, from their arrival.
 	Answer        Latency       `json:"attempt_latency"`
-	FirstToken Latency `json:"attempt_ttft"`
+	FirstToken    Latency       `json:"attempt_ttft"`
 	Final         Latency       `json:"final_route_latency"`
 	TotalCost     figure.Figure `json:"total_cost_usd"`
 	AbandonedCost figure.Figure `json:"abandoned_cost_usd"`
@@ -168,7 +168,7 @@ func (t *tally) measures(routes []routing.Route) *Measures {
 		PrimaryRate: s.share(t.ways[byFirstAttempt], n), RescuedByRetry: s.share(t.ways[byRetry], n),
 		RescuedByFallback: s.share(t.ways[byFallback], n), RescuedByHedge: s.share(t.ways[byHedge], n), FromCache: s.share(t.ways[byCache], n),
 		Unlogged: s.share(t.ways[byUnlogged], n), DeadlineExhausted: s.share(t.sums[sumExhausted], t.sums[sumLimited]),
-		Refused:           s.share(t.sums[sumRefused], n), Ambiguous: s.share(t.sums[sumAmbiguous], n),
+		Refused: s.share(t.sums[sumRefused], n), Ambiguous: s.share(t.sums[sumAmbiguous], n),
 		Quality: figure.Number(figure.Ratio(t.sums[sumQuality], t.sums[sumScored])),
 	}
 	delete(m.Failures, routing.Accepted)

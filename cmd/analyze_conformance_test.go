@@ -34,7 +34,9 @@ func (r record) agrees(t *testing.T, path string, truth any, tolerance float64) 
 	}
 }
 
-func corpusFile(path ...string) string { return filepath.Join(os.Getenv("CORPUS"), filepath.Join(path...)) }
+func corpusFile(path ...string) string {
+	return filepath.Join(os.Getenv("CORPUS"), filepath.Join(path...))
+}
 
 func corpusRecord(t *testing.T, path ...string) (r record) {
 	t.Helper()
@@ -123,7 +125,9 @@ func TestConformanceAnalyzeLLMPerf(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got, published := analyzed(t, path), corpusRecord(t, "real", "llmperf", "summary", name+".json")
 			for _, p := range []string{"p50", "p95", "p99"} {
-				ms := func(of string) float64 { return 1000 * published[fmt.Sprintf("results_%s_s_quantiles_%s", of, p)].(float64) }
+				ms := func(of string) float64 {
+					return 1000 * published[fmt.Sprintf("results_%s_s_quantiles_%s", of, p)].(float64)
+				}
 				got.agrees(t, "total.accepted_latency_"+p+"_ms.value", ms("end_to_end_latency"), 1e-6)
 				got.agrees(t, "total.routes."+name+".attempt_ttft."+p+"_ms.value", ms("ttft"), 1e-6)
 			}

@@ -163,6 +163,8 @@ func TestOutageCostsWhatItTrulyWould(t *testing.T) {
 	w := must(world.New("calm", world.Options{Seed: 2, Requests: 15_000, Span: 4 * time.Hour}))
 	o := outageOf(answer(t, saved(t, w), w.Logged, scenario.Conditions{}), "main")
 	down := must(scenario.Apply(w, scenario.Fault{Routes: []string{"main"}, Kind: scenario.Outage, For: time.Hour, At: o.From.Format(time.RFC3339)}))
-	usd := func(source model.Source) float64 { return must(total(sim.NewReplayer(source).Run(w.Logged, sim.RunOptions{}))).usd }
+	usd := func(source model.Source) float64 {
+		return must(total(sim.NewReplayer(source).Run(w.Logged, sim.RunOptions{}))).usd
+	}
 	expect(t, "an hour without main", o.ExtraUSD.Value, usd(down)-usd(w), 0.1)
 }
