@@ -180,9 +180,9 @@ func rolloutSection(s *Section, ramp *compare.Ramp) {
 
 func binding(b compare.Binding) string {
 	if b.Before >= 1 {
-		return b.Ceiling.String() + " binds harder"
+		return b.String() + " binds harder"
 	}
-	return b.Ceiling.String() + " binds"
+	return b.String() + " binds"
 }
 
 func percentOf(share figure.Number) string {
