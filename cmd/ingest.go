@@ -61,7 +61,7 @@ func (l *loadFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&o.Labels, "label", nil, "further `columns` to keep, for grouping")
 	flags.StringVar(&o.Rules, "rules", "", "`file` of your own rules for classifying errors")
 	flags.StringArrayVar(&o.Checks, "checks", nil, "side `file` of validation results and quality scores, by request id")
-	flags.Func("evidence", "`route=file`: a benchmark run that informs the route and is not traffic", func(value string) error {
+	flags.Func("evidence", "a benchmark run that informs a route and is not traffic, as `route=file`", func(value string) error {
 		route, path, _ := strings.Cut(value, "=")
 		if route == "" || path == "" {
 			return errors.New("give the policy's name for the route and the file, as in backup=run.json")

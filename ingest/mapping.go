@@ -66,9 +66,9 @@ func parseMapping(name string, data []byte) (*mapping, error) {
 	known := fieldNames(inputFields)
 	given := map[string]string{}
 	for _, path := range slices.Sorted(maps.Keys(m.lines)) {
-		section, name, _ := strings.Cut(path, ".")
+		section, name, nested := strings.Cut(path, ".")
 		switch {
-		case name == "" || section == "values" && strings.Contains(name, "."):
+		case !nested || section == "values" && strings.Contains(name, "."):
 		case !slices.Contains(known, name):
 			return nil, m.errorf(path, "unknown field %q; the nearest is %q. Write the log's field first: `latency_ms: your_column`",
 				name, yamlfile.Nearest(name, known))

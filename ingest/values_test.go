@@ -95,6 +95,7 @@ func FuzzProbe(f *testing.F) {
 
 func FuzzParseMapping(f *testing.F) {
 	f.Add([]byte("columns: {latency_ms: took}\nunits: {latency_ms: s}\nvalues: {outcome: {a.b: accepted}}"))
+	f.Add([]byte(`units: {"": s}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, err := parseMapping("mapping.yaml", data)
 		if err != nil {
