@@ -18,7 +18,7 @@ race:
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
 	golangci-lint run
-	go vet -tags conformance ./...
+	go vet -tags conformance,litellm,portkey ./...
 
 # ARGS names sections, such as ARGS=replay. PYTHON needs SimPy for the comparison with the notebook.
 PYTHON ?= python3
@@ -59,3 +59,8 @@ clean:
 .PHONY: litellm
 litellm:
 	PYTHON=$(PYTHON) go test -tags litellm -count=1 -run '^TestRealLiteLLM$$' ./routing/gateway
+
+# The same on the real Portkey gateway. PORTKEY is the folder of the npm package @portkey-ai/gateway 1.15.2.
+.PHONY: portkey
+portkey:
+	PORTKEY=$(abspath $(PORTKEY)) go test -tags portkey -count=1 -run '^TestRealPortkey$$' ./routing/gateway

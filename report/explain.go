@@ -100,6 +100,14 @@ func explainWorkload(s *Section, w explain.Workload) {
 		}
 	}
 	s.Add(Note("The first request of an outage, with the longest waits. A timeout is a call that hangs; other failures come at once."), chart)
+	if len(w.Breakers) > 0 {
+		const shown = 4
+		s.Say("Breakers:")
+		s.Add(List(w.Breakers[:min(len(w.Breakers), shown)]))
+		if len(w.Breakers) > shown {
+			s.Add(Note(fmt.Sprintf("%d more are in --format json.", len(w.Breakers)-shown)))
+		}
+	}
 
 	text := fmt.Sprintf("Worst case: %s, time %s", Plural(worst.Attempts, "attempt"), bound(worst.TimeMS))
 	if worst.TimeWithRetryAfterMS > worst.TimeMS {

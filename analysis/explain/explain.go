@@ -55,10 +55,12 @@ type Result struct {
 type Workload struct {
 	Name string `json:"name"`
 	// Chain has the names of each step's routes.
-	Chain         [][]string `json:"chain"`
-	Failures      []Failure  `json:"failures"`
-	Compatibility []Fit      `json:"compatibility"`
-	Worst         Worst      `json:"worst_case"`
+	Chain    [][]string `json:"chain"`
+	Failures []Failure  `json:"failures"`
+	// Breakers describes those of the routes that a healthy request starts on.
+	Breakers      []string `json:"breakers"`
+	Compatibility []Fit    `json:"compatibility"`
+	Worst         Worst    `json:"worst_case"`
 	// OutageHourUSD is an hour's traffic at the first fallback's prices, within the fallback budgets.
 	OutageHourUSD figure.Number `json:"outage_hour_usd"`
 	Traffic       Traffic       `json:"traffic"`
@@ -145,7 +147,12 @@ func (x *examiner) inUse() (indexes []int) {
 }
 
 func (s *subject) describe() Workload {
-	w := Workload{Name: s.Name, Failures: s.failures(), Worst: s.worst(), Traffic: *s.traffic}
+	w := Workload{Name: s.Name, Failures: s.failures(), Worst: s.worst(), Traffic: *s.traffic, Breakers: []string{}}
+	for _, r := range s.usable(max(s.firstStep(), 0)) {
+		for _, b := range r.Breakers {
+			w.Breakers = append(w.Breakers, r.Name+" "+b.Describe())
+		}
+	}
 	for i := range s.Chain {
 		w.Chain = append(w.Chain, names(s.routesOf(i)))
 	}

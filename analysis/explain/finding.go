@@ -129,7 +129,7 @@ var gatewayAdvice = map[string]map[Kind]string{
 	"portkey": {
 		LateFallback:   "set request_timeout",
 		TimeoutStops:   "add 408 to strategy.on_status_codes",
-		TerminalGoesOn: "list the statuses that should in on_status_codes, such as [408, 429, 500, 502, 503, 504, 529]",
+		TerminalGoesOn: "list the statuses that may fall back in on_status_codes, such as [408, 429, 500, 502, 503, 504, 529]",
 	},
 	"envoy": {
 		Unreachable:    "set retry.numAttemptsPerPriority, with numRetries enough to get there",

@@ -30,9 +30,12 @@ func Encode(v any) ([]byte, error) {
 }
 
 // Node returns the tree that Encode would write for v.
-func Node(v any) (*yaml.Node, error) { return encode(reflect.ValueOf(v)) }
+func Node(v any) (*yaml.Node, error) { return encoder{}.encode(reflect.ValueOf(v)) }
 
-func encode(v reflect.Value) (*yaml.Node, error) {
+// encoder remembers each scalar's node, since the library runs its whole emitter and parser to make one.
+type encoder map[any]yaml.Node
+
+func (e encoder) encode(v reflect.Value) (*yaml.Node, error) {
 	v = reflect.Indirect(v)
 	value := v.Interface()
 	switch x := value.(type) {
@@ -45,14 +48,20 @@ func encode(v reflect.Value) (*yaml.Node, error) {
 	case encoding.TextMarshaler:
 	default:
 		if v.Kind() == reflect.Struct || v.Kind() == reflect.Slice || v.Kind() == reflect.Map {
-			return encodeCollection(v)
+			return e.collection(v)
 		}
 	}
-	n := new(yaml.Node)
-	return n, n.Encode(value)
+	n, known := e[value]
+	if !known {
+		if err := n.Encode(value); err != nil {
+			return nil, err
+		}
+		e[value] = n
+	}
+	return &n, nil
 }
 
-func encodeCollection(v reflect.Value) (*yaml.Node, error) {
+func (e encoder) collection(v reflect.Value) (*yaml.Node, error) {
 	n := &yaml.Node{Kind: yaml.MappingNode}
 	var items []reflect.Value // for a mapping, keys and values in turn
 	switch {
@@ -81,7 +90,7 @@ func encodeCollection(v reflect.Value) (*yaml.Node, error) {
 	}
 	flat := true
 	for _, item := range items {
-		child, err := encode(item)
+		child, err := e.encode(item)
 		if err != nil {
 			return nil, err
 		}

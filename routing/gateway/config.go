@@ -11,10 +11,8 @@ package gateway
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
@@ -86,9 +84,7 @@ func Load(path string) (*Config, error) {
 
 // Parse is [Load] for a file's text; name is used in messages.
 func Parse(name string, text []byte) (*Config, error) {
-	if json.Valid(text) { // which may escape a slash, as the YAML parser may not
-		text = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(string(text)))
-	}
+	text = withoutJSONEscapes(text)
 	root, err := parseTree(name, text)
 	if err != nil {
 		return nil, err

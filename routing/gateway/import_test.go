@@ -32,18 +32,25 @@ func bifrostConfig(network, fallbacks string) string {
 	return fmt.Sprintf(`{"providers": {"openai": {"network_config": {%s}}, "groq": {}}, "model": "openai/a", "fallbacks": [%s]}`, network, fallbacks)
 }
 
-func TestOtherGatewaysStories(t *testing.T) {
-	const all = "default"
-	for _, s := range []story{
-		{"Portkey does not retry by default", portkeyConfig("", ""), all, faults{"a": "503"}, "a b"},
-		{"Portkey's targets inherit retry", portkeyConfig(`"retry": {"attempts": 1},`, ""), all, faults{"a": "503", "b": "429"}, "a a b b !"},
-		{"Portkey retries a timeout only for 408", portkeyConfig(`"request_timeout": 900, "retry": {"attempts": 1, "on_status_codes": [408]},`, ""), all, faults{"a": "hang hang 503"}, "a a b | a b"},
-		{"Portkey's list without 408 stops a timeout", portkeyConfig(`"request_timeout": 900,`, `"on_status_codes": [429, 503],`), all, faults{"a": "hang 429"}, "a ! | a b"},
-		{"Portkey's breaker does nothing", portkeyConfig("", `"cb_config": {"failure_threshold": 1},`), all, faults{"a": "503"}, "a b | a b"},
-		{"Portkey's balancer has no failover", strings.Replace(portkeyConfig(`"retry": {"attempts": 1},`, ""), "fallback", "loadbalance", 1), all, faults{"a": "503"}, "a a !"},
-		{"Portkey's conditions are workloads", `{"strategy": {"mode": "conditional", "default": "rest", "conditions": [{"query": {"metadata.environment": {"$eq": "prod"}}, "then": "prod"}]},
-			"targets": [{"name": "rest", "provider": "openai", "override_params": {"model": "a"}}, {"name": "prod", "provider": "openai", "override_params": {"model": "b"}}]}`, "prod", nil, "b"},
+// all is the workload of a config that has one chain for every request.
+const all = "default"
 
+// portkeyStories are played on the engine here, and on the real gateway by `make portkey`.
+var portkeyStories = []story{
+	{"Portkey does not retry by default", portkeyConfig("", ""), all, faults{"a": "503"}, "a b"},
+	{"Portkey's targets inherit retry", portkeyConfig(`"retry": {"attempts": 1},`, ""), all, faults{"a": "503", "b": "429"}, "a a b b !"},
+	{"Portkey retries a timeout only for 408", portkeyConfig(`"request_timeout": 900, "retry": {"attempts": 1, "on_status_codes": [408]},`, ""), all, faults{"a": "hang hang 503"}, "a a b | a b"},
+	{"Portkey's list without 408 stops a timeout", portkeyConfig(`"request_timeout": 900,`, `"on_status_codes": [429, 503],`), all, faults{"a": "hang 429"}, "a ! | a b"},
+	{"Portkey's breaker does nothing", portkeyConfig("", `"cb_config": {"failure_threshold": 1},`), all, faults{"a": "503"}, "a b | a b"},
+	{"Portkey's balancer has no failover", strings.Replace(portkeyConfig(`"retry": {"attempts": 1},`, ""), "fallback", "loadbalance", 1), all, faults{"a": "503"}, "a a !"},
+	{"Portkey's conditions are workloads", `{"strategy": {"mode": "conditional", "default": "rest", "conditions": [{"query": {"metadata.environment": {"$eq": "prod"}}, "then": "prod"}]},
+			"targets": [{"name": "rest", "provider": "openai", "override_params": {"model": "a"}}, {"name": "prod", "provider": "openai", "override_params": {"model": "b"}}]}`, "prod", nil, "b"},
+	{"Portkey's waits double", portkeyConfig(`"retry": {"attempts": 2},`, ""), all, faults{"a": "429+2s"}, "a a a b"},
+	{"Portkey falls back on a 400", portkeyConfig(`"retry": {"attempts": 2},`, ""), all, faults{"a": "400"}, "a b"},
+}
+
+func TestOtherGatewaysStories(t *testing.T) {
+	for _, s := range append([]story{
 		{"Envoy does not retry without a policy", envoyConfig(""), all, faults{"a": "503"}, "a !"},
 		{"Envoy stays on the best priority", envoyConfig("retry: {}"), all, faults{"a": "503"}, "a a a !"},
 		{"Envoy's retries are shared and come round", envoyConfig("retry: {numRetries: 2, numAttemptsPerPriority: 1}"), all, faults{"a": "503", "b": "503"}, "a b a !"},
@@ -55,7 +62,7 @@ func TestOtherGatewaysStories(t *testing.T) {
 
 		{"Bifrost's retries are each provider's", bifrostConfig(`"max_retries": 2`, `"groq/b"`), all, faults{"a": "503", "b": "503"}, "a a a b !"},
 		{"Bifrost does not retry its timeout", bifrostConfig(`"max_retries": 2`, `"groq/b"`), all, faults{"a": "hang"}, "a b"},
-	} {
+	}, portkeyStories...) {
 		s.check(t)
 	}
 }
@@ -111,6 +118,7 @@ func TestConfigsAsPeopleSaveThem(t *testing.T) {
 		if text[0] == '{' {
 			variants["tabs"] = strings.ReplaceAll(text, "  ", "\t")
 			variants["one line"] = strings.Join(strings.Fields(text), "")
+			variants["an escaped emoji"] = `{"note": "\ud83d\ude00 c:\\/",` + text[1:]
 			variants["escaped slashes"] = strings.ReplaceAll(text, "/", `\/`)
 		}
 		for name, variant := range variants {

@@ -61,6 +61,7 @@ func readLiteLLM(r *reader) {
 	}
 
 	l.readGroups(root.get("model_list"))
+	l.noteDeadEntries()
 	for i := 0; i < len(l.groups) && l.err == nil; i++ { // fallbacks to a wildcard add groups
 		if g := l.groups[i]; g.steps != nil {
 			l.addWorkloadFor(g.name, g)

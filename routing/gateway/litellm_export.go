@@ -173,7 +173,7 @@ func (l *litellmWriter) addFallbacks() {
 		w := &l.Workloads[i]
 		general := l.targets(w, routing.Overload)
 		if len(general) > 0 {
-			l.Router.Fallbacks = append(l.Router.Fallbacks, map[string][]string{w.Name: l.unnest(general)})
+			l.Router.Fallbacks = append(l.Router.Fallbacks, map[string][]string{w.Name: l.unnest(general, routing.Overload)})
 		}
 		// Lists that loop are walked until max_fallbacks stops them.
 		if slices.Contains(general, l.chains[w.Name][0].group) && l.roundTrip {
@@ -183,7 +183,7 @@ func (l *litellmWriter) addFallbacks() {
 			own := l.targets(w, class)
 			needed[class] = needed[class] || !slices.Equal(own, general)
 			if len(l.chains[w.Name]) > 1 {
-				*list = append(*list, map[string][]string{w.Name: l.unnest(own)})
+				*list = append(*list, map[string][]string{w.Name: l.unnest(own, class)})
 			}
 		}
 	}
@@ -212,12 +212,15 @@ func (l *litellmWriter) targets(w *routing.Workload, class routing.Class) []stri
 }
 
 // unnest leaves out the targets that an earlier one brings along as its own fallbacks.
-func (l *litellmWriter) unnest(targets []string) []string {
+func (l *litellmWriter) unnest(targets []string, class routing.Class) []string {
 	list := []string{}
 	for len(targets) > 0 {
 		list, targets = append(list, targets[0]), targets[1:]
 		if i := l.WorkloadIndex(list[len(list)-1]); i >= 0 {
-			nested := l.targets(&l.Workloads[i], routing.Overload)
+			nested := l.targets(&l.Workloads[i], class)
+			if len(nested) == 0 {
+				nested = l.targets(&l.Workloads[i], routing.Overload)
+			}
 			if n := min(len(nested), len(targets)); slices.Equal(nested[:n], targets[:n]) {
 				targets = targets[n:]
 			}

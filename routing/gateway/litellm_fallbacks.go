@@ -26,7 +26,7 @@ var litellmOwnLists = []struct {
 
 // addWorkloadFor adds the workload of callers who ask for a name that g serves.
 func (l *litellm) addWorkloadFor(name string, g *modelGroup) {
-	general := l.expand(nil, name, l.targets(name), 0)
+	general := l.expand(nil, name, l.targets(name), l.targets, 0)
 	// A primary in cooldown falls back like any other error.
 	generalOn, classes := anyError|routing.SetOf(routing.Skipped), anyError
 	var special []placedStep
@@ -35,7 +35,14 @@ func (l *litellm) addWorkloadFor(name string, g *modelGroup) {
 		if len(list.items) == 0 {
 			continue
 		}
-		hops := l.expand(nil, name, entryFor(list, name), 0)
+		// A target that fails in the same way follows this list too. One without an entry can fail only otherwise.
+		further := func(group string) []*node {
+			if targets := entryFor(list, group); len(targets) > 0 {
+				return targets
+			}
+			return l.targets(group)
+		}
+		hops := l.expand(nil, name, entryFor(list, name), further, 0)
 		if slices.EqualFunc(hops, general, func(a, b hop) bool { return a.group == b.group }) {
 			continue
 		}
@@ -77,7 +84,7 @@ func stepsOf(hops []hop, onlyOn []routing.Class) []placedStep {
 // expand appends the hops of a request that fails everywhere. Each target brings its
 // own fallbacks, depth first. The depth is tested only on entering a list, and no
 // group is skipped but the one that just failed, so lists that loop are walked again.
-func (l *litellm) expand(hops []hop, from string, targets []*node, depth int) []hop {
+func (l *litellm) expand(hops []hop, from string, targets []*node, further func(group string) []*node, depth int) []hop {
 	if depth >= l.count(l.shared("max_fallbacks"), litellmMaxFallbacks) {
 		return hops
 	}
@@ -94,7 +101,7 @@ func (l *litellm) expand(hops []hop, from string, targets []*node, depth int) []
 		}
 		depth++
 		if g := l.group(name); g != nil {
-			hops = l.expand(append(hops, hop{g, target}), name, l.targets(name), depth)
+			hops = l.expand(append(hops, hop{g, target}), name, further(name), further, depth)
 		} else {
 			l.note(Ignored, target, "no model_name is %q, so this fallback always fails", name)
 		}
@@ -108,7 +115,19 @@ func (l *litellm) targets(name string) []*node {
 	if len(list.items) > 0 && (list.items[0].kind == yaml.ScalarNode || list.items[0].has("model")) {
 		return list.items // a bare list serves every group
 	}
-	for _, entry := range list.items {
+	if targets := entryFor(list, name); targets != nil {
+		return targets
+	}
+	return l.shared("default_fallbacks").list()
+}
+
+// noteDeadEntries notes the entries of the fallback lists that no request looks up.
+func (l *litellm) noteDeadEntries() {
+	lists := slices.Concat(l.shared("fallbacks").items, l.shared(litellmOwnLists[0].key).items, l.shared(litellmOwnLists[1].key).items)
+	for _, entry := range lists {
+		if entry.has("model") { // a target in a bare list
+			continue
+		}
 		for i, n := range entry.items {
 			if i > 0 {
 				l.note(Ignored, n, "only the first key of an entry is read; start this one with a dash")
@@ -117,10 +136,6 @@ func (l *litellm) targets(name string) []*node {
 			}
 		}
 	}
-	if targets := entryFor(list, name); targets != nil {
-		return targets
-	}
-	return l.shared("default_fallbacks").list()
 }
 
 // serves reports whether callers can ask for a name, with or without a provider before it.

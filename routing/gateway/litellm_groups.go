@@ -249,6 +249,9 @@ func (l *litellm) setRetryRule(s *routing.Step, g *modelGroup, name string) {
 		if count > 0 {
 			classes |= routing.SetOf(class)
 		}
+		if count > 0 && litellmCooled.Has(class) && l.countsFailures() {
+			l.note(NotModelled, policy[class], "a request whose failure starts a cooldown still sits out the waits of these retries")
+		}
 		if count != s.Retries && classes.Has(class) {
 			if s.RetriesByClass == nil {
 				s.RetriesByClass = map[routing.Class]int{}

@@ -6,18 +6,12 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"io"
-	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 )
 
 // realRouter is a Python process that builds a litellm.Router for each config that it is sent.
@@ -55,78 +49,12 @@ func (r *realRouter) send(t *testing.T, key, value string) string {
 	return r.out.Text()
 }
 
-// provider is a mock that follows a story's faults.
-type provider struct {
-	faults faults
-	mu     sync.Mutex
-	words  []string
-	made   map[string]int
-}
-
-func (p *provider) note(word string) int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.words = append(p.words, word)
-	p.made[word]++
-	return p.made[word] - 1
-}
-
-func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var body struct{ Model string }
-	text, _ := io.ReadAll(r.Body) // a bad body shows as a call to no model
-	_ = json.Unmarshal(text, &body)
-	word := p.faults.next(body.Model, p.note(body.Model))
-	w.Header().Set("Content-Type", "application/json")
-	status, _ := strconv.Atoi(word)
-	message := "scripted failure"
-	switch word {
-	case "ok":
-		_, _ = io.WriteString(w, `{"id": "1", "model": "m", "choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "hi"}}]}`)
-		return
-	case "hang":
-		<-r.Context().Done()
-		return
-	case "429+2s":
-		status = http.StatusTooManyRequests
-		w.Header().Set("Retry-After", "2")
-	case "context":
-		status, message = http.StatusBadRequest, "This model's maximum context length is 8192 tokens"
-	case "filter":
-		status, message = http.StatusBadRequest, "invalid_request_error: content_policy_violation"
-	}
-	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, `{"error": {"message": %q}}`, message)
-}
-
-// overhead is allowed for each request, beside the range of the waits.
-const overhead = 500 * time.Millisecond
-
 func (r *realRouter) check(t *testing.T, s story) {
-	t.Run(s.name, func(t *testing.T) {
-		mock := &provider{faults: s.faults, made: map[string]int{}}
-		server := httptest.NewServer(mock)
-		defer server.Close()
-		if reply := r.send(t, "config", strings.ReplaceAll(s.config, mockAddress, server.URL)); reply != "ok" {
+	s.checkReal(t, func(t *testing.T, address string) func() bool {
+		if reply := r.send(t, "config", strings.ReplaceAll(s.config, mockAddress, address)); reply != "ok" {
 			t.Fatal(reply)
 		}
-		start := time.Now()
-		for i := range s.requests() {
-			if i > 0 {
-				mock.note("|")
-			}
-			if r.send(t, "ask", s.ask) != "ok" {
-				mock.note("!")
-			}
-		}
-		took := time.Since(start)
-		if got := strings.Join(mock.words, " "); got != s.want {
-			t.Errorf("LiteLLM called %q, want %q\n%s", got, s.want, s.config)
-		}
-		p := mustParse(t, s.config).Policy
-		least, most := play(t, p, s.ask, s.faults, s.requests(), 0, 0).took, play(t, p, s.ask, s.faults, s.requests(), 1, 0).took
-		if took < least || took > most+overhead*time.Duration(s.requests()) {
-			t.Errorf("LiteLLM took %s, the engine from %s to %s", took, least, most)
-		}
+		return func() bool { return r.send(t, "ask", s.ask) == "ok" }
 	})
 }
 

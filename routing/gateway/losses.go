@@ -166,22 +166,7 @@ func shareWords(s routing.Step) string {
 func routeTraits(r *routing.Route) []trait {
 	var breakers []string
 	for _, b := range r.Breakers {
-		b = b.WithDefaults()
-		var rules []string
-		if b.FailureRate > 0 {
-			rules = append(rules, fmt.Sprintf("%.3g%% of %d results in %s", 100*b.FailureRate, *b.MinSamples, length(b.Window)))
-		}
-		if b.ConsecutiveFailures > 0 {
-			rules = append(rules, fmt.Sprintf("%d failures in a row", b.ConsecutiveFailures))
-		}
-		if b.FailureCount > 1 {
-			rules = append(rules, fmt.Sprintf("%d failures in %s however many succeed", b.FailureCount, length(b.Window)))
-		} else if b.FailureCount == 1 {
-			rules = append(rules, "any failure")
-		}
-		breakers = append(breakers, fmt.Sprintf("open %s%s on %s (%s%s), then %s", length(b.OpenFor), either(b.UseRetryAfter, " or the Retry-After", ""),
-			strings.Join(rules, " or "), b.On(), either(b.FirstFailureOnly, "; a request's first only", ""),
-			either(*b.Probes == 0, "closed untested", fmt.Sprintf("probed by %d", *b.Probes))))
+		breakers = append(breakers, b.Describe())
 	}
 	return []trait{{"breaker", cmp.Or(strings.Join(breakers, "; "), none)}}
 }

@@ -2,7 +2,9 @@ package gateway
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +32,23 @@ type node struct {
 	items  []*node
 	// shadowed, on the root, holds the entries that a repeated key overrides.
 	shadowed []*node
+}
+
+// jsonOnlyEscape matches what JSON may write and the YAML parser refuses: a slash, or a surrogate pair.
+// It matches an escaped backslash too, so as not to start in the middle of one.
+var jsonOnlyEscape = regexp.MustCompile(`\\\\|\\/|(?i:\\ud[89ab]..\\ud...)`)
+
+func withoutJSONEscapes(text []byte) []byte {
+	if !json.Valid(text) {
+		return text
+	}
+	return jsonOnlyEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
+		var plain string
+		if err := json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &plain); err != nil || plain == `\` {
+			return escape
+		}
+		return []byte(plain)
+	})
 }
 
 // parseTree returns the list of a file's documents.
