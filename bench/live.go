@@ -35,6 +35,7 @@ routes:
 type config struct{ name, text string }
 
 // livePolicies are the one whose log is replayed, and a second that has to be predicted from that log.
+// Its breaker takes no probes: over one outage, the luck of which requests they are moves the cost by a tenth.
 var livePolicies = []config{
 	{"logged", liveRoutes + `workloads:
   chat:
@@ -42,7 +43,7 @@ var livePolicies = []config{
     chain: [{route: main, timeout: 7s, retries: 1}, {route: backup}]
     retry: {base: 300ms}
 `},
-	{"second", liveRoutes + `    breakers: [{failure_rate: 0.5, window: 2s, open_for: 1s, probes: 3}]
+	{"second", liveRoutes + `    breakers: [{failure_rate: 0.5, window: 2s, open_for: 1500ms, probes: 0}]
 workloads:
   chat:
     contract: {deadline: 14s, side_effect_free: true}

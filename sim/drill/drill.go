@@ -44,7 +44,6 @@ type Drill struct {
 	policy  *routing.Policy
 	seed    uint64
 	from    routing.Time
-	spans   []sim.Span
 	// name goes in every prompt, so that no cache answers it and no other drill's calls count.
 	name    string
 	scripts []*script // by the traffic's group; nil when it has no request here
@@ -70,6 +69,7 @@ type request struct {
 
 	lag, latency, ttft time.Duration
 	accepted           bool
+	predicted          []string // the paths that replays gave it
 }
 
 // New prepares a drill of a gateway that is meant to follow policy.
@@ -78,7 +78,7 @@ func New(source model.Source, policy *routing.Policy, o Options) (*Drill, error)
 	if len(d.traffic.Arrivals) == 0 || o.Length <= 0 {
 		return nil, errors.New("a drill needs a log with requests, and a length above zero")
 	}
-	d.from, d.providers = o.start(d.traffic.Arrivals), d.history(0)
+	d.from, d.providers, d.began = o.start(d.traffic.Arrivals), source.Providers(o.Seed, 0), time.Now()
 	var err error
 	if d.routes, d.quotas, err = sim.BindRoutes(d.traffic, policy); err != nil {
 		return nil, err
@@ -106,11 +106,6 @@ func (d *Drill) takeRequests(length time.Duration) (err error) {
 		}
 		if d.requests = append(d.requests, request{index: i, Arrival: a, script: d.scripts[a.Group]}); len(d.requests) > MaxRequests {
 			return fmt.Errorf("the stretch has over %d requests; shorten it with --for, or thin it with --traffic", MaxRequests)
-		}
-		if last := len(d.spans) - 1; last >= 0 && d.spans[last].To == i {
-			d.spans[last].To++
-		} else {
-			d.spans = append(d.spans, sim.Span{From: i, To: i + 1, Weight: 1})
 		}
 	}
 	if len(d.requests) == 0 {

@@ -2,6 +2,7 @@ package drill
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -14,25 +15,61 @@ import (
 	"github.com/hindcast/hindcast/sim"
 )
 
-// draws is how often the stretch is replayed. Only the gateway's jitter and its choices within groups differ.
+// draws is how often the stretch is replayed. The providers stay the same, and only the gateway's luck differs.
 const draws = 40
 
-// stage is the drill's providers as a source, in which a replication is one draw of the gateway's luck.
-type stage struct{ *Drill }
+// blur is how long a gateway may take to pick up a request. Milliseconds decide which
+// requests a half-open breaker takes as probes, and so for how many seconds it stays that way.
+const blur = 10 * time.Millisecond
 
-func (s stage) Traffic() *model.Traffic                      { return s.traffic }
-func (s stage) Providers(_ uint64, draw int) model.Providers { return s.history(draw) }
+// stage is one draw of the gateway's luck, as a source. Its requests arrive when the driver
+// sent them, since breakers' windows and budgets' hours follow the clock on the wall.
+type stage struct {
+	drill     *Drill
+	traffic   model.Traffic
+	providers model.Providers
+	luck      *rand.Rand
+}
+
+func (d *Drill) stage(draw int) *stage {
+	s := &stage{drill: d, providers: d.source.Providers(d.seed, 0), luck: rand.New(rand.NewPCG(d.seed, uint64(draw)))}
+	s.traffic = model.Traffic{Groups: d.traffic.Groups, OutputTokens: d.traffic.OutputTokens, Routes: d.traffic.Routes}
+	var last routing.Time
+	for i := range d.requests {
+		q := &d.requests[i]
+		a := *q.Arrival
+		last = max(last, routing.At(d.began).Add(q.At.Sub(d.from)+q.lag+time.Duration(s.luck.Int64N(int64(blur)))))
+		a.At, a.Route = last, model.NoPromise
+		s.traffic.Arrivals = append(s.traffic.Arrivals, a)
+		if d.traffic.Deadline != nil {
+			s.traffic.Deadline = append(s.traffic.Deadline, d.traffic.Deadline[q.index])
+		}
+		if d.traffic.Overhead != nil {
+			s.traffic.Overhead = append(s.traffic.Overhead, d.traffic.Overhead[q.index])
+		}
+	}
+	return s
+}
+
+func (s *stage) Traffic() *model.Traffic               { return &s.traffic }
+func (s *stage) Providers(uint64, int) model.Providers { return s }
+func (s *stage) Jitter(*model.Call) float64            { return s.luck.Float64() }
+func (s *stage) Pick(_, _, _ int) float64              { return s.luck.Float64() }
+
+func (s *stage) Answer(c *model.Call, reply *model.Reply) {
+	s.drill.requests[c.Request].ask(s.providers, *c, c.At.Sub(s.traffic.Arrivals[c.Request].At), reply)
+}
 
 // prediction is what the policy gets from the drill's providers.
 type prediction struct {
 	tallies map[string][]*sim.Tally // by workload, then draw
-	// paths holds, by index in the traffic, each different sequence of attempts that a request made.
-	paths   map[int][]string
+	// paths holds, by request, each different sequence of attempts that a request made.
+	paths   [][]string
 	longest time.Duration
 }
 
-func (d *Drill) predict(ctx context.Context) (*prediction, error) {
-	p := &prediction{tallies: map[string][]*sim.Tally{}, paths: map[int][]string{}}
+func (d *Drill) predict(ctx context.Context, draws int) (*prediction, error) {
+	p := &prediction{tallies: map[string][]*sim.Tally{}, paths: make([][]string, len(d.requests))}
 	running := map[int][]string{}
 	hooks := &sim.Hooks{
 		Attempt: func(e *sim.AttemptEvent) {
@@ -51,9 +88,8 @@ func (d *Drill) predict(ctx context.Context) (*prediction, error) {
 			p.longest = max(p.longest, e.Latency)
 		},
 	}
-	replayer := sim.NewReplayer(stage{d})
 	for draw := 0; draw < draws && ctx.Err() == nil; draw++ {
-		tallies, err := replayer.Run(d.policy, sim.RunOptions{Replication: draw, Spans: d.spans, Hooks: hooks})
+		tallies, err := sim.NewReplayer(d.stage(draw)).Run(d.policy, sim.RunOptions{Hooks: hooks})
 		if err != nil {
 			return nil, err
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
@@ -16,25 +15,13 @@ import (
 	"github.com/hindcast/hindcast/routing/live"
 )
 
-// history is the providers' one history, with a gateway's own luck beside it.
-type history struct {
-	model.Providers
-	luck *rand.Rand
+// ask puts to the model a call that comes so long after the request's first. Counting from there
+// keeps the driver's lag from moving a call into another state of the route.
+func (q *request) ask(providers model.Providers, c model.Call, after time.Duration, reply *model.Reply) {
+	c.Request, c.At = q.index, q.At.Add(max(after, 0))
+	c.Patience = model.Hang // a real provider is not told how long the caller will wait
+	providers.Answer(&c, reply)
 }
-
-func (d *Drill) history(draw int) history {
-	return history{d.source.Providers(d.seed, 0), rand.New(rand.NewPCG(d.seed, uint64(draw)))}
-}
-
-// Answer ignores how long the caller will wait, which a real provider is not told.
-func (h history) Answer(c *model.Call, reply *model.Reply) {
-	patient := *c
-	patient.Patience = model.Hang
-	h.Providers.Answer(&patient, reply)
-}
-
-func (h history) Jitter(*model.Call) float64 { return h.luck.Float64() }
-func (h history) Pick(_, _, _ int) float64   { return h.luck.Float64() }
 
 // call is an attempt as its provider sees it.
 type call struct {
@@ -113,11 +100,7 @@ func (d *Drill) take(q *request, route int, now time.Time) *call {
 	if len(q.calls) == 0 {
 		q.firstCall = now
 	}
-	// Time counts from the request's first call, so that the driver's lag moves no call into another state of the route.
-	asked := model.Call{
-		Request: q.index, Route: index, At: q.At.Add(max(now.Sub(q.firstCall), 0)),
-		Previous: routing.Skipped, Cold: q.isFallback(d.policy.Routes[route].Name),
-	}
+	asked := model.Call{Route: index, Previous: routing.Skipped, Cold: q.isFallback(d.policy.Routes[route].Name)}
 	for _, earlier := range q.calls {
 		if earlier.route == route && !earlier.refused {
 			asked.Nth, asked.Previous = asked.Nth+1, earlier.class()
@@ -133,7 +116,7 @@ func (d *Drill) take(q *request, route int, now time.Time) *call {
 	if c.refused = quota != nil && !quota.Take(d.from.Add(time.Since(d.began)), tokens); c.refused {
 		c.reply = model.Reply{Class: routing.RateLimit, Latency: d.traffic.Routes[index].RefusalLatency, HasRetryAfter: true, RetryAfter: quota.Refuse(tokens)}
 	} else {
-		d.providers.Answer(&asked, &c.reply)
+		q.ask(d.providers, asked, now.Sub(q.firstCall), &c.reply)
 	}
 	return c
 }

@@ -91,11 +91,14 @@ func (d *Drill) Run(ctx context.Context, g *Gateway, progress func(done, total i
 	if err := d.probe(ctx, g); err != nil {
 		return nil, err
 	}
-	p, err := d.predict(ctx)
+	p, err := d.predict(ctx, 1) // for how long to wait
 	if err != nil {
 		return nil, err
 	}
 	if err := d.drive(ctx, g, 2*p.longest+time.Minute, progress); err != nil {
+		return nil, err
+	}
+	if p, err = d.predict(ctx, draws); err != nil {
 		return nil, err
 	}
 	d.mu.Lock() // the gateway may still be calling for requests that it has answered
@@ -104,13 +107,14 @@ func (d *Drill) Run(ctx context.Context, g *Gateway, progress func(done, total i
 	byWorkload := map[string][]*request{}
 	for i := range d.requests {
 		q := &d.requests[i]
+		q.predicted = p.paths[i]
 		byWorkload[q.reported] = append(byWorkload[q.reported], q)
 		lags.Add(q.lag)
 	}
 	r := &Result{Workloads: map[string]*Outcome{}, Seed: d.seed, LagMS: figure.Number(lags.Quantile(0.99))}
 	for name, requests := range byWorkload {
 		r.Workloads[name] = d.outcome(requests, p.tallies[name])
-		r.Workloads[name].Surprises = d.surprises(requests, p.paths)
+		r.Workloads[name].Surprises = d.surprises(requests)
 	}
 	return r, nil
 }
@@ -171,15 +175,15 @@ func (d *Drill) tally(requests []*request) *sim.Tally {
 	return t
 }
 
-func (d *Drill) surprises(requests []*request, predicted map[int][]string) []Surprise {
+func (d *Drill) surprises(requests []*request) []Surprise {
 	counts := map[Surprise]int{}
 	for _, q := range requests {
 		var steps []string
 		for _, c := range q.calls {
 			steps = append(steps, d.describe(c.route, c.reply.Class, !c.delivered))
 		}
-		if path := pathOf(steps); !slices.Contains(predicted[q.index], path) {
-			counts[Surprise{Predicted: predicted[q.index][0], Observed: path}]++
+		if path := pathOf(steps); !slices.Contains(q.predicted, path) {
+			counts[Surprise{Predicted: q.predicted[0], Observed: path}]++
 		}
 	}
 	list := slices.AppendSeq([]Surprise{}, maps.Keys(counts))
