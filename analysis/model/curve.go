@@ -23,6 +23,9 @@ type curve struct {
 	tailFrom               int
 	tailEnded, tailWatched float64
 	mean                   timing
+	streams                []streamExample
+	// band marks the curve of only some of a state's sizes.
+	band bool
 }
 
 // ratio converts a latency; latency converts back.
@@ -53,17 +56,36 @@ type point struct {
 
 // fitCurve fits a curve. like, which may be nil, lends its shape with the weight of priorWeight attempts.
 func fitCurve(points []point, s *scale, like *curve, priorWeight float64) curve {
+	c := countCurve(points, s.typical, s.sd, like)
+	c.fitTail(points)
+	c.addPrior(s.sd, like, priorWeight)
+	c.mean = c.draw(nil)
+	return c
+}
+
+// fitBand fits the curve of requests of about one size. Where they are few, it follows the curve of all.
+func fitBand(points []point, sd float64, all *curve) curve {
+	const priorWeight = 100
+	c := countCurve(points, points[len(points)/2].expected, sd, all)
+	c.band, c.tailFrom = true, len(c.ended)
+	c.addPrior(sd, all, priorWeight)
+	c.mean = c.draw(nil)
+	return c
+}
+
+// countCurve makes the life table.
+func countCurve(points []point, typical, sd float64, like *curve) curve {
 	var ratios []float64
 	for _, p := range points {
 		if !p.cut {
 			ratios = append(ratios, p.latency/p.expected)
 		}
 	}
-	base := curve{typical: s.typical, kneeSDs: math.Inf(1), centre: median(ratios, 1)}
+	base := curve{typical: typical, kneeSDs: math.Inf(1), centre: median(ratios, 1)}
 	if like != nil {
 		base.kneeSDs = like.kneeSDs
 	}
-	base.edges = binEdges(base.centre, s.sd)
+	base.edges = binEdges(base.centre, sd)
 
 	// Whether slow attempts are slow in proportion or by a fixed time is the data's to say.
 	const evidenceToDiffer = 3
@@ -71,7 +93,7 @@ func fitCurve(points []point, s *scale, like *curve, priorWeight float64) curve 
 	bestFit := math.Inf(-1)
 	for _, sds := range []float64{math.Inf(1), 4, 2.5, 1.5, 0.75} {
 		c := base
-		c.kneeSDs, c.knee = sds, base.centre*math.Exp(sds*s.sd)
+		c.kneeSDs, c.knee = sds, base.centre*math.Exp(sds*sd)
 		fit := c.count(points)
 		if sds == base.kneeSDs {
 			fit += evidenceToDiffer
@@ -80,9 +102,6 @@ func fitCurve(points []point, s *scale, like *curve, priorWeight float64) curve 
 			best, bestFit = c, fit
 		}
 	}
-	best.fitTail(points)
-	best.addPrior(s.sd, like, priorWeight)
-	best.mean = best.draw(nil)
 	return best
 }
 
@@ -167,6 +186,9 @@ func (c *curve) fitTail(points []point) {
 // addPrior adds made-up attempts that follow like, moved to this curve's centre, or else a log-logistic law.
 func (c *curve) addPrior(sd float64, like *curve, weight float64) {
 	survival := func(ratio float64) float64 {
+		if like != nil && c.band {
+			return like.mean.survival(like, like.ratio(c.latency(ratio, c.typical), c.typical))
+		}
 		if like != nil {
 			return like.mean.survival(like, ratio*like.centre/c.centre)
 		}

@@ -155,10 +155,17 @@ func (h *history) drawLatency(q *asked, input, output float64, reply *Reply) {
 		share = carried(share, float64(h.pace[q.request]), carry)
 	}
 	expected := q.expected(input, output)
-	latency := state.curve.latency(q.draws.states[q.state].timing.ratioAt(&state.curve, share), expected)
+	draws := &q.draws.states[q.state]
+	c, timing := &state.curve, &draws.timing
+	for band, edge := range state.bandEdges {
+		if c, timing = &state.bands[band], &draws.bands[band]; expected <= edge {
+			break
+		}
+	}
+	latency := c.latency(timing.ratioAt(c, share), expected)
 	reply.Latency = durationOf(latency)
 	if h.trace.TTFTMS != nil && (q.logged.Stream || q.logged.Count > 0 && known(h.trace.TTFTMS[q.logged.First+uint32(q.logged.Count)-1])) {
-		reply.TTFT = durationOf(q.route.firstToken(state, latency, expected, key))
+		reply.TTFT = durationOf(q.route.firstToken(c, latency, expected, key))
 	}
 }
 

@@ -52,7 +52,10 @@ type state struct {
 	// failures holds logged examples of each class, which lend their latency and Retry-After.
 	failures [routing.NumClasses][]uint32
 	curve    curve
-	streams  []streamExample
+	// bands, where the log is rich, holds a curve for each range of expected latency, up to the like place in bandEdges.
+	// One curve cannot fit a stall on a short answer and on a long one.
+	bands     []curve
+	bandEdges []float64
 }
 
 // failing counts the calls that the state made fail.
@@ -101,6 +104,9 @@ func (m *Model) fitRoutes() {
 		for _, r := range order {
 			m.fitTiming(r)
 		}
+	}
+	for _, r := range order {
+		m.fitSizedCurves(r)
 	}
 }
 

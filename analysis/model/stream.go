@@ -8,14 +8,23 @@ import (
 
 // streamExample is a logged attempt that lends its time to first token to attempts of like slowness.
 type streamExample struct {
-	ratio, expected, latency, ttft float64
+	ratio, ttft float64
+	// stalled: it was slow to start, rather than slow throughout.
+	stalled bool
 }
 
 // streamExamples returns examples in order of ratio, with the slow ones kept in full.
 func streamExamples(r *route, c *curve, samples []sample) (examples []streamExample) {
-	const most, slowest = 1024, 256
+	const most, slowest, stall = 1024, 256, 3
+	var ttfts []float64
 	for _, s := range samples {
-		e := streamExample{c.ratio(s.least(r), r.expected(s)), r.expected(s), s.least(r), s.ttft}
+		if known(s.ttft) {
+			ttfts = append(ttfts, s.ttft)
+		}
+	}
+	usual := median(ttfts, 0)
+	for _, s := range samples {
+		e := streamExample{c.ratio(s.least(r), r.expected(s)), s.ttft, s.silent || s.ttft > stall*usual}
 		if s.silent {
 			e.ttft = s.latency
 		}
@@ -29,25 +38,25 @@ func streamExamples(r *route, c *curve, samples []sample) (examples []streamExam
 }
 
 // firstToken returns when content starts, in milliseconds, for an attempt that takes latency in all; 0 is never.
-func (r *route) firstToken(s *state, latency, expected float64, key uint64) float64 {
-	examples := s.streams
+func (r *route) firstToken(c *curve, latency, expected float64, key uint64) float64 {
+	examples := c.streams
 	for from := r; len(examples) == 0 && from != nil; from = from.like {
-		examples = from.states[0].streams
+		examples = from.states[0].curve.streams
 	}
 	if len(examples) == 0 {
 		return 0
 	}
-	const near = 16
-	i, _ := slices.BinarySearchFunc(examples, s.curve.ratio(latency, expected), func(e streamExample, ratio float64) int { return cmp.Compare(e.ratio, ratio) })
+	const near, mostStretch = 16, 2
+	i, _ := slices.BinarySearchFunc(examples, c.ratio(latency, expected), func(e streamExample, ratio float64) int { return cmp.Compare(e.ratio, ratio) })
 	from := max(min(i-near/2, len(examples)-near), 0)
 	e := examples[from+pick(key, min(near, len(examples)))]
-	// An example that spent most of its time waiting was stalled, and so is this attempt. Otherwise it was slow throughout.
-	if writing := (e.latency - e.ttft) * expected / e.expected; e.ttft > e.latency/2 {
-		if math.IsInf(latency, 1) {
-			return 0
-		}
-		return max(latency-writing, latency/2)
+	// alike is this request's latency, were it as slow as the example.
+	switch alike := c.latency(e.ratio, expected); {
+	case !e.stalled:
+		return min(e.ttft*min(latency/alike, mostStretch), latency)
+	case math.IsInf(latency, 1):
+		return 0
+	default:
+		return min(max(e.ttft+latency-alike, e.ttft/mostStretch), latency)
 	}
-	const mostStretch = 2
-	return min(e.ttft*min(latency/expected/(e.latency/e.expected), mostStretch), latency)
 }

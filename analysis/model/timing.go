@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -40,16 +41,7 @@ func (m *Model) fitTiming(r *route) {
 	byState := m.samplesOf(r)
 	m.fitScales(r, r.levelled(byState))
 	for k, samples := range byState {
-		var weights moments
-		ended := 0
-		for _, s := range samples {
-			weights.add(s.weight)
-			ended += index(!s.cut)
-		}
-		points := make([]point, len(samples))
-		for i, s := range samples {
-			points[i] = point{s.least(r), r.expected(s), s.weight * weights.effective(), s.cut}
-		}
+		points, ended := r.pointsOf(samples)
 		like, weight := &r.states[0].curve, 3.0
 		switch {
 		case k > 0 && ended < len(samples)/2:
@@ -60,8 +52,46 @@ func (m *Model) fitTiming(r *route) {
 			like, weight = nil, 1
 		}
 		r.states[k].curve = fitCurve(points, r.scale, like, weight)
-		r.states[k].streams = streamExamples(r, &r.states[k].curve, samples)
+		r.states[k].curve.streams = streamExamples(r, &r.states[k].curve, samples)
 	}
+}
+
+// fitSizedCurves fits each rich state's curves by size. Where many attempts were cut, the longest answers were hardly seen, and one curve serves.
+func (m *Model) fitSizedCurves(r *route) {
+	const enough, mostCut = 2000, 0.02
+	for k, samples := range m.samplesOf(r) {
+		s := &r.states[k]
+		if len(samples) < enough {
+			continue
+		}
+		slices.SortFunc(samples, func(a, b sample) int { return cmp.Compare(r.expected(a), r.expected(b)) })
+		points, ended := r.pointsOf(samples)
+		n := len(points)
+		if float64(n-ended) > mostCut*float64(n) || points[n-1].expected < 2*points[0].expected {
+			continue
+		}
+		from := 0
+		for _, upTo := range []float64{0.25, 0.6, 0.85, 0.96, 1} {
+			to := int(upTo * float64(n))
+			c := fitBand(points[from:to], r.scale.sd, &s.curve)
+			c.streams = streamExamples(r, &c, samples[from:to])
+			s.bands, s.bandEdges, from = append(s.bands, c), append(s.bandEdges, points[to-1].expected), to
+		}
+	}
+}
+
+// pointsOf returns the samples as points, and how many of them were not cut.
+func (r *route) pointsOf(samples []sample) (points []point, ended int) {
+	var weights moments
+	for _, s := range samples {
+		weights.add(s.weight)
+		ended += index(!s.cut)
+	}
+	points = make([]point, len(samples))
+	for i, s := range samples {
+		points[i] = point{s.least(r), r.expected(s), s.weight * weights.effective(), s.cut}
+	}
+	return points, ended
 }
 
 // levelled returns the samples to fit the scale to: the usual state's, and where

@@ -35,6 +35,7 @@ type stateDraw struct {
 	failing float64
 	upTo    []classShare
 	timing  timing
+	bands   []timing
 }
 
 type classShare struct {
@@ -96,6 +97,9 @@ func (r *route) draw(rng *rand.Rand, variant int) routeDraw {
 
 func (s *state) draw(rng *rand.Rand) stateDraw {
 	d := stateDraw{timing: s.curve.draw(rng)}
+	for i := range s.bands {
+		d.bands = append(d.bands, s.bands[i].draw(rng))
+	}
 	for class, n := range s.fails {
 		if share := gamma(rng, n); share > 0 {
 			d.failing += share
