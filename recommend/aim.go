@@ -48,8 +48,11 @@ func (a *aim) toward(goal Measure) *aim {
 type outlook struct{ value, half [measures]float64 }
 
 // blur is how far past a limit that was not given an interval may reach, though never the prediction
-// itself: as a share of p99 and cost, and of the requests. No finite log shows a change to be exactly harmless.
-var blur = [measures]float64{P99: 0.005, Cost: 0.002, Failures: 0.0001}
+// itself. No finite log shows a change to be exactly harmless.
+func (w *workload) blur(m Measure) float64 {
+	const fewRequests = 2
+	return w.unit(m) * [measures]float64{P99: 0.005, Cost: 0.002, Failures: max(0.0001, fewRequests/w.requests)}[m]
+}
 
 // worst returns an outlook's measures with a margin.
 func (t *tuner) worst(w int, o outlook, margin float64) [measures]float64 {
@@ -61,7 +64,7 @@ func (t *tuner) worst(w int, o outlook, margin float64) [measures]float64 {
 			if o.value[m] != load.now[m] {
 				room = max(reach-o.half[m], 0)
 			}
-			reach = max(reach-blur[m]*load.unit(m), room)
+			reach = max(reach-load.blur(m), room)
 		}
 		o.value[m] += reach
 	}

@@ -83,7 +83,7 @@ func bestKnown(t *testing.T, w *world.World, name string, limits Limits) map[str
 // that judge it, with no margin to the limits, no stress checks and three times the work.
 func oracle(t *testing.T, w *world.World, limits Limits) *routing.Policy {
 	s := &search{ctx: context.Background(), seed: math.MaxUint64, limits: limits, baseline: w.Logged, histories: 5, effort: 1}
-	a := &adviser{Question: Question{Current: w.Logged, Seed: s.seed}, search: s, scales: map[int]scale{}, result: new(Result)}
+	a := &adviser{Question: Question{Model: mustFit(t, w), Current: w.Logged, Seed: s.seed}, search: s, scales: map[int]scale{}, result: new(Result)}
 	check(t, a.survey(sim.NewReplayer(w)))
 	space := newPolicySpace(w.Logged, a.scales)
 	tuner := s.newTuner(w, space, a.workloads)

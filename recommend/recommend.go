@@ -125,7 +125,7 @@ func (a *adviser) survey(replayer *sim.Replayer) error {
 	}
 	arrivals := replayer.Traffic().Arrivals
 	a.hours = arrivals[len(arrivals)-1].At.Sub(arrivals[0].At).Hours()
-	var small, unpriced []string
+	var small, guessed, unpriced []string
 	for i := range predictions[0].Workloads {
 		f := &predictions[0].Workloads[i]
 		w := workload{
@@ -143,10 +143,13 @@ func (a *adviser) survey(replayer *sim.Replayer) error {
 			w.now[m] = m.shown(f.At(w.figure(m)).Value)
 		}
 		answers := f.Requests * f.AcceptedRate.Value
-		if w.tuned = answers >= fewestAnswers; w.tuned {
-			a.scales[w.index] = scaleOf(f, a.Current.Workloads[w.index].Contract, a.hours)
-		} else {
+		switch {
+		case answers < fewestAnswers:
 			small = append(small, w.name)
+		case sim.Unsupported(a.Model, f):
+			guessed = append(guessed, w.name)
+		default:
+			w.tuned, a.scales[w.index] = true, scaleOf(f, a.Current.Workloads[w.index].Contract, a.hours)
 		}
 		if !w.priced && answers > 0 {
 			if a.Limits.Cost.Absolute() {
@@ -157,6 +160,7 @@ func (a *adviser) survey(replayer *sim.Replayer) error {
 		a.workloads = append(a.workloads, w)
 	}
 	a.warn("not tuned, since a p99 needs at least "+strconv.Itoa(fewestAnswers)+" accepted answers", small)
+	a.warn("not tuned, since over a tenth of the attempts go to a route that the log never saw answer", guessed)
 	a.warn("attempts per request stand in for cost, which is unknown", unpriced)
 	if len(a.workloads) == 0 {
 		return fmt.Errorf("%s: none of its workloads matches a request in the log", cmp.Or(a.Current.File, "policy"))

@@ -14,7 +14,7 @@ type Result struct {
 	Minimize Measure `json:"minimize"`
 	// LimitsMet is unset when no policy was found that keeps every limit. Policy is then the nearest.
 	LimitsMet bool `json:"limits_met"`
-	// TooLittleEvidence is set when no workload has enough answers to tune on.
+	// TooLittleEvidence is set when no workload can be tuned.
 	TooLittleEvidence bool                `json:"too_little_evidence"`
 	Changes           []Change            `json:"changes"`
 	Workloads         map[string]*Outcome `json:"workloads"`
@@ -39,7 +39,7 @@ type Result struct {
 // Outcome is one workload under the recommended policy, beside the current one.
 type Outcome struct {
 	sim.Outcome
-	// Tuned is unset when the workload has too few answers to tune on.
+	// Tuned is unset when the log has too few answers of the workload, or of its routes.
 	Tuned bool `json:"tuned"`
 	// Priced is unset when attempts per request stand in for cost.
 	Priced bool         `json:"priced"`

@@ -77,7 +77,7 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 	}
 	switch {
 	case r.TooLittleEvidence:
-		d.Headline = "The log has too few accepted answers to tune on, so the policy is left as it is."
+		d.Headline = "The log has too few accepted answers from the policy's routes to tune on, so the policy is left as it is."
 	case !r.LimitsMet:
 		d.lead("", missed)
 		d.Headline = strings.TrimSpace("No policy is shown to keep the limits. " + d.Headline)

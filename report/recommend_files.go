@@ -46,7 +46,7 @@ func PolicyFile(r *recommend.Result, f recommend.File, window Window) []byte {
 	purpose := fmt.Sprintf("the least %s within the limits.", r.Minimize)
 	switch {
 	case r.TooLittleEvidence:
-		purpose = "unchanged, as the log is too small to tune on."
+		purpose = "unchanged, as the log says too little to tune on."
 	case f.Kind == recommend.FullEngine:
 		purpose = "with settings that " + r.Gateway + " cannot express."
 	case !r.LimitsMet:
