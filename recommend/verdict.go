@@ -97,12 +97,6 @@ func (t *tuner) outlookOf(v *verdict, w int) (o outlook) {
 			o.half[m] = max(own.High-own.Value, own.Value-own.Low)
 		}
 	}
-	// A request that skips the first step rests on the fallback alone, at a time when the log
-	// was not watching that. A few such requests in a thousand may meet an outage that
-	// the model knows nothing of. Hedges add as many attempts as they divert, and do not count.
-	const unseenOutage = 0.003
-	diverted, attempts := v.difference[w].FallbackRate.Value, v.difference[w].AttemptsPerRequest.Value
-	o.half[Failures] = math.Hypot(o.half[Failures], unseenOutage*max(min(diverted, diverted-attempts), 0))
 	return o
 }
 

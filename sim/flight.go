@@ -205,6 +205,9 @@ func (s *replay) finish(f *flight, slot uint8, now routing.Time, class routing.C
 	if evidence == model.Extrapolated && a.Step < f.group.lastStep {
 		t.cushioned += f.weight
 	}
+	if evidence != model.Replayed && a.Number == 1 && a.Step > 0 {
+		t.diverted += f.weight
+	}
 	if l.refused {
 		counts.Refused += f.weight
 	} else {

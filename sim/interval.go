@@ -46,8 +46,12 @@ func failureError(t *Tally) float64 {
 		inferred = 4 * inferredError
 		// An extrapolated attempt that succeeds in the model may not. A later step rescues most of those.
 		surprises, rescued = 0.01, 0.7
+		// A diverted request rests on the fallback alone, at a time when the log was not watching that.
+		// A few in a thousand may meet an outage that the model knows nothing of.
+		unseenOutage = 0.003
 	)
 	return floats.Norm([]float64{
+		unseenOutage * t.diverted,
 		replayed * t.failedOn[model.Replayed], inferred * t.failedOn[model.Inferred],
 		extrapolatedError * t.failedOn[model.Extrapolated], surprises * (t.Evidence()[model.Extrapolated] - rescued*t.cushioned),
 	}, 2)

@@ -30,6 +30,8 @@ type Tally struct {
 	failedOn [model.Grades]float64
 	// cushioned counts the extrapolated attempts that had a later step to fall back on.
 	cushioned float64
+	// diverted counts the requests that began after the first step, with a call that the log does not hold.
+	diverted float64
 	// guessedUSD is the spend that rests on guessed lengths, and guessedSquares sums its items' squares.
 	guessedUSD, guessedSquares float64
 	// unusual lists the requests that are more than one replayed attempt, when evidence is asked for.
