@@ -44,16 +44,22 @@ const (
 )
 
 // Decision is the engine's answer to an event.
+// With no more than four fields, the compiler keeps it in registers.
 type Decision struct {
 	Action Action
 	Reason Reason
+	Slots
+	// WakeAt is when to call [Engine.Wake], or Never. It replaces any earlier one.
+	WakeAt Time
+}
+
+// Slots says which of a request's attempts a Decision is about.
+type Slots struct {
 	// Slot is 0 for the request's main attempt and 1 for a hedge.
 	Slot uint8
 	// CancelOther asks the caller to stop the attempt in the other slot at once,
 	// and to report it to [Engine.Finish] as Cancelled.
 	CancelOther bool
-	// WakeAt is when to call [Engine.Wake], or Never. It replaces any earlier one.
-	WakeAt Time
 }
 
 // Result is how an attempt ended.

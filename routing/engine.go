@@ -87,7 +87,7 @@ func (e *Engine) Wake(r *Request, now Time) Decision {
 		for i := r.step + 1; int(i) < len(w.steps); i++ {
 			if _, ok := e.try(r, w, now, i, 1, Hedge); ok {
 				r.hedged = true
-				return Decision{Action: Call, Reason: Hedging, Slot: 1, WakeAt: Never}
+				return Decision{Action: Call, Reason: Hedging, Slots: Slots{Slot: 1}, WakeAt: Never}
 			}
 		}
 	}
@@ -98,7 +98,7 @@ func (e *Engine) Wake(r *Request, now Time) Decision {
 // The request is then bound to that attempt.
 func (e *Engine) FirstToken(r *Request, slot uint8) Decision {
 	r.sent, r.sender, r.hedgeAt = true, slot, Never
-	return Decision{Reason: Streaming, Slot: slot, CancelOther: r.Attempt(1 - slot).active, WakeAt: Never}
+	return Decision{Reason: Streaming, Slots: Slots{slot, r.Attempt(1 - slot).active}, WakeAt: Never}
 }
 
 // Finish reports the end of the attempt in a slot. Every attempt that was
@@ -126,7 +126,7 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 	r.last = result.Class
 	if result.Class == Accepted {
 		r.decided = true
-		return Decision{Action: Accept, Reason: AnswerAccepted, Slot: slot, CancelOther: other.active, WakeAt: Never}
+		return Decision{Action: Accept, Reason: AnswerAccepted, Slots: Slots{slot, other.active}, WakeAt: Never}
 	}
 	r.failed = true
 	if a.Step == 0 {
@@ -166,7 +166,11 @@ func (e *Engine) afterFailure(r *Request, w *workload, now Time, failure *Result
 		why, next = NoAttemptsLeft, notWaiting
 	}
 	if next != notWaiting {
-		wait := s.backoff.Wait(int(r.retries), *failure, e.luck.Jitter(r))
+		jitter := 0.0
+		if s.backoff.extra > 0 || !s.backoff.Obeys(*failure) {
+			jitter = e.luck.Jitter(r)
+		}
+		wait := s.backoff.Wait(int(r.retries), *failure, jitter)
 		switch remaining := r.end.Sub(now) - wait; {
 		case wait > s.waitBudget-r.waited:
 			why = OverRetryBudget

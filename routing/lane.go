@@ -63,3 +63,10 @@ func (l *Lane) Accepted(replica int, start, end Time) {
 		}
 	}
 }
+
+// Unheard reports whether a request's one running attempt, in slot 0, can be accepted without any other request being the wiser.
+// Such an end may be given to [Engine.Finish] ahead of its time.
+func (e *Engine) Unheard(r *Request) bool {
+	w, a := &e.workloads[r.Workload], &r.slots[0]
+	return !r.slots[1].active && len(e.gate(a.Route, r.Replica).breakers) == 0 && w.steps[a.Step].ranking == nil && (!w.priced || a.Step == 0)
+}

@@ -133,6 +133,11 @@ func (s *replay) carryOut(f *flight, now routing.Time, d routing.Decision) {
 	switch d.Action {
 	case routing.Call:
 		s.call(f, d.Slot, now)
+		// An answer that concerns nobody else need not wait its turn in the queue.
+		if l := &f.legs[0]; l.reply.Class == routing.Accepted && !l.cut && l.endAt < min(f.wakeAt, l.tokenAt) && s.inAnyOrder && s.engine.Unheard(&f.request) {
+			end := l.endAt
+			s.carryOut(f, end, s.finish(f, 0, end, routing.Accepted))
+		}
 	case routing.Accept, routing.Fail:
 		s.conclude(f, now, f.request.Outcome(), d.Reason)
 	case routing.Continue, routing.Wait:

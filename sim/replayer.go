@@ -71,7 +71,7 @@ type RunOptions struct {
 func (r *Replayer) Run(p *routing.Policy, o RunOptions) ([]Tally, error) {
 	s := &replay{
 		Traffic: r.traffic, providers: r.source.Providers(o.Seed, o.Replication), hooks: o.Hooks,
-		replicas: max(p.Replicas, 1), tailEvidence: o.tailEvidence,
+		replicas: max(p.Replicas, 1), tailEvidence: o.tailEvidence, inAnyOrder: !o.Hooks.watchRequests(),
 		tallies: make([]Tally, len(r.workloads)),
 	}
 	var err error
@@ -133,6 +133,8 @@ type replay struct {
 	hooks        *Hooks
 	replicas     int
 	tailEvidence bool
+	// inAnyOrder: no hook needs to see events in order of time.
+	inAnyOrder bool
 
 	routes  []route // by the policy's index
 	groups  []group

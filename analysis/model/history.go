@@ -52,9 +52,14 @@ func (h *history) Answer(c *Call, reply *Reply) {
 	q.workload = h.workloadOf[q.logged.Group]
 	q.requestKey, q.key = h.keys(c)
 	states := &h.cursors[c.Route]
-	if attempt, ok := h.loggedCall(q.logged, c.Route, c.Nth); ok {
+	arrival := &h.traffic.Arrivals[c.Request]
+	// Most requests made one call, and the arrival says where. That saves reading the attempts.
+	attempt, ok := q.logged.First, int(arrival.Route) == c.Route && c.Nth == 0
+	if q.logged.Count != 1 || arrival.Route < 0 {
+		attempt, ok = h.loggedCall(q.logged, c.Route, c.Nth)
+	}
+	if ok {
 		then := q.logged.Arrival.Add(Duration(h.trace.Attempts[attempt].StartMS))
-		arrival := &h.traffic.Arrivals[c.Request]
 		promised := c.At == arrival.At && c.Nth == 0 && int(arrival.Route) == c.Route
 		if q.state = states.at(then); promised || c.At.Sub(then).Abs() <= sameMoment || states.at(c.At) == q.state {
 			h.replay(&q, attempt, reply)

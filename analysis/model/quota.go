@@ -45,7 +45,9 @@ func (q *Quota) refill(now routing.Time) {
 	elapsed := float64(now - q.last)
 	q.last = now
 	q.buckets[0].fill(elapsed)
-	q.buckets[1].fill(elapsed)
+	if q.buckets[1].perNano > 0 {
+		q.buckets[1].fill(elapsed)
+	}
 }
 
 func (b *bucket) fill(nanos float64) {
