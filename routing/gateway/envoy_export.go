@@ -151,6 +151,7 @@ func (w *writer) trafficSpec(workload *routing.Workload, priorities []routing.St
 	first, rule, retry := priorities[0], workload.RetryFor(0), &spec.Retry
 	attempts, classes := 1+mostRetries(workload, 0), rule.On()
 	if last := len(workload.Chain) - 1; len(priorities) > 1 && !priorities[1].Standby {
+		attempts = min(1+max(first.Retries, attempts-1), cmp.Or(workload.MaxAttempts, math.MaxInt32))
 		retry.PerPriority, classes = attempts, workload.Fallback.On()
 		attempts = attempts*last + min(attempts, 1+mostRetries(workload, last))
 	}

@@ -113,11 +113,43 @@ func (l *litellm) build(g *modelGroup) {
 		tiers[order] = append(tiers[order], *d)
 	}
 	// A failure does not move a request to the next order. Only a cooldown does.
-	for i, order := range slices.Sorted(maps.Keys(tiers)) {
-		s := l.step(g, tiers[order])
-		s.Standby = i > 0
-		g.steps = append(g.steps, s)
+	for _, order := range slices.Sorted(maps.Keys(tiers)) {
+		for rest := tiers[order]; len(rest) > 0; {
+			var drawn []deployment
+			drawn, rest = l.drawnFirst(rest)
+			s := l.step(g, drawn)
+			s.Standby = len(g.steps) > 0
+			g.steps = append(g.steps, s)
+		}
 	}
+}
+
+// weightKey returns the key that a deployment is weighted by, or "".
+func weightKey(d deployment) string {
+	for _, key := range []string{"weight", "rpm", "tpm"} {
+		if d.params.get(key).given() {
+			return key
+		}
+	}
+	return ""
+}
+
+// drawnFirst splits off the deployments that are drawn while all are healthy. The first one decides
+// which key gives the weights, and those that lack it wait for the others to cool down.
+func (l *litellm) drawnFirst(tier []deployment) (drawn, rest []deployment) {
+	key := weightKey(tier[0])
+	for _, d := range tier {
+		if n := d.params.get("weight"); key != "weight" && n.given() {
+			l.note(Ignored, n, "weights count only if the group's first deployment has one")
+		}
+		if key == "" || d.params.get(key).given() {
+			drawn = append(drawn, d)
+		} else {
+			rest = append(rest, d)
+			l.note(Ignored, d.at, "it has no %s while the group's first deployment has, so it is not drawn while that one is healthy", key)
+		}
+	}
+	return drawn, rest
 }
 
 // addDeployment names a deployment's route so that it matches LiteLLM's log, which has
@@ -192,18 +224,9 @@ func (l *litellm) price(d *deployment) routing.Price {
 
 // step returns the step over some of a group's deployments.
 func (l *litellm) step(g *modelGroup, tier []deployment) routing.Step {
-	weighBy := []string{"weight", "rpm", "tpm"}
-	by := slices.IndexFunc(weighBy, func(key string) bool { return tier[0].params.get(key).given() })
 	var members []routing.Member
 	for _, d := range tier {
-		m := routing.Member{Route: d.route, Weight: 1}
-		if by >= 0 {
-			n := d.params.get(weighBy[by])
-			if m.Weight = l.number(n, 0); !n.given() {
-				l.note(Ignored, d.at, "it has no %s while the group's first deployment has, so it is not drawn while that one is healthy", n.key)
-			}
-		}
-		members = append(members, m)
+		members = append(members, routing.Member{Route: d.route, Weight: l.number(d.params.get(weightKey(tier[0])), 1)})
 	}
 	s := stepOf(members)
 	// The timeout is the HTTP client's, so a stream meets it only while it is silent.

@@ -41,6 +41,7 @@ var litellmStories = []story{
 	{"disable_cooldowns", litellmConfig("num_retries: 0, allowed_fails: 0, disable_cooldowns: true, fallbacks: [{a: [b]}]"), "a", faults{"a": "503"}, "a b | a b"},
 	{"a deployment can do without retries", litellmConfig("num_retries: 1, fallbacks: [{a: [b]}]", "a a num_retries: 0", "b b"), "a", faults{"a": "503", "b": "503 ok"}, "a b b"},
 	{"an outage cools a group's member down", litellmConfig("num_retries: 1, cooldown_time: 60, enable_pre_call_checks: true", "a a order: 1", "a b order: 2"), "a", faults{"a": "503"}, "a a ! | a a ! | a b | b"},
+	{"a deployment without a weight stands by", litellmConfig("num_retries: 1, cooldown_time: 60", "a a weight: 1", "a b"), "a", faults{"a": "ok ok ok 429"}, "a | a | a | a b | b"},
 	{"a deployment's timeout wins", litellmConfig("num_retries: 0, timeout: 20, fallbacks: [{a: [b]}]", "a a timeout: 0.5", "b b"), "a", faults{"a": "hang"}, "a b"},
 	{"retry_policy takes retries away", litellmConfig("timeout: 0.5, retry_policy: {TimeoutErrorRetries: 0}, fallbacks: [{a: [b]}]"), "a", faults{"a": "hang"}, "a b"},
 	{"retry_policy adds retries", litellmConfig("num_retries: 0, retry_policy: {BadRequestErrorRetries: 1}"), "a", faults{"a": "400 ok"}, "a a"},
