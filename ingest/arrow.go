@@ -107,6 +107,7 @@ func (s *arrowScan) ColumnInfos() []duckdb.ColumnInfo {
 func (s *arrowScan) FillRow(row duckdb.Row) (_ bool, err error) {
 	defer asCorrupt(&err)
 	for len(s.columns) == 0 || s.row == s.columns[0].Len() {
+		s.columns = nil // reading frees them, and DuckDB asks again after the last row
 		batch, err := s.reader.Read()
 		if errors.Is(err, io.EOF) {
 			return false, nil
