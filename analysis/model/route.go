@@ -204,7 +204,7 @@ func (m *Model) fitStates(r *route, stress []span) {
 		r.countFailures(k, &all[k], &all[0])
 	}
 	m.keepExamples(r)
-	r.chain.countTrials()
+	r.chain.countTrials(func(j int) float64 { return m.trace.WeightOf(int(r.calls[j].request)) * weights.effective() })
 	r.chain.ids, r.chain.tallies = nil, nil
 }
 

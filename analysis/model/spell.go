@@ -54,13 +54,15 @@ func (c *chain) drawLeaving(rng *rand.Rand, labels []uint8, stayed []bool) (rate
 type trials struct{ failed, all float32 }
 
 // countTrials keeps each step's trials. Retries are left out, since they may be echoes.
-func (c *chain) countTrials() {
+// Calls are weighted, because a sampled log may keep every failure and few successes.
+func (c *chain) countTrials(weightOf func(call int) float64) {
 	c.trials = make([]trials, len(c.steps))
 	for i, s := range c.steps {
-		for _, t := range c.tallies[s.talliesFrom:s.talliesTo] {
-			if x := c.symbols[t.symbol]; x.first() && x.class != saysNothing {
-				c.trials[i].all += t.n
-				c.trials[i].failed += t.n * float32(index(x.speed < 0 && !requestFaultSet.Has(x.class)))
+		for j := int(s.from); j < int(s.to); j++ {
+			if x := &c.symbols[c.ids[j]]; x.first() && x.class != saysNothing {
+				n := float32(weightOf(j))
+				c.trials[i].all += n
+				c.trials[i].failed += n * float32(index(x.speed < 0 && !requestFaultSet.Has(x.class)))
 			}
 		}
 	}

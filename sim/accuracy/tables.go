@@ -116,9 +116,11 @@ func summaryTable(cases []outcome) *table {
 	return t
 }
 
+// The targets for intervals: the share that hold, and the median half-width on p99.
+const leastCoverage, widestP99 = 0.85, 0.04
+
 // misses lists the targets that the cases do not meet.
 func misses(cases []outcome) (list []string) {
-	const leastCoverage, widestP99 = 0.85, 0.04
 	for i, m := range measures {
 		if s := spreadOf(cases, i, score.modelError); s.p90 > m.p90 || s.worst > m.worst {
 			list = append(list, fmt.Sprintf("%s is off by %.1f%% / %.1f%%, over %.1f%% / %.1f%%", m.label, 100*s.p90, 100*s.worst, 100*m.p90, 100*m.worst))

@@ -107,6 +107,15 @@ func TestHiddenRequestsAreHidden(t *testing.T) {
 	}
 }
 
+// This log keeps every troubled request and a fifth of the rest. Unweighted, its failures look five times as common.
+func TestALogThatOversamplesFailuresPredictsItself(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "sampled", 7, 40_000)
+	if r := run(t, read(t, w, w.Logged)); r.Off > 0 {
+		t.Errorf("%+v", checkOf(t, r, backtest.Slices).Workloads["chat"].Figures)
+	}
+}
+
 func TestAWrongPolicyIsCaught(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "outages", 1, 6000)
