@@ -36,7 +36,7 @@ func (c Coverage) String() string {
 	case c.Recovered > 0:
 		text = fmt.Sprintf("the log hides %d of %d attempts, which were inferred", c.Recovered, c.Logged+c.Recovered)
 		if c.guessed {
-			text += " without the gateway's config, which would give a closer count"
+			text += " (the gateway's config would give a closer count)"
 		}
 		if c.Opaque > 0 {
 			text += fmt.Sprintf("; requests that may hide more: %d", c.Opaque)
