@@ -120,8 +120,10 @@ e,TEXT,and more,columns,than,the,header,has,names,for
 	if strings.Contains(string(file), "SECRET") {
 		t.Error("a secret is in the store's file")
 	}
-	_, err = s.Load(t.Context(), []string{log}, Options{Labels: []string{"prompt"}})
-	wantError(t, err, "never stored")
+	for _, label := range []string{"prompt", "messages.0", "metadata", "metadata.user_api_key_hash"} {
+		_, err = s.Load(t.Context(), []string{log}, Options{Labels: []string{label}})
+		wantError(t, err, "never stored")
+	}
 }
 
 func TestARequestMaySpanFilesAndLoads(t *testing.T) {

@@ -108,12 +108,13 @@ func (l *loader) recognize(ctx context.Context, f file, evidenceFor string) (*so
 // contentColumn matches the folded names under which logs keep prompts, outputs and keys.
 var contentColumn = regexp.MustCompile(`^(prompts?|messages?|input|output|completion|content|text|request|response|` +
 	`(request|response)body|proxyserverrequest|(input|output)(history|message)|error(str|message|msg|details|information)|` +
-	`(user)?apikey|authorization|metadata)$`)
+	`(user)?apikey(hash)?|authorization|metadata)$`)
 
 func (l *loader) checkLabels(sources []*source) error {
 	for _, label := range l.opts.Labels {
-		last := label[strings.LastIndex(label, ".")+1:]
-		if contentColumn.MatchString(fold(last)) {
+		// Metadata as a whole may hold anything, but its keys are what labels are for.
+		path := strings.Split(strings.TrimPrefix(strings.ToLower(label), "metadata."), ".")
+		if slices.ContainsFunc(path, func(key string) bool { return contentColumn.MatchString(fold(key)) }) {
 			return fmt.Errorf("--label %s: prompts, outputs and keys are never stored; name a column such as metadata.team", label)
 		}
 		found := slices.ContainsFunc(sources, func(s *source) bool {
