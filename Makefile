@@ -25,12 +25,12 @@ PYTHON ?= python3
 bench:
 	go run ./bench -corpus $(abspath $(CORPUS)) -python $(PYTHON) $(ARGS)
 
-# Real HTTP over loopback, in real time. LITELLM is the path of LiteLLM's proxy command.
+# Real HTTP over loopback, in real time. The second needs a PYTHON with litellm and pyyaml.
 live-check:
 	@go run ./bench $(ARGS) live
 
 litellm-drill:
-	@go run ./bench $(ARGS) litellm
+	@go run ./bench -python $(PYTHON) $(ARGS) litellm
 
 # ARGS=-held-out uses the seeds that are kept for reporting.
 accuracy:

@@ -2,7 +2,7 @@ package main
 
 import (
 	"bytes"
-	"cmp"
+	_ "embed"
 	"errors"
 	"net"
 	"os"
@@ -15,16 +15,18 @@ import (
 )
 
 func init() {
-	registerCheck("litellm", "drills of the real LiteLLM proxy, which $LITELLM names", checkLiteLLM)
+	registerCheck("litellm", "drills of the real litellm.Router, which -python must have", checkLiteLLM)
 }
 
-const litellmModels = `# hindcast: proxy
+//go:embed litellm_router.py
+var litellmRouter string
+
+const litellmModels = `# hindcast: sdk
 model_list:
   - model_name: main
     litellm_params: {model: openai/acme-fast, api_base: "PROVIDERS/main/v1", api_key: none}
   - model_name: backup
     litellm_params: {model: openai/borealis-pro, api_base: "PROVIDERS/backup/v1", api_key: none}
-litellm_settings: {telemetry: false, disable_hf_tokenizer_download: true, suppress_debug_info: true}
 router_settings:
   fallbacks: [{main: [backup]}]
 `
@@ -71,8 +73,8 @@ func (b *bench) drillLiteLLM(dir string, c config) (_ *drill.Outcome, err error)
 		return nil, err
 	}
 	gateway, err := startServer(func(address string) *exec.Cmd {
-		host, port, _ := net.SplitHostPort(address) // it is a listener's own
-		run := exec.Command(cmp.Or(os.Getenv("LITELLM"), "litellm"), "--config", path, "--host", host, "--port", port, "--telemetry", "False")
+		_, port, _ := net.SplitHostPort(address) // it is a listener's own
+		run := exec.Command(b.python, "-c", litellmRouter, path, port)
 		run.Env = append(os.Environ(), "LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_LOG=CRITICAL") // it would fetch prices otherwise
 		return run
 	})
