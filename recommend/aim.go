@@ -65,6 +65,10 @@ func (t *tuner) worst(w int, o outlook, margin float64) [measures]float64 {
 				room = max(reach-o.half[m], 0)
 			}
 			reach = max(reach-load.blur(m), room)
+			if m == Failures && o.value[m]+reach > load.now[m] {
+				// Under half a request is none.
+				o.value[m], reach = max(o.value[m]+reach-0.5/load.requests, load.now[m]), 0
+			}
 		}
 		o.value[m] += reach
 	}

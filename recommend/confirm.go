@@ -5,23 +5,21 @@ import "slices"
 // slack is how much less of a margin an assessed point needs than the search aims for.
 const slack = 0.1
 
+// settlingWork is the work after which mending a near miss is given up. Climbing from inside gets half as much.
+const settlingWork = 2.4e8
+
 // settle fits a point to the limits. Each round assesses it on the whole log, which
 // shows how far the trial is out, and takes one step with that corrected.
 func (t *trial) settle(a *aim, p point, rounds int) *verdict {
 	// Firmness grows slowly, so that a near miss is mended where it stands and not given up for a far worse policy.
-	const firmer, unbending = 1.6, 100
+	const firmer = 1.6
 	a.firmness = hard / 2
 	margin := a.margin - slack
 	t.assess(t.origin())
+	hoped, until := t.worth(a, t.assess(p)), t.spent+settlingWork
 	for round := 0; ; round++ {
 		kept := t.breach(a, t.assess(p), margin) == 0
-		if t.learn(); round >= rounds && kept {
-			break
-		}
-		if round == 2*rounds+1 {
-			a.firmness = unbending
-			t.scout.learn()
-			t.assess(t.scout.bestSeen(a, t.origin()))
+		if t.learn(); round >= rounds && kept || round == 2*rounds+1 || round > rounds && !t.within(until) {
 			break
 		}
 		strides := 0.5
@@ -36,10 +34,29 @@ func (t *trial) settle(a *aim, p point, rounds int) *verdict {
 		p = next
 	}
 	t.salvage(a, p, margin)
+	// When the best that keeps the limits gets under half of what was hoped for, look again from inside them.
+	if best := t.bestAssessed(a, margin); hoped < 0 && t.worth(a, best) > hoped/2 {
+		t.fromInside(a, best.point, 2*rounds)
+	}
 	t.learn()
 	a.firmness = hard
 	best := t.bestAssessed(a, margin)
 	return t.prune(a, t.pick(a, margin, best, t.assess(t.shorten(a, best.point))), margin)
+}
+
+// fromInside climbs from a point that keeps the limits, with bounds that no gain pays for passing.
+func (t *trial) fromInside(a *aim, p point, steps int) {
+	a.firmness = 100
+	t.scout.learn()
+	p = t.scout.bestSeen(a, p)
+	until := t.spent + settlingWork/2
+	for step := 0; step < steps && t.within(until); step++ {
+		clear(t.idle)
+		p = t.scout.step(a, p, 1)
+		t.assess(p)
+		t.scout.learn()
+	}
+	t.assess(p)
 }
 
 // bestAssessed returns the best of the assessed points that may be recommended.

@@ -108,7 +108,7 @@ func (t *tuner) cloud(a *aim, w int) (points [][2]float64) {
 func (a *adviser) offer(t *tuner, w int, o Option, v, winner *verdict) {
 	const month = 30 * 24 // hours
 	o.Figures, o.Difference = v.forecast[w].Set, sim.Difference(winner.forecast[w], v.forecast[w])
-	o.MonthlyUSD = figure.Number(o.Difference.TotalCost.Value * figure.Ratio(month, a.hours))
+	o.MonthlyUSD = figure.Number(math.Round(100*o.Difference.TotalCost.Value*figure.Ratio(month, a.hours)) / 100)
 	o.Settings = []Edit{}
 	for _, i := range t.free {
 		if k := &t.knobs[i]; int(v.point[i]) != k.current && slices.Contains(t.actsOn[i], w) {

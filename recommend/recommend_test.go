@@ -97,7 +97,7 @@ func TestByDefaultNothingGetsWorse(t *testing.T) {
 		q.Minimize, q.Effort = goal, 0.03
 		r := mustRun(t, q)
 		d := r.Workloads["chat"].Difference
-		if !r.LimitsMet || d.AcceptedP99.Value > 0 || d.CostPerAccepted.Value > 0 || d.AcceptedRate.Value < 0 || d.AcceptedRate.Low < -2.0/3000 {
+		if !r.LimitsMet || d.AcceptedP99.Value > 0 || d.CostPerAccepted.Value > 0 || d.AcceptedRate.Value < -0.5/3000 || d.AcceptedRate.Low < -2.5/3000 {
 			t.Errorf("least %s: p99 %v, cost %v, accepted rate %v", goal, d.AcceptedP99, d.CostPerAccepted, d.AcceptedRate)
 		}
 	}

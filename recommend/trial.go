@@ -99,7 +99,11 @@ func (t *tuner) usualFigures(w *workload, tally *sim.Tally) (s standing) {
 	s.diverted = tally.Value(figure.FallbackRate)
 	attempts := tally.Evidence()
 	s.extrapolated = attempts[model.Extrapolated] / tally.Requests
-	s.novel = attempts[model.Inferred]/tally.Requests + s.extrapolated
+	drawn := attempts[model.Inferred]
+	for _, route := range tally.Routes {
+		drawn -= min(route.Refused, route.Attempts[model.Inferred]) // a quota's refusals are computed, not drawn
+	}
+	s.novel = drawn/tally.Requests + s.extrapolated
 	for _, route := range t.unseen {
 		s.unseen += tally.Routes[route].Total() / tally.Requests
 	}
