@@ -82,7 +82,7 @@ func surprises(s *Section, o *drill.Outcome, inDetail bool) {
 	for _, surprise := range o.Surprises {
 		strayed += surprise.Requests
 	}
-	s.Add(Note(fmt.Sprintf("%s of %s made the predicted attempts, with the predicted results.", Count(o.Requests-strayed), Plural(o.Requests, "request"))))
+	s.Add(Note(fmt.Sprintf("%s of %s made the same attempts as in one of the replays.", Count(o.Requests-strayed), Plural(o.Requests, "request"))))
 	if !inDetail || strayed == 0 {
 		return
 	}
