@@ -11,6 +11,8 @@ type aim struct {
 	bounds [][measures]float64 // like the tuner's workloads
 	// margin is kept to each bound, as a multiple of the 90% interval's half-width.
 	margin float64
+	// inset, when set, is how far inside each bound the search aims besides, after missing it.
+	inset [][measures]float64
 	// firmness scales the penalty for passing a bound. A search starts soft, so that it
 	// can cross forbidden ground, and grows firmer for as long as it stays there.
 	firmness float64
@@ -66,8 +68,12 @@ func (t *tuner) worst(w int, o outlook, margin float64) [measures]float64 {
 			}
 			reach = max(reach-load.blur(m), room)
 			if m == Failures && o.value[m]+reach > load.now[m] {
-				// Under half a request is none.
-				o.value[m], reach = max(o.value[m]+reach-0.5/load.requests, load.now[m]), 0
+				// Under half a request is none. The confirmation draws afresh, so it allows for a request or two of luck.
+				none := 0.5 / load.requests
+				if margin < 1+slack/2 {
+					none = max(none, min(2/load.requests, 2e-5))
+				}
+				o.value[m], reach = max(o.value[m]+reach-none, load.now[m]), 0
 			}
 		}
 		o.value[m] += reach
@@ -96,7 +102,13 @@ func (a *aim) merit(t *trial, w int, s *standing) float64 {
 // breach is the penalty for what a workload's standing does that it may not.
 func (a *aim) breach(t *trial, w int, s *standing, o outlook) float64 {
 	load, was := &t.workloads[w], &t.current[w]
-	return load.excess(t.worst(w, o, a.margin), a.bounds[w]) + load.strayed(s.unseen-was.unseen, s.diverted-was.diverted)
+	bounds := a.bounds[w]
+	if a.inset != nil && s.value != was.value {
+		for m := range measures {
+			bounds[m] -= a.inset[w][m]
+		}
+	}
+	return load.excess(t.worst(w, o, a.margin), bounds) + load.strayed(s.unseen-was.unseen, s.diverted-was.diverted)
 }
 
 // score is a point's merit over all workloads, with the charge for its changes.

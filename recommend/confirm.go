@@ -26,6 +26,7 @@ func (t *trial) settle(a *aim, p point, rounds int) *verdict {
 		if !kept {
 			strides, a.firmness = 1, firmer*a.firmness
 			clear(t.idle)
+			t.aimInside(a, t.assess(p))
 		}
 		next := t.step(a, p, strides)
 		if next == p && kept {
@@ -39,14 +40,34 @@ func (t *trial) settle(a *aim, p point, rounds int) *verdict {
 		t.fromInside(a, best.point, 2*rounds)
 	}
 	t.learn()
-	a.firmness = hard
+	a.firmness, a.inset = hard, nil
 	best := t.bestAssessed(a, margin)
+	// A far better point that has only the bare margin is worth putting to the confirmation.
+	const farBetter = 0.03
+	if bare := t.bestAssessed(a, margin-slack); t.worth(a, bare) < t.worth(a, best)-farBetter {
+		best, margin = bare, margin-slack
+	}
 	return t.prune(a, t.pick(a, margin, best, t.assess(t.shorten(a, best.point))), margin)
+}
+
+// aimInside moves the search's bounds in by about half of each miss. The best of many
+// estimates is usually too good, so a search that aims at a bound keeps missing it.
+func (t *tuner) aimInside(a *aim, missed *verdict) {
+	if a.inset == nil {
+		a.inset = make([][measures]float64, len(t.workloads))
+	}
+	for w, load := range t.workloads {
+		for m, worst := range t.worst(w, missed.outlooks[w], a.margin) {
+			if over := worst - a.bounds[w][m]; over > 0 && load.now[m] <= a.bounds[w][m] {
+				a.inset[w][m] += min(over, missed.outlooks[w].half[m])/2 + missed.outlooks[w].half[m]/10
+			}
+		}
+	}
 }
 
 // fromInside climbs from a point that keeps the limits, with bounds that no gain pays for passing.
 func (t *trial) fromInside(a *aim, p point, steps int) {
-	a.firmness = 100
+	a = &aim{goal: a.goal, bounds: a.bounds, margin: a.margin - slack, firmness: 100}
 	t.scout.learn()
 	p = t.scout.bestSeen(a, p)
 	until := t.spent + settlingWork/2

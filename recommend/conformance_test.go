@@ -54,7 +54,7 @@ func TestConformancePracticeGainsWithNoMoreFailures(t *testing.T) {
 			q.Limits = mustLimits(t, "", "+10%", "")
 			for _, o := range mustRun(t, q).Workloads {
 				t.Logf("p99 %.0f ms, was %.0f ms", o.AcceptedP99.Value, o.Baseline.AcceptedP99.Value)
-				if o.Difference.AcceptedP99.High >= 0 || o.Difference.AcceptedRate.Value < -0.5/o.Requests {
+				if o.Difference.AcceptedP99.High >= 0 || o.Difference.AcceptedRate.Value < -2e-5 {
 					t.Errorf("p99 changes by %v and the accepted rate by %v", o.Difference.AcceptedP99, o.Difference.AcceptedRate)
 				}
 			}

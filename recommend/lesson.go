@@ -70,12 +70,12 @@ func (t *trial) outlook(w int, s *standing) outlook {
 	for i := range t.lessons[w] {
 		l := &t.lessons[w][i]
 		distance := same + apart(o.value[P99], l.estimate[P99], p99Apart) + apart(o.value[Cost], l.estimate[Cost], costApart) + apart(novelty, l.novelty, noveltyApart)
-		// Error grows with the attempts that had to be drawn, as the root of their number. It is
-		// not carried far upward, or a policy unlike any assessed so far would never get its turn.
+		// Bias grows with the attempts that had to be drawn, and doubt with their root. Neither is
+		// carried far upward, or a policy unlike any assessed so far would never get its turn.
 		weight := 1 / distance
 		grown := math.Sqrt(novelty / l.novelty)
 		for m := range measures {
-			sum.value[m] += weight * min(grown, 1) * l.value[m]
+			sum.value[m] += weight * min(grown*grown, 1) * l.value[m]
 			sum.half[m] += weight * min(grown, 1.3) * l.half[m]
 		}
 		total += weight
