@@ -15,7 +15,7 @@ func (m *Model) buildTraffic(factor float64) error {
 	t := &m.traffic
 	t.Groups, t.Tick = m.trace.Groups, m.trace.tick()
 	for _, w := range m.workloadOf {
-		t.OutputTokens = append(t.OutputTokens, orZero(m.workloads[w].output))
+		t.OutputTokens = append(t.OutputTokens, m.outputTokens(w))
 	}
 	for _, r := range m.routes {
 		t.Routes = append(t.Routes, RouteFacts{r.name, r.limits, r.refusalLatency})

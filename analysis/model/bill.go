@@ -13,6 +13,16 @@ type billing struct {
 	// perAnswer and tokens are the means over the answers with a logged cost.
 	// They stand in where a price or a token count is missing.
 	perAnswer, tokens float64
+	// byCost: an answer's length is its cost, in other units.
+	byCost bool
+}
+
+// units returns what a cost is taken to grow with where no price applies.
+func (b *billing) units(u routing.Usage) float64 {
+	if b.byCost {
+		return u.Output
+	}
+	return u.Input + u.Output
 }
 
 // checkPrices learns each route's billing, and warns where its price is at odds with the logged costs.
@@ -33,12 +43,12 @@ func (m *Model) checkPrices() {
 				continue
 			}
 			costs.add(float64(a.CostUSD))
-			tokens.add(u.Input + u.Output)
+			tokens.add(r.bill.units(u))
 			if cost := r.rates.Cost(u); known(cost) && a.measured() {
 				logged, priced = logged+float64(a.CostUSD), priced+cost
 			}
 		}
-		r.bill = billing{all.Cached / max(all.Input, 1), all.CacheWrite / max(all.Input, 1), costs.mean(), tokens.mean()}
+		r.bill = billing{all.Cached / max(all.Input, 1), all.CacheWrite / max(all.Input, 1), costs.mean(), tokens.mean(), r.bill.byCost}
 		if math.Abs(priced-logged) > tolerance*max(logged, priced) {
 			m.warnf("route %q: answers that the log bills at $%.4g cost $%.4g at the price in use; predictions use that price, for every policy alike", r.name, logged, priced)
 		}
@@ -88,8 +98,8 @@ func (r *route) billDrawn(input, output float64, cold bool, reply *Reply) {
 func (r *route) billUsage(u routing.Usage, reply *Reply) {
 	cost, abandoned := r.rates.Cost(u), r.rates.AbandonedCost(u)
 	if !known(cost) {
-		if cost = r.bill.perAnswer; known(u.Input+u.Output) && r.bill.tokens > 0 {
-			cost *= (u.Input + u.Output) / r.bill.tokens
+		if cost = r.bill.perAnswer; known(r.bill.units(u)) && r.bill.tokens > 0 {
+			cost *= r.bill.units(u) / r.bill.tokens
 		}
 		if r.rates.Abandoned == routing.BillFull {
 			abandoned = cost
@@ -97,6 +107,9 @@ func (r *route) billUsage(u routing.Usage, reply *Reply) {
 	}
 	if !reply.Class.Answered() {
 		cost = 0
+	}
+	if r.bill.byCost {
+		u.Output = math.NaN()
 	}
 	reply.OutputTokens, reply.CostUSD, reply.AbandonedUSD = u.Output, cost, abandoned
 }

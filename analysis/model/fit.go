@@ -40,7 +40,9 @@ type Model struct {
 	notes      []note // by attempt
 	// size, by request, is the length of its answer on a route of verbosity 1:
 	// while the routes are fitted, of the logged one, and afterwards of a typical next one.
-	size   []float32
+	size []float32
+	// byCost: the sizes come from costs, and are not tokens.
+	byCost bool
 	pace   []float32
 	traits traits
 	groups groupChoices
@@ -84,6 +86,7 @@ func Fit(t *Trace, o Options) (*Model, error) {
 	m := &Model{trace: t, logged: o.Logged, notes: make([]note, len(t.Attempts))}
 	m.timeAttempts()
 	m.nameRoutes(o)
+	m.sizeByCost()
 	m.nameWorkloads()
 	m.collectCalls()
 	m.fitSizes()

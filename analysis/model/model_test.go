@@ -218,3 +218,29 @@ func TestUntimedAttemptsBorrowALatency(t *testing.T) {
 		t.Errorf("reply %+v, warnings %q, trace %+v", reply, m.Warnings, trace.Attempts[0])
 	}
 }
+
+func TestWithoutTokensADearAnswerIsDearEverywhere(t *testing.T) {
+	trace := traceOf(3000, time.Second, func(a *asker) {
+		route, usdPerToken := uint16(onMain), 1e-6
+		if a.Float64() < 0.2 {
+			a.fail(onMain, routing.Overload)
+			route, usdPerToken = onBackup, 5e-6
+		}
+		a.succeed(route)
+		last := &a.attempts[len(a.attempts)-1]
+		last.OutputTokens, last.CostUSD = unknown, float32(a.tokens*usdPerToken)
+	})
+	m, err := Fit(trace, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var logged moments
+	drawn := meanOver(m, func(c *Call, attempts []Attempt) bool {
+		dear := attempts[0].CostUSD > 400e-6
+		if c.Route = onBackup; dear {
+			logged.add(float64(attempts[0].CostUSD))
+		}
+		return dear
+	}, func(r *Reply) float64 { return r.CostUSD })
+	within(t, "the fallback's cost over the primary's", drawn/logged.mean(), 4.3, 5.5)
+}

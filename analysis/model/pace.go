@@ -25,13 +25,13 @@ func (m *Model) fitPace() {
 	needed := false
 	for i, p := range products {
 		w := &m.workloads[i]
-		if w.carry = (estimate{0, 0.2}); !known(w.output) {
+		if w.carry = (estimate{0, 0.2}); m.outputTokens(i) == 0 {
 			w.carry = estimate{0.5, 0.25}
 		}
 		if p.n > 0 {
 			w.carry = w.carry.combine(estimate{p.mean(), 1.2 / math.Sqrt(p.n)})
 		}
-		if known(w.output) && w.carry.mean < 2*w.carry.sd {
+		if m.outputTokens(i) > 0 && w.carry.mean < 2*w.carry.sd {
 			w.carry = estimate{} // the tokens explain it
 		}
 		needed = needed || w.carry.mean > 0

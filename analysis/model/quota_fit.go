@@ -96,7 +96,7 @@ type quotaFit struct {
 // demandOf returns the requests and tokens that a logged call stands for.
 func (m *Model) demandOf(c call) [2]float64 {
 	weight := m.trace.WeightOf(int(c.request))
-	return [2]float64{weight, weight * (orZero(m.inputOf(c.request)) + orZero(m.workloads[m.workloadFor(c.request)].output))}
+	return [2]float64{weight, weight * (orZero(m.inputOf(c.request)) + m.outputTokens(m.workloadFor(c.request)))}
 }
 
 // explain runs the logged calls through a quota.
