@@ -81,8 +81,11 @@ var columns = []column{
 var batchRows int64 = 2_000_000
 
 const (
-	// batchMemory is what DuckDB may use on a log of several batches, where the Go side needs the rest.
-	batchMemory = "384MiB"
+	// Each batch scans the whole store, so past fewBatches they grow instead, up to largestBatch times batchRows.
+	fewBatches, largestBatch = 8, 4
+	// bytesPerBatchRow sets what DuckDB may use on a log of several batches, where the Go side needs the rest.
+	bytesPerBatchRow = 200
+	leastBatchMemory = 256 << 20
 	// largeLogGCPercent keeps garbage from doubling a large trace's memory. The trace has no pointers, so collecting often is cheap.
 	largeLogGCPercent = 15
 	// maxRowsPerRequest is more than any chain of retries makes.
@@ -93,10 +96,11 @@ const (
 // eachRequest visits the rows of each request, in order of its key. The order
 // is therefore the same however many batches it takes. visit may reorder the rows but not keep them.
 func (r *reader) eachRequest(ctx context.Context, visit func(key uint64, rows []call)) error {
-	batches := uint64(r.rows/batchRows + 1)
+	size := min(max(r.rows/fewBatches+1, batchRows), largestBatch*batchRows)
+	batches := uint64(r.rows/size + 1)
 	if batches > 1 {
 		debug.SetGCPercent(largeLogGCPercent)
-		if _, err := r.store.DB().ExecContext(ctx, "SET memory_limit = '"+batchMemory+"'"); err != nil {
+		if _, err := r.store.DB().ExecContext(ctx, fmt.Sprintf("SET memory_limit = '%dB'", max(size*bytesPerBatchRow, leastBatchMemory))); err != nil {
 			return err
 		}
 	}
