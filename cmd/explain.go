@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 
@@ -45,7 +46,7 @@ against that traffic.`,
 			}
 			if cmd.Flags().Changed("replicas") {
 				if replicas < 1 || replicas > routing.MaxReplicas {
-					return errors.New("--replicas takes a number from 1 to 10000")
+					return fmt.Errorf("--replicas takes a number from 1 to %d", routing.MaxReplicas)
 				}
 				q.Config.Policy.Replicas = replicas
 			}

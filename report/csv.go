@@ -88,8 +88,7 @@ func csvNumber(x float64) string {
 	if !figure.Number(x).Known() {
 		return ""
 	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', 12, 64), 64) // it was just formatted
-	return strconv.FormatFloat(rounded+0, 'f', -1, 64)                        // adding 0 turns -0 into 0
+	return strconv.FormatFloat(figure.Significant(x, 12)+0, 'f', -1, 64) // adding 0 turns -0 into 0
 }
 
 // csvText puts an apostrophe before text that a spreadsheet would run as a formula.

@@ -49,9 +49,6 @@ func (e *Engine) Lane(workload int) (Lane, bool) {
 // Open reports whether the route's breakers are all closed on a replica.
 func (l *Lane) Open(replica int) bool { return l.gates[replica].state == Closed }
 
-// Watched reports whether the route has breakers. Without any, Accepted need not be called.
-func (l *Lane) Watched() bool { return len(l.gates[0].breakers) > 0 }
-
 // Accepted reports the end of an ordinary request. It may be called late, provided
 // that calls keep their order and come before the engine's next Finish.
 func (l *Lane) Accepted(replica int, start, end Time) {

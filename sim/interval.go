@@ -5,7 +5,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
@@ -26,9 +25,6 @@ const (
 	inferredError     = 0.015
 	extrapolatedError = 0.25
 )
-
-// z90 is the half-width of a normal 90% interval, in standard deviations.
-const z90 = 1.6448536269514722
 
 // billingError is the error in the spend that rests on guessed lengths of answers, in USD.
 // The guesses may all lean one way, and each may be far off.
@@ -110,21 +106,9 @@ func samplingErrors(t *Tally, traffic *model.Traffic) (errors [figure.Names]floa
 	return errors
 }
 
-// spread summarises draws as a mean and the half-width that holds one more draw nine times in ten.
-// One draw says nothing of its own spread, so its half-width is NaN.
-func spread(draws []float64, extra float64) (mean, half float64) {
-	mean, sd := stat.MeanStdDev(draws, nil)
-	n := float64(len(draws))
-	if n < 2 || math.IsNaN(mean) {
-		return mean, math.NaN()
-	}
-	t := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.95)
-	return mean, math.Hypot(t*sd*math.Sqrt(1+1/n), z90*extra)
-}
-
 func (f *Forecast) interval(n figure.Name) figure.Figure {
-	mean, half := spread(f.draws[n], math.Hypot(f.doubts[n].structural, f.doubts[n].sampling))
-	x := figure.Figure{Value: mean, Low: max(mean-half, 0), High: mean + half}
+	x := figure.Spread(f.draws[n], math.Hypot(f.doubts[n].structural, f.doubts[n].sampling))
+	x.Low = max(x.Low, 0)
 	if n.Unit() == figure.Share {
 		x.High = min(x.High, 1)
 	}
@@ -146,7 +130,6 @@ func Difference(baseline, candidate *Forecast) figure.Set {
 		// Doubt that both have is mostly the same doubt; what one has beyond the other remains.
 		b, c := baseline.doubts[n], candidate.doubts[n]
 		extra := math.Abs(c.structural*c.structural-b.structural*b.structural) + math.Abs(c.sampling*c.sampling-b.sampling*b.sampling)
-		mean, half := spread(changes, math.Sqrt(extra))
-		return figure.Figure{Value: mean, Low: mean - half, High: mean + half}
+		return figure.Spread(changes, math.Sqrt(extra))
 	})
 }

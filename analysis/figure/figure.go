@@ -20,11 +20,7 @@ func (n Number) MarshalJSON() ([]byte, error) {
 	if !n.Known() {
 		return []byte("null"), nil
 	}
-	rounded, err := strconv.ParseFloat(strconv.FormatFloat(float64(n), 'g', 9, 64), 64)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(rounded)
+	return json.Marshal(Significant(float64(n), 9))
 }
 
 // UnmarshalJSON reads null as unknown.
@@ -80,4 +76,18 @@ func Ratio(a, b float64) float64 {
 		return math.NaN()
 	}
 	return a / b
+}
+
+// Or returns x, or fallback when x is NaN.
+func Or(x, fallback float64) float64 {
+	if math.IsNaN(x) {
+		return fallback
+	}
+	return x
+}
+
+// Significant rounds x to so many significant digits.
+func Significant(x float64, digits int) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64) // it was just formatted
+	return rounded
 }

@@ -1,0 +1,29 @@
+package figure
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// z90 is the half-width of a normal 90% interval, in standard deviations.
+const z90 = 1.6448536269514722
+
+// T90 is the half-width of Student's 90% interval from n draws, in standard errors.
+func T90(n float64) float64 { return distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.95) }
+
+// Around returns a figure whose interval reaches equally far on both sides.
+func Around(value, half float64) Figure { return Figure{value, value - half, value + half} }
+
+// Spread returns the mean of draws, with the range that holds one more draw nine times in ten.
+// extra is the standard deviation of any error that the draws do not show.
+// One draw says nothing of its own spread, so its interval is unknown.
+func Spread(draws []float64, extra float64) Figure {
+	mean, sd := stat.MeanStdDev(draws, nil)
+	n := float64(len(draws))
+	if n < 2 || math.IsNaN(mean) {
+		return Around(mean, math.NaN())
+	}
+	return Around(mean, math.Hypot(T90(n)*sd*math.Sqrt(1+1/n), z90*extra))
+}
