@@ -164,7 +164,7 @@ func (r *reader) countShapes(ctx context.Context, texts []string) error {
 // findColumns notes the log's span, and which columns are worth reading.
 func (r *reader) findColumns(ctx context.Context) error {
 	const traffic = " FILTER (event <> 'evidence'))"
-	terms := []string{"epoch_ns(min(started_at)" + traffic, "epoch_ns(max(started_at)" + traffic}
+	terms := []string{"epoch_ns(min(started_at)" + traffic, "epoch_ns(max(started_at)" + traffic, "bool_and(epoch_us(started_at) % 1000000 = 0)"}
 	for _, c := range columns {
 		terms = append(terms, "count("+c.sql+") > 0")
 	}
@@ -173,8 +173,11 @@ func (r *reader) findColumns(ctx context.Context) error {
 		if row[0] != nil {
 			r.first, r.last = routing.Time(row[0].(int64)), routing.Time(row[1].(int64))
 		}
+		if row[2] == true {
+			r.tick = time.Second
+		}
 		for i, c := range columns {
-			if row[2+i].(bool) {
+			if row[3+i].(bool) {
 				r.present = append(r.present, c)
 			}
 		}

@@ -23,6 +23,8 @@ type move struct {
 	hedge, overlapping bool // it is a hedge; it ran beside another
 	// ownDeadline: the request had a deadline of its own. vetoable: that, or something else that the move does not show, may have stopped the next attempt.
 	ownDeadline, vetoable bool
+	// tickMS is how far off its start and its wait may be.
+	tickMS float64
 }
 
 func (m *move) latencyMS() float64 { return float64(m.LatencyMS) }
@@ -70,7 +72,7 @@ func (in *Inputs) eachMove(w *routing.Workload, requests []int32, visit func(*mo
 		}
 		step, nth := stepOf(w, t.Routes[attempts[0].Route], 0), 0
 		for j := range attempts {
-			m = move{Attempt: &attempts[j], request: &t.Requests[i], index: int(i), step: step, nth: nth, number: j}
+			m = move{Attempt: &attempts[j], request: &t.Requests[i], index: int(i), step: step, nth: nth, number: j, tickMS: model.Milliseconds(in.tick)}
 			m.hedge = roles[j].Kind == routing.Hedge
 			m.overlapping = m.hedge
 			if j+1 < len(attempts) {

@@ -64,13 +64,13 @@ var rules = []rule{
 		return fmt.Sprintf("attempts outlasted their timeout, such as %s against %s on %q", show(m.latencyMS()), w.Chain[m.step].Timeout, route)
 	}},
 	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
-		return w.Contract.Deadline > 0 && m.next == nil, exceeds(m.endMS(), w.Contract.Deadline)
+		return w.Contract.Deadline > 0 && m.next == nil, exceeds(m.endMS()-m.tickMS, w.Contract.Deadline)
 	}, func(w *routing.Workload, m *move, _ string) string {
 		return fmt.Sprintf("requests outlasted the deadline, such as %s against %s", show(m.endMS()), w.Contract.Deadline)
 	}},
 	{0.2, func(w *routing.Workload, m *move) (bool, bool) {
 		s, never := &w.Chain[m.step], time.Duration(math.MaxInt64)
-		limit := min(cmp.Or(s.Timeout, never), cmp.Or(s.FirstTokenTimeout, never), cmp.Or(w.Contract.Deadline-w.Contract.Reserve, never)-duration(float64(m.StartMS)))
+		limit := min(cmp.Or(s.Timeout, never), cmp.Or(s.FirstTokenTimeout, never), cmp.Or(w.Contract.Deadline-w.Contract.Reserve, never)-duration(float64(m.StartMS)+m.tickMS))
 		return m.timedOut() && !m.ownDeadline, m.latencyMS() < 0.9*model.Milliseconds(limit)
 	}, func(_ *routing.Workload, m *move, route string) string {
 		return fmt.Sprintf("attempts were cut sooner than the policy would, such as after %s on %q", show(m.latencyMS()), route)
@@ -104,7 +104,7 @@ var rules = []rule{
 		}
 		backoff := w.RetryFor(m.step).Backoff()
 		shortest, longest := backoff.Wait(m.nth, result(m.Attempt), 0), backoff.Wait(m.nth, result(m.Attempt), 1)
-		return true, exceeds(m.waitMS(), longest) || exceeds(model.Milliseconds(shortest), duration(m.waitMS()))
+		return true, exceeds(m.waitMS()-m.tickMS, longest) || exceeds(model.Milliseconds(shortest), duration(m.waitMS()+m.tickMS))
 	}, func(_ *routing.Workload, m *move, _ string) string {
 		return fmt.Sprintf("retries waited for a time that the policy's backoff cannot give, such as %s", show(m.waitMS()))
 	}},

@@ -42,7 +42,11 @@ func (in *Inputs) inferReactions(w *routing.Workload, requests []int32) {
 	for i := range w.Chain {
 		w.Chain[i].Retries = inferRetries(failures, i)
 	}
-	inferBackoff(w, failures)
+	if in.tick > 0 {
+		inferCoarseBackoff(&w.Retry, failures)
+	} else {
+		inferBackoff(w, failures)
+	}
 }
 
 // habitualClasses returns the classes that were acted on, or nil when those are the defaults.
@@ -67,6 +71,22 @@ func inferRetries(failures []move, step int) int {
 		}
 	}
 	return slices.IndexFunc(byNth[:], func(o odds) bool { return !o.habitual() })
+}
+
+// inferCoarseBackoff is for a clock too coarse to time one wait. Its errors cancel in the mean, which full jitter puts at half the base.
+func inferCoarseBackoff(rule *routing.RetryRule, failures []move) {
+	const enough, loose = 100, 0.2
+	var sum, n float64
+	for _, m := range failures {
+		if m.retried && m.nth == 0 && !known(float64(m.RetryAfterMS)) && known(m.waitMS()) {
+			sum, n = sum+float64(m.next.StartMS)-m.endMS(), n+1
+		}
+	}
+	if n >= enough && sum > 0 {
+		if rule.Base = new(rounded(2*sum/n, loose)); *rule.Base > routing.DefaultCap {
+			rule.Cap = rule.Base
+		}
+	}
 }
 
 // inferBackoff fits the waits that followed failures.

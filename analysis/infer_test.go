@@ -3,6 +3,7 @@ package analysis
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -108,4 +109,13 @@ func TestRetryAfterIsInferredFromWaits(t *testing.T) {
 	if long, short := hintsWith(2.01), hintsWith(0.05); !slices.Equal(long, slices.Repeat([]float32{2000}, 10)) || short != nil {
 		t.Errorf("got %v after 2 s, and %v after the policy's backoff", long, short)
 	}
+}
+
+func TestWholeSecondsRaiseNoAlarm(t *testing.T) {
+	w, log := synthetic("brownouts", 25_000)
+	in := read(t, storeOf(t, regexp.MustCompile(`\.\d+Z`).ReplaceAllString(log, "Z")), Options{})
+	if found := append(in.Warnings, in.contradictions(w.Logged)...); len(found) > 0 {
+		t.Errorf("false alarms: %q", found)
+	}
+	expect(t, "backoff", float64(*in.Current.Workloads[0].Retry.Base), float64(*w.Logged.Workloads[0].Retry.Base), 0.25)
 }

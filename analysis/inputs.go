@@ -99,6 +99,8 @@ type Inputs struct {
 	firstTokenMS []float32
 	// untraced and tallied, by group, add up the requests that the trace leaves out, and all of them.
 	untraced, tallied []tally
+	// tick is a second where start times have no fraction, so that a gap between attempts may be off by that much; else 0.
+	tick time.Duration
 	// overfolded counts the rows whose upstream_attempts is more than the current policy allows.
 	overfolded int
 	// tracedShare is the share of the requests that the trace keeps.
@@ -205,7 +207,7 @@ func (r *reader) settlePolicy(ctx context.Context) error {
 	if r.Inferred && r.opts.MeasureOnly {
 		return nil
 	}
-	if !r.has("retry_after_ms") {
+	if !r.has("retry_after_ms") && r.tick == 0 {
 		r.inferHints()
 	}
 	r.warnOfContradictions()
@@ -238,7 +240,7 @@ func (r *reader) readRequests(ctx context.Context) error {
 			return
 		}
 		r.recoverHidden(&q, r.owners[q.group])
-		q.assignRoles(r.owners[q.group], r.Routes)
+		q.assignRoles(r.owners[q.group], r.Routes, r.tick)
 		for i := range q.attempts {
 			r.price(&q.attempts[i], q.input)
 			r.answers[q.attempts[i].route].count(&q.attempts[i])

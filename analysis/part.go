@@ -26,7 +26,7 @@ func (in *Inputs) Contradicts(p *routing.Policy, keep func(request int) bool) bo
 func (in *Inputs) only(keep func(request int) bool) *Inputs {
 	t := *in.Trace
 	t.Requests, t.Weight, t.DeadlineMS, t.Instance = kept(t.Requests, keep), kept(t.Weight, keep), kept(t.DeadlineMS, keep), kept(t.Instance, keep)
-	return &Inputs{Trace: &t, Roles: in.Roles, Routes: in.Routes, Candidates: in.opts.policies(), opts: in.opts, owners: in.owners}
+	return &Inputs{Trace: &t, Roles: in.Roles, Routes: in.Routes, Candidates: in.opts.policies(), opts: in.opts, owners: in.owners, tick: in.tick}
 }
 
 func kept[T any](column []T, keep func(int) bool) (part []T) {

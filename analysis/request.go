@@ -190,7 +190,7 @@ func stepOf(w *routing.Workload, route string, from int) int {
 
 // assignRoles fills in each attempt's role. The workload's chain says which step
 // a route is on; without that, a later step is a logged kind or a change of route.
-func (q *request) assignRoles(w *routing.Workload, routes []routing.Route) {
+func (q *request) assignRoles(w *routing.Workload, routes []routing.Route, tick time.Duration) {
 	step := 0
 	for i := range q.attempts {
 		c := &q.attempts[i]
@@ -203,7 +203,7 @@ func (q *request) assignRoles(w *routing.Workload, routes []routing.Route) {
 			moved = c.role.Kind == routing.Fallback || c.role.Kind == routing.Hedge
 		}
 		if !c.kindLogged {
-			c.role.Kind = q.kindOf(i, moved)
+			c.role.Kind = q.kindOf(i, moved, tick)
 		}
 		c.role.Final = i == q.final
 		c.role.Later = moved || c.role.Kind >= routing.Fallback || i > 0 && q.attempts[i-1].role.Later
@@ -213,9 +213,9 @@ func (q *request) assignRoles(w *routing.Workload, routes []routing.Route) {
 // overlapSlack allows for clocks that round: an attempt must start this long before another's end to run beside it.
 const overlapSlack = 20 * time.Millisecond
 
-func (q *request) kindOf(i int, moved bool) routing.Kind {
+func (q *request) kindOf(i int, moved bool, tick time.Duration) routing.Kind {
 	switch c := &q.attempts[i]; {
-	case moved && i == 1 && c.start != noTime && c.start.Add(overlapSlack) < q.attempts[0].end():
+	case moved && i == 1 && c.start != noTime && c.start.Add(overlapSlack+tick) < q.attempts[0].end():
 		return routing.Hedge
 	case moved:
 		return routing.Fallback
