@@ -25,7 +25,7 @@ import (
 
 var (
 	worlds = flag.String("worlds", strings.Join(world.Kinds(), ","), "kinds of world")
-	seeds  = flag.String("seeds", "2", "seeds of each kind")
+	seeds  = flag.String("seeds", "3", "seeds of each kind")
 	keep   = flag.String("keep", "", "folder in which to keep the best policies for the next run")
 )
 
