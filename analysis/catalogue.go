@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
 )
@@ -121,5 +122,5 @@ func perMillion(perToken *float64) *float64 {
 	if perToken == nil {
 		return nil
 	}
-	return new(significant(*perToken*1e6, 9))
+	return new(figure.Significant(*perToken*1e6, 9))
 }

@@ -3,6 +3,7 @@ package analysis
 import (
 	"math"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -13,11 +14,11 @@ func (r *reader) price(c *call, input float64) {
 		return
 	}
 	usage := c.usage()
-	usage.Input = orElse(usage.Input, input)
+	usage.Input = figure.Or(usage.Input, input)
 	if c.class == routing.Refusal {
-		usage.Output = orElse(usage.Output, 0) // a blocked prompt has no answer to count
+		usage.Output = figure.Or(usage.Output, 0) // a blocked prompt has no answer to count
 	}
-	c.costUSD = orElse(r.rates[c.route].Cost(usage), c.costUSD)
+	c.costUSD = figure.Or(r.rates[c.route].Cost(usage), c.costUSD)
 }
 
 // answerCosts adds up one route's answers, with and without a cost, and counts the abandoned attempts whose cost must be estimated.
@@ -72,7 +73,7 @@ func loggedUSD(a *model.Attempt) float64 {
 	if a.Class.Answered() {
 		return decimal(a.CostUSD)
 	}
-	return orElse(decimal(a.CostUSD), 0)
+	return figure.Or(decimal(a.CostUSD), 0)
 }
 
 // decimal undoes the rounding of an amount to 32 bits, so that $0.10 does not print as 0.1000000015.
@@ -145,7 +146,7 @@ func (in *Inputs) estimateMissing(all []tally) {
 			if rates.Abandoned == routing.BillFull {
 				each = p.sums[sumLoggedUSD] / p.answered()
 			}
-			each = orElse(p.sums[sumEstimatedUSD]/p.sums[sumEstimated], each)
+			each = figure.Or(p.sums[sumEstimatedUSD]/p.sums[sumEstimated], each)
 			r.sums[sumEstimatedUSD] += each * r.sums[sumUntraced]
 			r.sums[sumLaterEstimatedUSD] += each * r.sums[sumLaterUntraced]
 			r.sums[sumEstimated] += r.sums[sumUntraced]

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -69,13 +70,13 @@ func (in *Inputs) namedWorkloads() []routing.Workload {
 
 // rounded returns a time as a person would have typed it, allowing for a gateway's overhead: 8.013 s is 8 s, 4.52 s is 4.5 s.
 func rounded(ms, tolerance float64) time.Duration {
-	return min(duration(math.Round(significant(ms, digits(ms, tolerance)))), routing.MaxDuration)
+	return min(duration(math.Round(figure.Significant(ms, digits(ms, tolerance)))), routing.MaxDuration)
 }
 
 // digits returns how many significant digits give x within a relative tolerance.
 func digits(x, tolerance float64) int {
 	n := 1
-	for math.Abs(significant(x, n)-x) > tolerance*math.Abs(x) {
+	for math.Abs(figure.Significant(x, n)-x) > tolerance*math.Abs(x) {
 		n++
 	}
 	return n
@@ -93,13 +94,13 @@ func (in *Inputs) inferTimes(w *routing.Workload, requests []int32) {
 	longest := make([]float64, len(w.Chain)) // of the attempts that ended by themselves
 	var lastEnd, ownDeadline, output, answers float64
 	in.eachMove(w, requests, func(m *move) {
-		lastEnd = max(lastEnd, orElse(m.endMS(), 0))
+		lastEnd = max(lastEnd, figure.Or(m.endMS(), 0))
 		switch {
 		case m.step < 0:
 		case m.timedOut() && known(m.latencyMS()):
 			cuts = append(cuts, *m)
 		case m.Flags&model.Cut == 0:
-			longest[m.step] = max(longest[m.step], orElse(m.latencyMS(), 0))
+			longest[m.step] = max(longest[m.step], figure.Or(m.latencyMS(), 0))
 		}
 		if m.hedge {
 			hedges = append(hedges, float64(m.StartMS))
@@ -112,7 +113,7 @@ func (in *Inputs) inferTimes(w *routing.Workload, requests []int32) {
 		}
 	})
 	if answers > 0 {
-		w.Contract.ExpectedOutputTokens = new(int(significant(output/answers, 2)))
+		w.Contract.ExpectedOutputTokens = new(int(figure.Significant(output/answers, 2)))
 	}
 	if len(hedges) > 0 && len(w.Chain) > 1 {
 		w.Hedge, w.Contract.SideEffectFree = &routing.HedgeRule{After: new(rounded(quantile(hedges, 0.5), 2*clockTolerance))}, true

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -112,7 +113,7 @@ func (in *Inputs) stepFor(routes []uint16, counts map[uint16]int) routing.Step {
 	var s routing.Step
 	for _, route := range routes {
 		percent := 100 * float64(counts[route]) / float64(total)
-		s.Routes = append(s.Routes, routing.Member{Route: in.Routes[route].Name, Weight: cmp.Or(math.Round(percent), significant(percent, 1))})
+		s.Routes = append(s.Routes, routing.Member{Route: in.Routes[route].Name, Weight: cmp.Or(math.Round(percent), figure.Significant(percent, 1))})
 	}
 	return s
 }

@@ -212,7 +212,7 @@ func (t *tally) setCosts(m *Measures, all *routeTally) {
 	m.LoggedCost, m.AbandonedCost = around(sums[sumLoggedUSD], drawn), around(sums[sumAbandonedUSD]+sums[sumEstimatedUSD], guessed)
 	m.TotalCost = around(m.LoggedCost.Value+m.AbandonedCost.Value, math.Hypot(drawn, guessed))
 	later := sums[sumLaterLoggedUSD] + sums[sumLaterAbandonedUSD] + sums[sumLaterEstimatedUSD]
-	m.FallbackCost = around(later, math.Hypot(orElse(drawn*math.Sqrt(later/m.TotalCost.Value), 0), all.estimateDoubt(sums[sumLaterEstimatedUSD])))
+	m.FallbackCost = around(later, math.Hypot(figure.Or(drawn*math.Sqrt(later/m.TotalCost.Value), 0), all.estimateDoubt(sums[sumLaterEstimatedUSD])))
 	m.CostPerAccepted = m.TotalCost.Times(figure.Ratio(1, t.outcomes[routing.Accepted]))
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gonum.org/v1/gonum/mat"
@@ -215,7 +214,7 @@ func inferPrice(bills []bill) routing.Price {
 		return routing.Price{}
 	}
 	for j, t := range terms {
-		*t.rate = new(significant(max(rates.AtVec(j), 0), 4))
+		*t.rate = new(figure.Significant(max(rates.AtVec(j), 0), 4))
 	}
 	if price.Input != nil && price.Output == nil {
 		price.Output = new(0.0) // embeddings: there is no output to pay for
@@ -230,10 +229,4 @@ func inferPrice(bills []bill) routing.Price {
 		return routing.Price{}
 	}
 	return price
-}
-
-// significant rounds x to so many significant digits.
-func significant(x float64, digits int) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
-	return rounded
 }

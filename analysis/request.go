@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -45,23 +46,15 @@ type request struct {
 
 func known(x float64) bool { return !math.IsNaN(x) }
 
-// orElse returns x, or fallback when x is unknown.
-func orElse(x, fallback float64) float64 {
-	if known(x) {
-		return x
-	}
-	return fallback
-}
-
 func duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
 
 func msBetween(from, to routing.Time) float64 { return model.Milliseconds(to.Sub(from)) }
 
 // end returns when the call ended, or its start if that is unknown.
-func (c *call) end() routing.Time { return c.start.Add(duration(orElse(c.latencyMS, 0))) }
+func (c *call) end() routing.Time { return c.start.Add(duration(figure.Or(c.latencyMS, 0))) }
 
 func (c *call) usage() routing.Usage {
-	return routing.Usage{Input: c.input, Output: c.output, Cached: orElse(c.cached, 0), CacheWrite: orElse(c.cacheWrite, 0)}
+	return routing.Usage{Input: c.input, Output: c.output, Cached: figure.Or(c.cached, 0), CacheWrite: figure.Or(c.cacheWrite, 0)}
 }
 
 // sortRows orders by attempt number where every attempt has one, then by time.
@@ -99,7 +92,7 @@ func (q *request) assemble(key uint64, rows []call) {
 		if c.start != noTime && (q.arrival == noTime || c.start < q.arrival) {
 			q.arrival = c.start
 		}
-		q.input = orElse(q.input, c.input)
+		q.input = figure.Or(q.input, c.input)
 	}
 	if len(q.attempts) > 0 {
 		if first := &q.attempts[0]; q.rejections > 0 && !first.kindLogged && slices.ContainsFunc(rows, first.standsInFor) {
@@ -171,9 +164,9 @@ func (q *request) overrule(whole *call) {
 		q.group = whole.group
 	}
 	q.stated, q.outcome = true, whole.class
-	q.latencyMS, q.ttftMS = orElse(whole.latencyMS, q.latencyMS), orElse(whole.ttftMS, q.ttftMS)
-	q.lead.deadlineMS = orElse(whole.deadlineMS, q.lead.deadlineMS)
-	q.lead.quality = orElse(whole.quality, q.lead.quality)
+	q.latencyMS, q.ttftMS = figure.Or(whole.latencyMS, q.latencyMS), figure.Or(whole.ttftMS, q.ttftMS)
+	q.lead.deadlineMS = figure.Or(whole.deadlineMS, q.lead.deadlineMS)
+	q.lead.quality = figure.Or(whole.quality, q.lead.quality)
 	q.lead.weight = max(q.lead.weight, whole.weight)
 	q.lead.stream = q.lead.stream || whole.stream
 }

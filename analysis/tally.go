@@ -3,6 +3,7 @@ package analysis
 import (
 	"math"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -113,7 +114,7 @@ func (t *tally) add(e *entry) {
 		if role.Final {
 			final = i
 		}
-		classes, fellBack, usd = classes|routing.SetOf(a.Class), fellBack || role.Later, usd+orElse(loggedUSD(a), 0)
+		classes, fellBack, usd = classes|routing.SetOf(a.Class), fellBack || role.Later, usd+figure.Or(loggedUSD(a), 0)
 	}
 	t.outcomes[e.Outcome] += w
 	switch {
@@ -146,7 +147,7 @@ func (t *tally) add(e *entry) {
 	count(sumRefused, classes.Has(routing.Refusal))
 	count(sumAmbiguous, classes.Has(routing.Ambiguous))
 	count(sumScored, known(e.quality))
-	t.sums[sumQuality] += w * orElse(e.quality, 0)
+	t.sums[sumQuality] += w * figure.Or(e.quality, 0)
 	if w > 1 {
 		t.sums[sumCountVariance] += w * (w - 1)
 		t.sums[sumCostVariance] += w * (w - 1) * usd * usd
@@ -278,7 +279,7 @@ func (in *Inputs) allowedMS(group int, ownMS float64) float64 {
 		return ownMS
 	case w.Contract.Deadline > 0:
 		deadline := model.Milliseconds(w.Contract.Deadline)
-		ownMS = min(orElse(ownMS, deadline), deadline)
+		ownMS = min(figure.Or(ownMS, deadline), deadline)
 	}
 	return ownMS - model.Milliseconds(w.Contract.Reserve)
 }

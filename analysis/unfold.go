@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -107,7 +108,7 @@ func placeBefore(row *call, calls []call, waits []float64, scale float64) {
 		if !calls[j].cut {
 			calls[j].latencyMS *= scale
 		}
-		offsets[j], total = total, total+calls[j].latencyMS+orElse(waits[j]*scale, 0)
+		offsets[j], total = total, total+calls[j].latencyMS+figure.Or(waits[j]*scale, 0)
 	}
 	if row.timing == timingFolded {
 		if row.latencyMS -= total; row.ttftMS > total {

@@ -1,8 +1,8 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"strings"
 
@@ -11,7 +11,6 @@ import (
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/explain"
 	"github.com/hindcast/hindcast/report"
-	"github.com/hindcast/hindcast/routing"
 )
 
 func newExplain() *cobra.Command {
@@ -44,12 +43,7 @@ against that traffic.`,
 			if q.Config, err = inputs.read(args[0]); err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("replicas") {
-				if replicas < 1 || replicas > routing.MaxReplicas {
-					return fmt.Errorf("--replicas takes a number from 1 to %d", routing.MaxReplicas)
-				}
-				q.Config.Policy.Replicas = replicas
-			}
+			q.Config.Policy.Replicas = cmp.Or(replicas, q.Config.Policy.Replicas)
 			if err := addTraffic(cmd, &q, &inputs, args[1:]); err != nil {
 				return err
 			}
@@ -72,7 +66,7 @@ against that traffic.`,
 		return nil
 	})
 	completeWith(cmd, "ignore", explain.KindNames()...)
-	flags.IntVar(&replicas, "replicas", 0, "`number` of gateway instances (default: the policy's)")
+	replicasFlag(cmd, &replicas)
 	flags.Float64Var(&q.InputTokens, "input-tokens", 0, "`size` of a request, for costs (default: the log's mean, or 1000)")
 	flags.Float64Var(&q.RequestsPerHour, "requests-per-hour", 0, "each workload's `rate` (default: the log's, or 3600 for costs only)")
 	inputs.register(cmd)

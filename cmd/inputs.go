@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,20 +46,6 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.workloads, "workload", nil, "keep only the workloads of these `names`")
 	flags.StringVar(&f.prices, "prices", "", "price list `file` in LiteLLM's format, which overrides the policy's prices")
 	f.files.register(cmd)
-}
-
-func timeInto(t *time.Time) func(string) error {
-	return func(text string) error {
-		text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
-		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-			// Outside these years a time does not fit the engine's clock.
-			if parsed, err := time.Parse(layout, text); err == nil && parsed.Year() >= 1900 && parsed.Year() < 2200 {
-				*t = parsed
-				return nil
-			}
-		}
-		return errors.New("give a date or a time, as in 2026-03-01, 2026-03-01T09:30 (UTC) or 2026-03-01T09:30:00+01:00")
-	}
 }
 
 // readPolicy reads the file that a policy flag names: a hindcast policy or a gateway's config.

@@ -1,14 +1,11 @@
 package cmd
 
 import (
-	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/report"
-	"github.com/hindcast/hindcast/sim"
 )
 
 // outputFlags is --format.
@@ -44,26 +41,4 @@ func withWarnings(cmd *cobra.Command, d *report.Document) *report.Document {
 	c.clearProgress()
 	d.Warnings = c.warnings
 	return d
-}
-
-// seedFlag adds --seed.
-func seedFlag(cmd *cobra.Command, seed *uint64) {
-	cmd.Flags().Uint64Var(seed, "seed", 1, "`number` that fixes every random draw")
-}
-
-// replicationsFlag adds --replications.
-func replicationsFlag(cmd *cobra.Command, n *int) {
-	cmd.Flags().Func("replications", "`number` of histories to replay (default: 8 to 64, more for a smaller log)", func(text string) (err error) {
-		if *n, err = strconv.Atoi(text); err != nil || *n < 1 || *n > sim.MaxReplications {
-			return fmt.Errorf("give a whole number from 1 to %d", sim.MaxReplications)
-		}
-		return nil
-	})
-}
-
-// completeWith offers a flag's values to shell completion.
-func completeWith(cmd *cobra.Command, flag string, values ...string) {
-	if err := cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)); err != nil {
-		panic(err) // the flag was never defined
-	}
 }

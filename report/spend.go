@@ -149,7 +149,7 @@ func splitSection(s *Section, r *spend.Result) {
 		if dimension == "route" {
 			row(t, spend.Line{Name: "all", Split: r.Total.Split})
 			s.Add(Note("Rejected answers failed validation or were refusals. Abandoned attempts were cut, cancelled or lost, and their cost is an estimate."),
-				PriceNote(r.Prices))
+				priceNote(r.Prices))
 		}
 		s.Add(leftOut(len(r.By[dimension]), most, "values of "+dimension), chart)
 	}

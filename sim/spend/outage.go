@@ -3,13 +3,11 @@ package spend
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
@@ -112,7 +110,7 @@ func (o *Outage) replay(ctx context.Context, m *model.Model, p *routing.Policy, 
 		return errors.Join(err, ctx.Err())
 	}
 	o.ReplayedMinutes, o.Requests, o.UsualUSD = figure.Number(length.Minutes()), figure.Number(float64(during.To-during.From)/o.hours), figure.Number(usual.usd)
-	o.ExtraUSD, o.Failed, o.FellBack = meanOf(usd), meanOf(failed), figure.Number(stat.Mean(fellBack, nil))
+	o.ExtraUSD, o.Failed, o.FellBack = figure.Spread(usd, 0), figure.Spread(failed, 0), figure.Number(stat.Mean(fellBack, nil))
 	for i, route := range m.Routes() {
 		if route.Thin() && route.Name != o.Route && moved.attempts[i] > 0.01*float64(o.Requests) {
 			o.RestsOn = append(o.RestsOn, route.Name)
@@ -144,12 +142,4 @@ func total(tallies []sim.Tally, err error) (sum totals, _ error) {
 func (t *totals) subtract(other totals) {
 	t.usd, t.failed, t.fellBack = t.usd-other.usd, t.failed-other.failed, t.fellBack-other.fellBack
 	floats.Sub(t.attempts, other.attempts)
-}
-
-// meanOf returns the mean of the replications, with the range in which nine of ten more would fall.
-func meanOf(draws []float64) figure.Figure {
-	n := float64(len(draws))
-	mean, sd := stat.MeanStdDev(draws, nil)
-	half := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.95) * sd * math.Sqrt(1+1/n)
-	return figure.Figure{Value: mean, Low: mean - half, High: mean + half}
 }

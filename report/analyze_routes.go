@@ -1,0 +1,114 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/routing"
+)
+
+func routesSection(s *Section, a *analysis.Analysis) {
+	routes := a.Total.Routes
+	names := firstOf(largestFirst(routes, func(r *analysis.RouteMeasures) figure.Number { return r.Attempts }), mostListed)
+	t := s.Table("", "route", "attempts", "accepted", "answer p50", "answer p99", "cost")
+	classes := largestFirst(a.Total.Classes, func(n figure.Number) figure.Number { return n })
+	classes = slices.DeleteFunc(classes, func(c routing.Class) bool { return c == routing.Accepted })
+	mix, bars := List{}, &Bars{Title: "How attempts failed", Unit: figure.Share}
+	for _, class := range classes {
+		bars.Parts = append(bars.Parts, class.String())
+	}
+	for _, name := range names {
+		r, bar := routes[name], Bar{Name: name}
+		t.Row(Text(name), Count(r.Attempts), Share(r.AcceptedRate.Value), Ms(r.Answer.P50.Value), Ms(r.Answer.P99.Value), USD(r.TotalCost.Value))
+		var parts []string
+		for _, class := range classes {
+			if bar.Values = append(bar.Values, float64(r.Classes[class]/r.Attempts)); r.Classes[class] > 0 {
+				parts = append(parts, fmt.Sprintf("%s %s", class, Share(r.Classes[class]/r.Attempts)))
+			}
+		}
+		if len(parts) > 0 {
+			mix, bars.Bars = append(mix, name+": "+strings.Join(parts, ", ")), append(bars.Bars, bar)
+		}
+	}
+	s.Add(leftOut(len(routes), mostListed, "routes"), mix, bars, priceNote(a.Prices))
+	if cost := a.Total.AbandonedCost; cost.High > cost.Low {
+		s.Add(Note(fmt.Sprintf("Costs include an estimated %s for abandoned attempts: those that were cut, cancelled or lost.", USD(cost.Value))))
+	}
+	s.Add(coverageNote(a.Coverage))
+}
+
+// priceNote says where each route's price came from.
+func priceNote(prices []analysis.RoutePrice) Note {
+	var parts []string
+	for _, source := range []struct {
+		analysis.PriceSource
+		words string
+	}{
+		{analysis.PriceInPolicy, "from the policy"}, {analysis.PriceListed, "from the price list"},
+		{analysis.PriceInferred, "inferred from logged costs"}, {analysis.PriceUnknown, "unknown"},
+	} {
+		var routes []string
+		for _, p := range firstOf(prices, mostListed) {
+			switch {
+			case p.Source != source.PriceSource:
+			case p.Input.Known():
+				routes = append(routes, fmt.Sprintf("%s ($%g in, $%g out)", p.Route, p.Input, p.Output))
+			default:
+				routes = append(routes, p.Route)
+			}
+		}
+		if len(routes) > 0 {
+			parts = append(parts, source.words+" for "+strings.Join(routes, ", "))
+		}
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return Note("Prices per million tokens are " + strings.Join(parts, "; ") + ".")
+}
+
+func coverageNote(c analysis.Coverage) Block {
+	text := "Coverage: " + c.String() + "."
+	if c.Rejections > 0 {
+		text += fmt.Sprintf(" %s by the gateway itself are not counted as calls.", Plural(int(c.Rejections), "rejection"))
+	}
+	if c.Complete() {
+		return Note(text)
+	}
+	return Caveat(text)
+}
+
+func incidentsSection(s *Section, a *analysis.Analysis) {
+	if len(a.Incidents) == 0 {
+		s.Say("No route had a spell that was clearly worse than its usual.")
+		return
+	}
+	// The worst are those that failed most requests, and then the longest.
+	shown := slices.SortedStableFunc(slices.Values(a.Incidents), func(x, y analysis.Incident) int {
+		return cmp.Or(cmp.Compare(y.FailedRequests, x.FailedRequests), cmp.Compare(y.To.Sub(y.From), x.To.Sub(x.From)))
+	})
+	shown = firstOf(shown, mostIncidents)
+	slices.SortStableFunc(shown, func(x, y analysis.Incident) int { return x.From.Compare(y.From) })
+	t := s.Table("", "from", "route", "kind", "lasted", "calls failed", "requests lost")
+	for _, in := range shown {
+		t.Row(Time(in.From), Text(in.Route), Text(in.Kind), Duration(in.To.Sub(in.From)), Share(in.Failed), Count(in.FailedRequests))
+	}
+	s.Add(leftOut(len(a.Incidents), mostIncidents, "incidents, the worst"))
+	if a.TracedShare < 1 {
+		s.Add(Note(fmt.Sprintf("Incidents were sought in %s of the requests. All other figures count every request.", Share(a.TracedShare))))
+	}
+	lanes := map[string][]Span{}
+	for _, in := range a.Incidents {
+		lanes[in.Route] = append(lanes[in.Route], Span{in.From, in.To, in.Kind})
+	}
+	chart := &Timeline{Title: "Incidents by route", Window: Window(a.Window)}
+	for _, name := range slices.Sorted(maps.Keys(lanes)) {
+		chart.Lanes = append(chart.Lanes, Lane{name, lanes[name]})
+	}
+	s.Add(chart)
+}
