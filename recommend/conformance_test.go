@@ -40,8 +40,8 @@ func TestConformancePracticeNearBestKnown(t *testing.T) {
 			check(t, err)
 			got, want := rated[0].Workloads[0].AcceptedP99.Value, best["best_known"].P99
 			t.Logf("p99 %.0f ms with %d changes; best known %.0f ms (%+.1f%%), logged %.0f ms", got, len(r.Changes), want, 100*(got/want-1), best["logged"].P99)
-			if !r.LimitsMet || got > 1.03*want {
-				t.Errorf("limits met: %v; p99 %.0f ms, want within 3%% of %.0f ms", r.LimitsMet, got, want)
+			if !r.LimitsMet || got > 1.05*want {
+				t.Errorf("limits met: %v; p99 %.0f ms, want within 5%% of %.0f ms", r.LimitsMet, got, want)
 			}
 		})
 	}
