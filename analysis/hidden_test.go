@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
 	"github.com/hindcast/hindcast/sim/world"
@@ -15,9 +16,9 @@ import (
 
 // proxyLog returns a synthetic log under the LiteLLM proxy's rules, whole and with only each request's first failure and answer.
 func proxyLog(retries int) (policy *routing.Policy, whole, thinned string) {
-	w := must(world.New("outages", world.Options{Seed: 3, Requests: 12_000}))
+	w := testkit.Must(world.New("outages", world.Options{Seed: 3, Requests: 12_000}))
 	policy = w.Logged.Clone()
-	like, chat := must(gateway.Parse("proxy", fmt.Appendf(nil, proxyConfig, retries))).Policy.Workloads[0], &policy.Workloads[0]
+	like, chat := testkit.Must(gateway.Parse("proxy", fmt.Appendf(nil, proxyConfig, retries))).Policy.Workloads[0], &policy.Workloads[0]
 	chat.Contract.Deadline, chat.Retry, chat.Fallback = 0, like.RetryFor(0), routing.FallbackRule{Classes: []routing.Class{routing.Overload, routing.Transport, routing.Timeout, routing.InvalidRequest}}
 	chat.Chain[0].Retries, chat.Chain[1].Retries = retries, retries
 	var log bytes.Buffer
@@ -29,7 +30,7 @@ func proxyLog(retries int) (policy *routing.Policy, whole, thinned string) {
 	number, outcome := slices.Index(header, "attempt"), slices.Index(header, "outcome")
 	kept := []string{lines[0] + ",covers"}
 	for _, line := range lines[1:] {
-		if cells := strings.Split(line, ","); cells[number] == "1" || must(routing.ParseClass(cells[outcome])).Answered() {
+		if cells := strings.Split(line, ","); cells[number] == "1" || testkit.Must(routing.ParseClass(cells[outcome])).Answered() {
 			cells[number] = ""
 			kept = append(kept, strings.Join(cells, ",")+",first_failure")
 		}
@@ -47,9 +48,9 @@ func TestAttemptsAreRecoveredFromGaps(t *testing.T) {
 			for _, given := range []*routing.Policy{policy, nil} {
 				in, got := analyze(t, store, given)
 				hidden := float64(want.Coverage.Logged - got.Coverage.Logged)
-				expect(t, "recovered attempts", float64(got.Coverage.Recovered), hidden, 0.1)
-				expect(t, "accepted p99", got.Total.AcceptedP99.Value, want.Total.AcceptedP99.Value, exactly)
-				expect(t, "retries", float64(in.Current.Workloads[0].Chain[0].Retries), float64(retries), 0)
+				testkit.Near(t, "recovered attempts", float64(got.Coverage.Recovered), hidden, 0.1)
+				testkit.Near(t, "accepted p99", got.Total.AcceptedP99.Value, want.Total.AcceptedP99.Value, exactly)
+				testkit.Near(t, "retries", float64(in.Current.Workloads[0].Chain[0].Retries), float64(retries), 0)
 				expectWarning(t, in.Warnings, "which were inferred")
 				if f := got.Total.AttemptsPerRequest; hidden < 100 || !f.Holds(want.Total.AttemptsPerRequest.Value) {
 					t.Errorf("%v hidden; attempts per request %v, truly %v", hidden, f, want.Total.AttemptsPerRequest)

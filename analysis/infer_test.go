@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -16,14 +17,14 @@ func TestInferredPolicyIsTheLoggedOne(t *testing.T) {
 			t.Parallel()
 			w, log := synthetic(kind, 25_000)
 			in := read(t, storeOf(t, log), Options{})
-			got := must(routing.ParsePolicy("inferred", in.Current.YAML()))
+			got := testkit.Must(routing.ParsePolicy("inferred", in.Current.YAML()))
 			for _, want := range w.Logged.Workloads {
 				found := got.Workloads[got.WorkloadIndex(want.Name)]
 				if !reflect.DeepEqual(found.Chain[0], want.Chain[0]) || found.Chain[1].Route != want.Chain[1].Route || !reflect.DeepEqual(found.Hedge, want.Hedge) ||
 					found.Contract.Deadline != 0 && found.Contract.Deadline != want.Contract.Deadline || found.Retry.WaitAfterLast {
 					t.Fatalf("inferred:\n%s\nlogged:\n%s", got.YAML(), w.Logged.YAML())
 				}
-				expect(t, "backoff", float64(*found.Retry.Base), float64(*want.Retry.Base), 0.11)
+				testkit.Near(t, "backoff", float64(*found.Retry.Base), float64(*want.Retry.Base), 0.11)
 			}
 			if a, b := got.Routes[got.RouteIndex("main")].Breakers, w.Logged.Routes[w.Logged.RouteIndex("main")].Breakers; !reflect.DeepEqual(a, b) {
 				t.Errorf("breakers %+v, want %+v", a, b)
@@ -117,5 +118,5 @@ func TestWholeSecondsRaiseNoAlarm(t *testing.T) {
 	if found := append(in.Warnings, in.contradictions(w.Logged)...); len(found) > 0 {
 		t.Errorf("false alarms: %q", found)
 	}
-	expect(t, "backoff", float64(*in.Current.Workloads[0].Retry.Base), float64(*w.Logged.Workloads[0].Retry.Base), 0.25)
+	testkit.Near(t, "backoff", float64(*in.Current.Workloads[0].Retry.Base), float64(*w.Logged.Workloads[0].Retry.Base), 0.25)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim/world"
 )
@@ -74,7 +75,7 @@ func TestFiguresWorkedByHand(t *testing.T) {
 		"organization a":       {a.Groups[0].AcceptedRate.Value, 3.0 / 4},
 		"organization b":       {a.Groups[1].TotalCost.Value, 0.025},
 	} {
-		expect(t, what, c.got, c.want, exactly)
+		testkit.Near(t, what, c.got, c.want, exactly)
 	}
 	want := map[routing.Class]figure.Number{routing.Timeout: 1, routing.Refusal: 1, routing.Ambiguous: 1, routing.Skipped: 1}
 	if !reflect.DeepEqual(m.Failures, want) || len(in.Warnings) > 0 || m.TTFTP50.Known() {
@@ -102,7 +103,7 @@ func TestMeasuredFiguresAreTheWorldsTruth(t *testing.T) {
 			t.Parallel()
 			w, log := synthetic(kind, 8000)
 			_, a := analyze(t, storeOf(t, log), w.Logged)
-			for name, truth := range must(w.Truth(w.Logged)) {
+			for name, truth := range testkit.Must(w.Truth(w.Logged)) {
 				for n := range figure.Names {
 					// The truth's quantiles come from a histogram.
 					switch got := *a.Workloads[name].At(n); {
@@ -110,7 +111,7 @@ func TestMeasuredFiguresAreTheWorldsTruth(t *testing.T) {
 					case got.High > got.Low && !got.Holds(truth[n]):
 						t.Errorf("%s: %s is %v, and truly %v", name, n, got, truth[n])
 					case got.High == got.Low:
-						expect(t, n.String(), got.Value, truth[n], 0.005)
+						testkit.Near(t, n.String(), got.Value, truth[n], 0.005)
 					}
 				}
 			}
@@ -121,8 +122,8 @@ func TestMeasuredFiguresAreTheWorldsTruth(t *testing.T) {
 func TestSampledLogIsWeightedAndBounded(t *testing.T) {
 	w, log := synthetic("sampled", 60_000)
 	_, a := analyze(t, storeOf(t, log), w.Logged)
-	m, truth := a.Workloads["chat"], must(w.Truth(w.Logged))["chat"]
-	expect(t, "requests", m.Requests, float64(len(w.Traffic().Arrivals)), 0.03)
+	m, truth := a.Workloads["chat"], testkit.Must(w.Truth(w.Logged))["chat"]
+	testkit.Near(t, "requests", m.Requests, float64(len(w.Traffic().Arrivals)), 0.03)
 	for _, n := range []figure.Name{figure.AcceptedRate, figure.AcceptedP50, figure.AcceptedP99, figure.TotalCost, figure.FallbackRate} {
 		// Twice a 90% interval misses one time in a thousand.
 		f := m.At(n)
@@ -145,14 +146,14 @@ func TestLargeLogsAreReadInBatchesAndTracedInPart(t *testing.T) {
 	}
 	sampledRows = 4000
 	part, got := analyze(t, store, w.Logged)
-	expect(t, "traced requests", float64(len(part.Trace.Requests)), 12_000*float64(got.TracedShare), 0.05)
+	testkit.Near(t, "traced requests", float64(len(part.Trace.Requests)), 12_000*float64(got.TracedShare), 0.05)
 	for n := range figure.Names {
 		tolerance := exactly
 		if f := want.Total.At(n); f.High > f.Low {
 			tolerance = 0.2 // it holds an estimate from a few dozen abandoned attempts
 		}
 		if want.Total.At(n).Known() {
-			expect(t, n.String(), got.Total.At(n).Value, want.Total.At(n).Value, tolerance)
+			testkit.Near(t, n.String(), got.Total.At(n).Value, want.Total.At(n).Value, tolerance)
 		}
 	}
 }
@@ -195,7 +196,7 @@ func TestRisingRejectionsAreReported(t *testing.T) {
 func TestLogWithoutAnswersHasNoInventedFigures(t *testing.T) {
 	in, a := analyze(t, storeOf(t, "started_at,latency_ms,route,outcome\n1772323200,50,main,overload\n1772323201,900,main,timeout\n"), nil)
 	if m := a.Total; in.Model != nil || m.AcceptedRate.Value != 0 || m.AcceptedP99.Known() || m.CostPerAccepted.Known() || m.TotalCost.Known() {
-		t.Errorf("got %s", must(json.Marshal(m)))
+		t.Errorf("got %s", testkit.Must(json.Marshal(m)))
 	}
 	expectWarning(t, in.Warnings, `cost is unknown on "main"`)
 }
@@ -207,6 +208,6 @@ request,a,chat,1772323200,1500,accepted
 attempt,a,,1772323200.4,1000,accepted
 `), nil)
 	if m := a.Workloads["chat"]; m == nil || m.Attempts != 1 || m.AcceptedP50.Value != 1500 {
-		t.Errorf("got %s", must(json.Marshal(a.Workloads)))
+		t.Errorf("got %s", testkit.Must(json.Marshal(a.Workloads)))
 	}
 }

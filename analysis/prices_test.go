@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -29,7 +30,7 @@ func pricedAt(price string) *routing.Policy {
 }
 
 func TestPriceSourcesInOrder(t *testing.T) {
-	list := must(ReadCatalogue(writeFile(t, "prices.json", `{"sample_spec": {"input_cost_per_token": "a number"}, "other": {},
+	list := testkit.Must(ReadCatalogue(writeFile(t, "prices.json", `{"sample_spec": {"input_cost_per_token": "a number"}, "other": {},
 		"acme/fast": {"input_cost_per_token": 4e-6, "output_cost_per_token": 16e-6}}`)))
 	billed, unbilled := storeOf(t, billedLog(atTwoAndEight)), storeOf(t, billedLog(tokensOnly))
 	logged := read(t, billed, Options{}).Measured()["chat"].TotalCost.Value
@@ -51,7 +52,7 @@ func TestPriceSourcesInOrder(t *testing.T) {
 		if in.Prices[0] != c.want || *in.Current.Routes[0].Price.Input != float64(c.want.Input) || (c.warns == "") != (len(in.Warnings) == 0) {
 			t.Errorf("%s: got %v and %q", name, in.Prices, in.Warnings)
 		}
-		if expect(t, name, in.Measured()["chat"].TotalCost.Value, c.times*logged, exactly); c.warns != "" {
+		if testkit.Near(t, name, in.Measured()["chat"].TotalCost.Value, c.times*logged, exactly); c.warns != "" {
 			expectWarning(t, in.Warnings, c.warns)
 		}
 	}
@@ -83,8 +84,8 @@ func TestUnknownCostIsNeverZero(t *testing.T) {
 	}
 	few := missing(50)
 	cost := few.Measured()["chat"].TotalCost
-	expect(t, "with the mean standing in", cost.Value, 0.1, exactly)
-	expect(t, "without it", cost.Low, 0.098, exactly)
+	testkit.Near(t, "with the mean standing in", cost.Value, 0.1, exactly)
+	testkit.Near(t, "without it", cost.Low, 0.098, exactly)
 	expectWarning(t, few.Warnings, "2 of 100 answers")
 
 	for says, in := range map[string]*Inputs{"lacks input_tokens": missing(2), "give a price": read(t, storeOf(t, billedLog(tokensOnly)), Options{})} {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 // record is a JSON object, read by dotted path.
@@ -34,19 +36,9 @@ func (r record) agrees(t *testing.T, path string, truth any, tolerance float64) 
 	}
 }
 
-func corpusFile(path ...string) string {
-	return filepath.Join(os.Getenv("CORPUS"), filepath.Join(path...))
-}
-
 func corpusRecord(t *testing.T, path ...string) (r record) {
 	t.Helper()
-	data, err := os.ReadFile(corpusFile(path...))
-	if err == nil {
-		err = json.Unmarshal(data, &r)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.ReadJSON(t, testkit.Corpus(t, path...), &r)
 	return r
 }
 
@@ -68,7 +60,7 @@ func analyzed(t *testing.T, args ...string) (r record) {
 func TestConformanceAnalyzePractice(t *testing.T) {
 	for _, name := range []string{"extraction", "outages", "quota"} {
 		t.Run(name, func(t *testing.T) {
-			got := analyzed(t, corpusFile("practice", name, "attempts.csv.gz"), "--policy", corpusFile("practice", name, "policies", "logged.yaml"))
+			got := analyzed(t, testkit.Corpus(t, "practice", name, "attempts.csv.gz"), "--policy", testkit.Corpus(t, "practice", name, "policies", "logged.yaml"))
 			truth := corpusRecord(t, "practice", name, "truth.json").at("logged").(map[string]any)
 			for key, want := range truth {
 				if key != "requests" {
@@ -82,7 +74,7 @@ func TestConformanceAnalyzePractice(t *testing.T) {
 }
 
 func TestConformanceAnalyzeProbesWithoutPrices(t *testing.T) {
-	got := analyzed(t, corpusFile("real", "ais3", "attempts.csv.gz"))
+	got := analyzed(t, testkit.Corpus(t, "real", "ais3", "attempts.csv.gz"))
 	for name, truth := range corpusRecord(t, "real", "ais3", "truth.json") {
 		want, ok := truth.(map[string]any)
 		if !ok || want["requests"] == nil {
@@ -99,8 +91,8 @@ func TestConformanceAnalyzeProbesWithoutPrices(t *testing.T) {
 
 func TestConformanceAnalyzeLiteLLM(t *testing.T) {
 	for run, hidden := range map[string]float64{"A": 0, "A-proxy-hook": 0, "E-proxy-hook": 0, "A-proxy": 0.03} {
-		truth, log := corpusRecord(t, "real", "litellm", run, "truth.json"), corpusFile("real", "litellm", run, "payloads.jsonl.gz")
-		for with, args := range map[string][]string{"with": {log, "--policy", corpusFile("real", "litellm", run, "config.yaml")}, "without": {log}} {
+		truth, log := corpusRecord(t, "real", "litellm", run, "truth.json"), testkit.Corpus(t, "real", "litellm", run, "payloads.jsonl.gz")
+		for with, args := range map[string][]string{"with": {log, "--policy", testkit.Corpus(t, "real", "litellm", run, "config.yaml")}, "without": {log}} {
 			t.Run(run+" "+with+" its config", func(t *testing.T) {
 				got := analyzed(t, args...)
 				got.agrees(t, "total.requests", truth.at("requests"), 0)
@@ -116,7 +108,7 @@ func TestConformanceAnalyzeLiteLLM(t *testing.T) {
 }
 
 func TestConformanceAnalyzeLLMPerf(t *testing.T) {
-	runs, err := filepath.Glob(corpusFile("real", "llmperf", "individual", "*.json"))
+	runs, err := filepath.Glob(testkit.Corpus(t, "real", "llmperf", "individual", "*.json"))
 	if err != nil || len(runs) != 19 {
 		t.Fatalf("%d runs: %v", len(runs), err)
 	}
@@ -133,4 +125,8 @@ func TestConformanceAnalyzeLLMPerf(t *testing.T) {
 			}
 		})
 	}
+}
+
+func corpusFile(path ...string) string {
+	return filepath.Join(os.Getenv("CORPUS"), filepath.Join(path...))
 }

@@ -4,14 +4,15 @@ package cmd
 
 import (
 	"bytes"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 func TestConformanceCompareOnOutages(t *testing.T) {
-	dir := filepath.Join(os.Getenv("CORPUS"), "practice", "outages")
+	dir := testkit.Corpus(t, "practice", "outages")
 	policy := func(name string) string { return filepath.Join(dir, "policies", name+".yaml") }
 	for candidate, want := range map[string]struct {
 		code int

@@ -12,12 +12,13 @@ import (
 	"testing"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 // Each run of the real LiteLLM is predicted from run A's log and the run's own config.
 func TestConformanceRealLiteLLMIsPredicted(t *testing.T) {
-	real := filepath.Join(os.Getenv("CORPUS"), "real")
+	real := testkit.Corpus(t, "real")
 	for run, leansOnUnseenRoute := range map[string]bool{"B": false, "C2": false, "A-proxy-hook": false, "E-proxy-hook": true} {
 		t.Run(run, func(t *testing.T) {
 			var truth struct {
@@ -74,7 +75,7 @@ func TestConformanceRealLiteLLMIsPredicted(t *testing.T) {
 }
 
 func TestConformanceRealConfigsAreExplainedAndExported(t *testing.T) {
-	files, err := filepath.Glob(filepath.Join(os.Getenv("CORPUS"), "real", "configs", "*"))
+	files, err := filepath.Glob(testkit.Corpus(t, "real", "configs", "*"))
 	if err != nil || len(files) == 0 {
 		t.Fatal("no configs", err)
 	}

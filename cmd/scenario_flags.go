@@ -1,15 +1,10 @@
 package cmd
 
 import (
-	"fmt"
-	"strconv"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/report"
-	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
@@ -23,12 +18,7 @@ func (f *scenarioFlags) register(cmd *cobra.Command) {
 		f.Traffic, err = scenario.ParseTraffic(text)
 		return err
 	})
-	flags.Func("replicas", "`number` of gateway instances, each with its own breakers (default: the policy's)", func(text string) (err error) {
-		if f.Replicas, err = strconv.Atoi(strings.TrimSpace(text)); err != nil || f.Replicas < 1 || f.Replicas > routing.MaxReplicas {
-			return fmt.Errorf("give a whole number from 1 to %d", routing.MaxReplicas)
-		}
-		return nil
-	})
+	replicasFlag(cmd, &f.Replicas)
 	flags.Func("scenario", "add a `fault`, such as main:outage:20m, or a YAML file of them; repeatable. Kinds: "+scenario.KindNames(), func(text string) error {
 		faults, err := scenario.Load(text)
 		f.Faults = append(f.Faults, faults...)

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,24 +11,18 @@ import (
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
-	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/ingest/ingesttest"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/recommend"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/world"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func limitsOf(p99, cost, accepted string) (l Limits) {
 	for m, limit := range []*recommend.Limit{&l.P99, &l.Cost, &l.Accepted} {
 		if text := []string{p99, cost, accepted}[m]; text != "" {
-			*limit = must(recommend.ParseLimit(recommend.Measure(m), text))
+			*limit = testkit.Must(recommend.ParseLimit(recommend.Measure(m), text))
 		}
 	}
 	return l
@@ -36,7 +31,7 @@ func limitsOf(p99, cost, accepted string) (l Limits) {
 // armsOf traces a world's arms without a store in between.
 func armsOf(w *world.World, served []world.Arm) (arms [2]Arm) {
 	for side, arm := range served {
-		trace := must(w.TraceOf(arm))
+		trace := testkit.Must(w.TraceOf(arm))
 		in := &analysis.Inputs{Trace: trace, Roles: make([]analysis.Role, len(trace.Attempts)), Current: arm.Policy, Routes: arm.Policy.Routes}
 		if err := in.Fit(); err != nil {
 			panic(err)
@@ -48,7 +43,7 @@ func armsOf(w *world.World, served []world.Arm) (arms [2]Arm) {
 
 // twinArms splits a world between two arms under its one policy.
 func twinArms(kind string, seed uint64, requests int, share float64) [2]Arm {
-	w := must(world.New(kind, world.Options{Seed: seed, Requests: requests}))
+	w := testkit.Must(world.New(kind, world.Options{Seed: seed, Requests: requests}))
 	return armsOf(w, w.Canary(w.Logged, share))
 }
 
@@ -75,7 +70,7 @@ func slowDown(arm Arm, factor float32) {
 
 func judged(t *testing.T, arms [2]Arm, limits Limits) *Workload {
 	t.Helper()
-	return must(Canary(t.Context(), arms[0], arms[1], limits)).Workloads["chat"]
+	return testkit.Must(Canary(t.Context(), arms[0], arms[1], limits)).Workloads["chat"]
 }
 
 // twinVerdicts runs canaries whose arms have the same policy, and counts the verdicts.
@@ -83,7 +78,7 @@ func twinVerdicts(t *testing.T, runs, requests int) (verdicts [Fail + 1]int) {
 	kinds := world.Kinds()
 	for run := range runs {
 		arms := twinArms(kinds[run%len(kinds)], uint64(run), requests, []float64{0.5, 0.05, 0.25, 0.1, 0.5}[run%5])
-		verdicts[must(Canary(t.Context(), arms[0], arms[1], Limits{})).Verdict()]++
+		verdicts[testkit.Must(Canary(t.Context(), arms[0], arms[1], Limits{})).Verdict()]++
 	}
 	return verdicts
 }
@@ -141,7 +136,7 @@ func TestTheTrafficAskedForSettlesIt(t *testing.T) {
 
 func TestARampIntoAnIncidentIsNoRegression(t *testing.T) {
 	t.Parallel()
-	w := must(world.New("brownouts", world.Options{Seed: 3, Requests: 40_000}))
+	w := testkit.Must(world.New("brownouts", world.Options{Seed: 3, Requests: 40_000}))
 	troubled := func(i int) bool {
 		at := w.Traffic().Arrivals[i].At
 		return slices.ContainsFunc(w.Incidents(), func(in world.Incident) bool { return in.From <= at && at < in.To })
@@ -157,7 +152,7 @@ func TestARampIntoAnIncidentIsNoRegression(t *testing.T) {
 
 func TestLargerRequestsAreNoRegression(t *testing.T) {
 	t.Parallel()
-	service := must(world.New("calm", world.Options{Seed: 4, Requests: 40_000}))
+	service := testkit.Must(world.New("calm", world.Options{Seed: 4, Requests: 40_000}))
 	arrivals := service.Traffic().Arrivals
 	// The candidate gets three in four of the requests that are larger than the last, and one in four of the others.
 	arms := skewedArms(service, func(i int) bool { return (arrivals[i].InputTokens > arrivals[max(i-1, 0)].InputTokens) == (i%4 > 0) })
@@ -197,7 +192,7 @@ func TestOneBadMomentOnOneArmIsNotProof(t *testing.T) {
 
 func TestArmsThatCannotBeComparedGetNoVerdict(t *testing.T) {
 	t.Parallel()
-	w := must(world.New("calm", world.Options{Seed: 7, Requests: 6000}))
+	w := testkit.Must(world.New("calm", world.Options{Seed: 7, Requests: 6000}))
 	named := func(field string) [2]Arm {
 		arms := armsOf(w, w.Canary(w.Logged, 0.5))
 		for _, arm := range arms {
@@ -227,7 +222,7 @@ func TestQuality(t *testing.T) {
 	arms := twinArms("calm", 8, 10_000, 0.5)
 	wide := limitsOf("+50%", "+50%", "0.9")
 	allowing := wide
-	allowing.Quality = must(recommend.ParseLimit(recommend.Cost, "-20%"))
+	allowing.Quality = testkit.Must(recommend.ParseLimit(recommend.Cost, "-20%"))
 	for name, c := range map[string]struct {
 		drop   float32
 		every  int
@@ -255,12 +250,11 @@ func TestQuality(t *testing.T) {
 // stored takes a canary through its log, as the command does.
 func stored(t *testing.T, w *world.World, served, stated *routing.Policy) (baseline, candidate Arm) {
 	dir := t.TempDir()
-	store := must(ingest.OpenTemp(t.Context()))
-	defer store.Close()
 	if err := w.Save(dir, w.Canary(served, 0.4)...); err != nil {
 		t.Fatal(err)
 	}
-	must(store.Load(t.Context(), []string{dir + "/" + world.LogFile}, ingest.Options{}))
+	store := ingesttest.Store(t, filepath.Join(dir, world.LogFile))
+	defer store.Close()
 	baseline, candidate, err := ReadArms(t.Context(), store, analysis.Options{Current: w.Logged, Candidates: []*routing.Policy{stated}}, "v1", "v2")
 	if err != nil {
 		t.Fatal(err)
@@ -268,19 +262,14 @@ func stored(t *testing.T, w *world.World, served, stated *routing.Policy) (basel
 	return baseline, candidate
 }
 
-func candidateNamed(w *world.World, name string) *routing.Policy {
-	all := w.Candidates()
-	return all[slices.IndexFunc(all, func(c world.Candidate) bool { return c.Name == name })].Policy
-}
-
 func TestACanaryBesideItsPrediction(t *testing.T) {
 	t.Parallel()
-	w := must(world.New("outages", world.Options{Seed: 9, Requests: 20_000}))
-	hedge := candidateNamed(w, "hedge")
-	truth := must(w.Truth(hedge))["chat"]
+	w := testkit.Must(world.New("outages", world.Options{Seed: 9, Requests: 20_000}))
+	hedge := w.Candidate("hedge")
+	truth := testkit.Must(w.Truth(hedge))["chat"]
 	for name, served := range map[string]*routing.Policy{"as written": hedge, "never deployed": w.Logged} {
 		baseline, candidate := stored(t, w, served, hedge)
-		r := must(Canary(t.Context(), baseline, candidate, Limits{}))
+		r := testkit.Must(Canary(t.Context(), baseline, candidate, Limits{}))
 		if err := r.Predict(t.Context(), baseline, sim.Options{Seed: 1, Replications: 8}); err != nil {
 			t.Fatal(err)
 		}

@@ -5,6 +5,7 @@ package compare
 import (
 	"testing"
 
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/sim/world"
 )
 
@@ -26,17 +27,17 @@ func TestConformanceArmsOnTheirOwnReplicasSeldomFail(t *testing.T) {
 	var v [Fail + 1]int
 	for run := range runs {
 		kind := []string{"outages", "brownouts", "hangs", "together", "blips", "long-breaker"}[run%6]
-		w := must(world.New(kind, world.Options{Seed: uint64(run), Requests: 20_000}))
+		w := testkit.Must(world.New(kind, world.Options{Seed: uint64(run), Requests: 20_000}))
 		p := w.Logged.Clone()
 		if kind != "long-breaker" {
-			p = candidateNamed(w, "breaker")
+			p = w.Candidate("breaker")
 		}
 		p.Replicas = 2
 		on := func(replica uint16) func(int) bool {
 			return func(i int) bool { return w.Traffic().Arrivals[i].Instance%2 == replica }
 		}
 		arms := armsOf(w, []world.Arm{{Version: "v1", Policy: p, Serves: on(0)}, {Version: "v2", Policy: p, Serves: on(1)}})
-		verdict := must(Canary(t.Context(), arms[0], arms[1], Limits{})).Verdict()
+		verdict := testkit.Must(Canary(t.Context(), arms[0], arms[1], Limits{})).Verdict()
 		if v[verdict]++; verdict == Fail {
 			t.Logf("%s, seed %d fails", kind, run)
 		}
@@ -55,7 +56,7 @@ func TestConformanceATenthOnP99IsCaught(t *testing.T) {
 			for seed := range uint64(2) {
 				arms := twinArms(kind, seed, 100_000, share)
 				slowDown(arms[1], 1.1)
-				verdict := must(Canary(t.Context(), arms[0], arms[1], Limits{})).Verdict()
+				verdict := testkit.Must(Canary(t.Context(), arms[0], arms[1], Limits{})).Verdict()
 				if v[verdict], runs = v[verdict]+1, runs+1; verdict != Fail {
 					t.Logf("%s, seed %d, share %v: %v", kind, seed, share, verdict)
 				}

@@ -8,24 +8,25 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/world"
 )
 
 func questionOf(w *world.World, candidate *routing.Policy) sim.Question {
-	m := must(model.Fit(w.Trace(), model.Options{Logged: w.Logged, Routes: candidate.Routes}))
+	m := testkit.Must(model.Fit(w.Trace(), model.Options{Logged: w.Logged, Routes: candidate.Routes}))
 	return sim.Question{Options: sim.Options{Seed: 1, Replications: 8}, Model: m, Source: m, Baseline: w.Logged, Candidate: candidate}
 }
 
 func TestAPolicyPassesAgainstItself(t *testing.T) {
 	t.Parallel()
 	for _, kind := range world.Kinds() {
-		w := must(world.New(kind, world.Options{Seed: 1, Requests: 500}))
-		q := questionOf(w, candidateNamed(w, "all-round"))
+		w := testkit.Must(world.New(kind, world.Options{Seed: 1, Requests: 500}))
+		q := questionOf(w, w.Candidate("all-round"))
 		q.Baseline = q.Candidate.Clone()
 		for _, limits := range []Limits{{}, limitsOf("+0%", "+0%", "-0")} {
-			if r := must(Replay(t.Context(), q, limits)); r.Verdict() != Pass {
+			if r := testkit.Must(Replay(t.Context(), q, limits)); r.Verdict() != Pass {
 				t.Errorf("%s, limits %v: %v", kind, limits, r.Verdict())
 			}
 		}
@@ -34,7 +35,7 @@ func TestAPolicyPassesAgainstItself(t *testing.T) {
 
 func TestReplayVerdicts(t *testing.T) {
 	t.Parallel()
-	w := must(world.New("outages", world.Options{Seed: 1, Requests: 20_000}))
+	w := testkit.Must(world.New("outages", world.Options{Seed: 1, Requests: 20_000}))
 	for _, c := range []struct {
 		candidate string
 		limits    Limits
@@ -45,7 +46,7 @@ func TestReplayVerdicts(t *testing.T) {
 		{"hedge", limitsOf("10ms", "1", "0.5"), [3]Verdict{Fail, Pass, Pass}},
 		{"retry-only", limitsOf("+50%", "", ""), [3]Verdict{Pass, Pass, Fail}},
 	} {
-		got := must(Replay(t.Context(), questionOf(w, candidateNamed(w, c.candidate)), c.limits)).Workloads["chat"]
+		got := testkit.Must(Replay(t.Context(), questionOf(w, w.Candidate(c.candidate)), c.limits)).Workloads["chat"]
 		for i, check := range got.Checks {
 			if check.Verdict != c.want[i] || got.Verdict != slices.Max(c.want[:]) {
 				t.Errorf("%s, limits %v: %v, and %s is %v", c.candidate, c.limits, got.Verdict, check.Key, check.Verdict)
@@ -56,13 +57,13 @@ func TestReplayVerdicts(t *testing.T) {
 
 func TestWhatAReplayCannotSeeDoesNotPass(t *testing.T) {
 	t.Parallel()
-	w := must(world.New("shared-route", world.Options{Seed: 1, Requests: 3000}))
+	w := testkit.Must(world.New("shared-route", world.Options{Seed: 1, Requests: 3000}))
 	fewer, unseen := w.Logged.Clone(), w.Logged.Clone()
 	fewer.Workloads = fewer.Workloads[:1]
 	unseen.Routes = append(unseen.Routes, routing.Route{Name: "new", Price: unseen.Routes[0].Price})
 	unseen.Workloads[0].Chain[0].Route = "new"
 	for says, candidate := range map[string]*routing.Policy{"has no workload": fewer, "never saw answer": unseen} {
-		r := must(Replay(t.Context(), questionOf(w, candidate), limitsOf("1h", "1", "0")))
+		r := testkit.Must(Replay(t.Context(), questionOf(w, candidate), limitsOf("1h", "1", "0")))
 		var said []string
 		for _, got := range r.Workloads {
 			said = append(said, got.Obstacles...)
@@ -75,8 +76,8 @@ func TestWhatAReplayCannotSeeDoesNotPass(t *testing.T) {
 
 func TestAFewCalmRequestsDoNotPassAChange(t *testing.T) {
 	t.Parallel()
-	w := must(world.New("calm", world.Options{Seed: 1, Requests: 40}))
-	got := must(Replay(t.Context(), questionOf(w, candidateNamed(w, "retry-only")), Limits{})).Workloads["chat"]
+	w := testkit.Must(world.New("calm", world.Options{Seed: 1, Requests: 40}))
+	got := testkit.Must(Replay(t.Context(), questionOf(w, w.Candidate("retry-only")), Limits{})).Workloads["chat"]
 	if got.Verdict != Inconclusive || got.MoreRequests < 260 || !strings.Contains(strings.Join(got.Caveats, " "), "--scenario main:outage") {
 		t.Errorf("%v, needing %v more; %q", got.Verdict, got.MoreRequests, got.Caveats)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/world"
@@ -18,7 +19,7 @@ func steady() (*world.World, *routing.Policy) {
 	for i := range 18_000 {
 		arrivals = append(arrivals, world.Arrival{After: time.Duration(i) * 100 * time.Millisecond, InputTokens: 1000, OutputTokens: 100})
 	}
-	w := must(world.New("calm", world.Options{Seed: 1, Arrivals: arrivals}))
+	w := testkit.Must(world.New("calm", world.Options{Seed: 1, Arrivals: arrivals}))
 	candidate := w.Logged.Clone()
 	slices.Reverse(candidate.Workloads[0].Chain)
 	return w, candidate
@@ -27,13 +28,13 @@ func steady() (*world.World, *routing.Policy) {
 func TestAQuotaBindsAtItsShareOfTheTraffic(t *testing.T) {
 	t.Parallel()
 	w, candidate := steady()
-	if r := must(Rollout(t.Context(), w, w.Logged, candidate, []float64{1}, 1)); r.Bounded || len(r.Bindings) > 0 {
+	if r := testkit.Must(Rollout(t.Context(), w, w.Logged, candidate, []float64{1}, 1)); r.Bounded || len(r.Bindings) > 0 {
 		t.Errorf("without a quota: %+v", r)
 	}
 	// The backup takes 240 of the 600 requests a minute.
 	backup := &candidate.Routes[candidate.RouteIndex("backup")]
 	backup.Limits = routing.Limits{RequestsPerMinute: new(240.0)}
-	r := must(Rollout(t.Context(), w, w.Logged, candidate, []float64{0.05, 0.25, 1}, 1))
+	r := testkit.Must(Rollout(t.Context(), w, w.Logged, candidate, []float64{0.05, 0.25, 1}, 1))
 	if len(r.Bindings) != 1 || r.Bindings[0].Ceiling != (Ceiling{quotaKind, "backup"}) || math.Abs(float64(r.Bindings[0].Share)-0.41) > 0.025 {
 		t.Errorf("want the backup's quota from about 41%%, got %+v", r.Bindings)
 	}
@@ -47,7 +48,7 @@ func TestBothPoliciesDrawOnOneQuota(t *testing.T) {
 	w, _ := steady()
 	p := w.Logged.Clone()
 	p.Routes[0].Limits = routing.Limits{RequestsPerMinute: new(400.0)}
-	r := must(Rollout(t.Context(), w, p, p, []float64{0.5}, 1))
+	r := testkit.Must(Rollout(t.Context(), w, p, p, []float64{0.5}, 1))
 	if r.Stages[0].Refused < 5000 || r.Stages[1].Refused != r.Stages[0].Refused || len(r.Bindings) > 0 {
 		t.Errorf("splitting one policy in two changes its refusals: %+v", r)
 	}
@@ -58,9 +59,9 @@ func TestABudgetBindsAtItsShareOfTheSpend(t *testing.T) {
 	w, _ := steady()
 	candidate := w.Logged.Clone()
 	candidate.Workloads[0].Chain[0].Timeout = time.Millisecond // every request falls back
-	spend := must(w.Truth(candidate))["chat"][figure.FallbackCost]
+	spend := testkit.Must(w.Truth(candidate))["chat"][figure.FallbackCost]
 	candidate.Workloads[0].Fallback.HourlyBudgetUSD = new(0.6 * spend)
-	r := must(Rollout(t.Context(), w, w.Logged, candidate, []float64{0.25, 1}, 1))
+	r := testkit.Must(Rollout(t.Context(), w, w.Logged, candidate, []float64{0.25, 1}, 1))
 	if len(r.Bindings) != 1 || r.Bindings[0].Ceiling != (Ceiling{"hourly budget", "chat"}) || math.Abs(float64(r.Bindings[0].Share)-0.6) > 0.025 {
 		t.Errorf("want the hourly budget from about 60%%, got %+v", r.Bindings)
 	}
@@ -68,10 +69,10 @@ func TestABudgetBindsAtItsShareOfTheSpend(t *testing.T) {
 
 func TestARolloutEndsAtEachPolicyAlone(t *testing.T) {
 	t.Parallel()
-	w := must(world.New("quota", world.Options{Seed: 2, Requests: 8000}))
-	candidate := candidateNamed(w, "all-round")
-	r := must(Rollout(t.Context(), w, w.Logged, candidate, []float64{1}, 1))
-	for i, p := range must(sim.Predict(t.Context(), w, []*routing.Policy{w.Logged, candidate}, sim.Options{Seed: 1, Replications: 8})) {
+	w := testkit.Must(world.New("quota", world.Options{Seed: 2, Requests: 8000}))
+	candidate := w.Candidate("all-round")
+	r := testkit.Must(Rollout(t.Context(), w, w.Logged, candidate, []float64{1}, 1))
+	for i, p := range testkit.Must(sim.Predict(t.Context(), w, []*routing.Policy{w.Logged, candidate}, sim.Options{Seed: 1, Replications: 8})) {
 		alone, stage := p.Workloads[0], r.Stages[i]
 		if math.Abs(float64(stage.AcceptedRate)-alone.AcceptedRate.Value) > 1e-9 || math.Abs(float64(stage.AcceptedP99)-alone.AcceptedP99.Value) > 1e-3 {
 			t.Errorf("at share %v: %+v, but alone %v and %v", stage.Share, stage, alone.AcceptedRate, alone.AcceptedP99)

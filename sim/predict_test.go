@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
@@ -28,11 +27,6 @@ func fit(t *testing.T, kind string, more ...routing.Route) (*world.World, *model
 		t.Fatal(err)
 	}
 	return w, m
-}
-
-func candidate(w *world.World, name string) *routing.Policy {
-	all := w.Candidates()
-	return all[slices.IndexFunc(all, func(c world.Candidate) bool { return c.Name == name })].Policy
 }
 
 func simulate(t *testing.T, m *model.Model, baseline, candidate *routing.Policy) *sim.Simulation {
@@ -67,7 +61,7 @@ func TestSameBytesOnAnyNumberOfCores(t *testing.T) {
 	on := func(cores int) string {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
 		w, m := fit(t, "together")
-		text, err := json.Marshal(simulate(t, m, w.Logged, candidate(w, "all-round")))
+		text, err := json.Marshal(simulate(t, m, w.Logged, w.Candidate("all-round")))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -80,7 +74,7 @@ func TestSameBytesOnAnyNumberOfCores(t *testing.T) {
 
 func TestPairingCancelsSharedLuck(t *testing.T) {
 	w, m := fit(t, "outages")
-	before := candidate(w, "hedge")
+	before := w.Candidate("hedge")
 	after := before.Clone()
 	*after.Workloads[0].Hedge.After += *after.Workloads[0].Hedge.After / 100
 	o := simulate(t, m, before, after).Workloads["chat"]
@@ -109,7 +103,7 @@ func TestUnseenRouteIsAGuessAndSaysSo(t *testing.T) {
 
 func TestLongerTimeoutIsExtrapolation(t *testing.T) {
 	w, m := fit(t, "tight-timeout")
-	o := simulate(t, m, w.Logged, candidate(w, "long-timeout")).Workloads["chat"]
+	o := simulate(t, m, w.Logged, w.Candidate("long-timeout")).Workloads["chat"]
 	if o.TailEvidence.Extrapolated < 0.2 || len(o.Gaps) == 0 || o.AcceptedP99.High < 1.1*o.AcceptedP99.Value {
 		t.Errorf("tail evidence %+v, gaps %v, p99 %+v", o.TailEvidence, o.Gaps, o.AcceptedP99)
 	}

@@ -4,11 +4,9 @@ package main
 
 import (
 	"encoding/csv"
-	"encoding/json"
 	"maps"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -16,46 +14,26 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/ingest/ingesttest"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/world"
 )
 
-func corpus(parts ...string) string {
-	return filepath.Join(append([]string{os.Getenv("CORPUS")}, parts...)...)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func readJSON(t *testing.T, path string, into any) {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	must(t, err)
-	must(t, json.Unmarshal(data, into))
-}
-
 func policyAt(t *testing.T, path string) *routing.Policy {
 	t.Helper()
 	p, err := routing.LoadPolicy(path)
-	must(t, err)
+	testkit.Check(t, err)
 	return p
 }
 
 func readLog(t *testing.T, path string, o analysis.Options) *analysis.Inputs {
 	t.Helper()
-	store, err := ingest.OpenTemp(t.Context())
-	must(t, err)
-	defer func() { must(t, store.Close()) }()
-	_, err = store.Load(t.Context(), []string{path}, ingest.Options{})
-	must(t, err)
+	store := ingesttest.Store(t, path)
+	defer func() { testkit.Check(t, store.Close()) }()
 	in, err := analysis.Read(t.Context(), store, o)
-	must(t, err)
+	testkit.Check(t, err)
 	return in
 }
 
@@ -64,11 +42,11 @@ func TestConformancePracticeLogs(t *testing.T) {
 	var cases []outcome
 	for _, name := range []string{"extraction", "outages", "quota"} {
 		policy := func(file string) *routing.Policy {
-			return policyAt(t, corpus("practice", name, "policies", file+".yaml"))
+			return policyAt(t, testkit.Corpus(t, "practice", name, "policies", file+".yaml"))
 		}
-		in := readLog(t, corpus("practice", name, "attempts.csv.gz"), analysis.Options{Current: policy("logged")})
+		in := readLog(t, testkit.Corpus(t, "practice", name, "attempts.csv.gz"), analysis.Options{Current: policy("logged")})
 		var truths map[string]map[string]float64
-		readJSON(t, corpus("practice", name, "truth.json"), &truths)
+		testkit.ReadJSON(t, testkit.Corpus(t, "practice", name, "truth.json"), &truths)
 		delete(truths, "logged")
 		e := exam{world: name, name: name, trace: in.Trace, logged: in.Current}
 		for _, candidate := range slices.Sorted(maps.Keys(truths)) {
@@ -80,7 +58,7 @@ func TestConformancePracticeLogs(t *testing.T) {
 			e.truths = append(e.truths, map[string]world.Figures{in.Current.Workloads[0].Name: figures})
 		}
 		outcomes, err := e.judge(t.Context(), 0)
-		must(t, err)
+		testkit.Check(t, err)
 		cases = append(cases, outcomes...)
 	}
 	if len(cases) != 24 {
@@ -94,14 +72,14 @@ func TestConformancePracticeLogs(t *testing.T) {
 
 // The log hides the retries of every other round of real probes. The truth counts the real failures with all of them.
 func TestConformanceRealProbes(t *testing.T) {
-	in := readLog(t, corpus("real", "ais3", "attempts.csv.gz"), analysis.Options{Candidates: []*routing.Policy{policyAt(t, corpus("real", "ais3", "one-retry.yaml"))}})
-	must(t, in.Fit())
+	in := readLog(t, testkit.Corpus(t, "real", "ais3", "attempts.csv.gz"), analysis.Options{Candidates: []*routing.Policy{policyAt(t, testkit.Corpus(t, "real", "ais3", "one-retry.yaml"))}})
+	testkit.Check(t, in.Fit())
 	predictions, err := sim.Predict(t.Context(), in.Model, in.Candidates, sim.Options{Seed: 1})
-	must(t, err)
+	testkit.Check(t, err)
 	resampled, err := sim.NewReplayer(resample(in.Trace)).Run(in.Candidates[0], sim.RunOptions{})
-	must(t, err)
+	testkit.Check(t, err)
 	var truths map[string]struct{ Failed float64 }
-	readJSON(t, corpus("real", "ais3", "truth.json"), &truths)
+	testkit.ReadJSON(t, testkit.Corpus(t, "real", "ais3", "truth.json"), &truths)
 	var truth, predicted, independent float64
 	for i, f := range predictions[0].Workloads {
 		failed := f.Requests * (1 - f.AcceptedRate.Value)
@@ -116,20 +94,20 @@ func TestConformanceRealProbes(t *testing.T) {
 
 // Synthetic providers answer an hour of real arrivals and token counts.
 func TestConformanceRealArrivals(t *testing.T) {
-	file, err := os.Open(corpus("real", "azure-2023", "AzureLLMInferenceTrace_conv.csv"))
-	must(t, err)
-	defer func() { must(t, file.Close()) }()
+	file, err := os.Open(testkit.Corpus(t, "real", "azure-2023", "AzureLLMInferenceTrace_conv.csv"))
+	testkit.Check(t, err)
+	defer func() { testkit.Check(t, file.Close()) }()
 	rows, err := csv.NewReader(file).ReadAll()
-	must(t, err)
+	testkit.Check(t, err)
 	var arrivals []world.Arrival
 	var first time.Time
 	for i, row := range rows[1:] {
 		at, err := time.Parse(time.DateTime, row[0])
-		must(t, err)
+		testkit.Check(t, err)
 		input, err := strconv.ParseFloat(row[1], 64)
-		must(t, err)
+		testkit.Check(t, err)
 		output, err := strconv.ParseFloat(row[2], 64)
-		must(t, err)
+		testkit.Check(t, err)
 		if i == 0 {
 			first = at
 		}
@@ -139,9 +117,9 @@ func TestConformanceRealArrivals(t *testing.T) {
 	for _, kind := range []string{"outages", "brownouts", "hangs", "blips", "quota"} {
 		bed := testBed{kind, world.Options{Seed: 3, Arrivals: arrivals}}
 		w, err := world.New(kind, bed.Options)
-		must(t, err)
+		testkit.Check(t, err)
 		outcomes, err := judgeWorld(t.Context(), bed, w, 0)
-		must(t, err)
+		testkit.Check(t, err)
 		cases = append(cases, outcomes...)
 	}
 	// So short a log has a few hundred fallback answers, too few for the targets. The tables list those that are missed.

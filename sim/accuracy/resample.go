@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -24,7 +25,7 @@ func resample(t *model.Trace) *resampler {
 	for i, request := range t.Requests {
 		for range int(math.Round(t.WeightOf(i))) {
 			r.traffic.Arrivals = append(r.traffic.Arrivals, model.Arrival{
-				At: request.Arrival, InputTokens: float32(orZero(request.InputTokens)), Group: request.Group, Route: model.NoPromise, Stream: request.Stream,
+				At: request.Arrival, InputTokens: float32(figure.Or(float64(request.InputTokens), 0)), Group: request.Group, Route: model.NoPromise, Stream: request.Stream,
 			})
 			attempts := t.AttemptsOf(i)
 			for j := range attempts {
@@ -36,13 +37,6 @@ func resample(t *model.Trace) *resampler {
 		}
 	}
 	return r
-}
-
-func orZero(x float32) float64 {
-	if math.IsNaN(float64(x)) {
-		return 0
-	}
-	return float64(x)
 }
 
 // withoutQuotas leaves 429s to the pools, which already hold them.
@@ -70,7 +64,7 @@ func (d draws) Answer(c *model.Call, reply *model.Reply) {
 	*reply = model.Reply{Class: routing.Transport}
 	if pool := d.pools[c.Route]; len(pool) > 0 {
 		a := pool[d.random.IntN(len(pool))]
-		*reply = model.Reply{Class: a.Class, Latency: model.Duration(a.LatencyMS), CostUSD: orZero(a.CostUSD), AbandonedUSD: orZero(a.CostUSD)}
+		*reply = model.Reply{Class: a.Class, Latency: model.Duration(a.LatencyMS), CostUSD: figure.Or(float64(a.CostUSD), 0), AbandonedUSD: figure.Or(float64(a.CostUSD), 0)}
 	}
 }
 

@@ -9,7 +9,8 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/ingest/ingesttest"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim/backtest"
 	"github.com/hindcast/hindcast/sim/world"
@@ -24,35 +25,20 @@ func newWorld(t *testing.T, kind string, seed uint64, requests int) *world.World
 	return w
 }
 
-func candidate(w *world.World, name string) *routing.Policy {
-	all := w.Candidates()
-	return all[slices.IndexFunc(all, func(c world.Candidate) bool { return c.Name == name })].Policy
-}
-
 // read writes a world's log and reads it as the command does.
 func read(t *testing.T, w *world.World, current *routing.Policy, arms ...world.Arm) backtest.Question {
 	t.Helper()
 	dir := t.TempDir()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	must(w.Save(dir, arms...))
-	store, err := ingest.OpenTemp(t.Context())
-	must(err)
-	defer func() { must(store.Close()) }()
-	_, err = store.Load(t.Context(), []string{filepath.Join(dir, world.LogFile)}, ingest.Options{})
-	must(err)
+	testkit.Check(t, w.Save(dir, arms...))
+	store := ingesttest.Store(t, filepath.Join(dir, world.LogFile))
+	defer func() { testkit.Check(t, store.Close()) }()
 	q := backtest.Question{Policies: map[string]*routing.Policy{}, Seed: 1}
 	o := analysis.Options{Current: current, By: []string{backtest.VersionField}}
 	for _, arm := range arms {
 		q.Policies[arm.Version], o.Candidates = arm.Policy, append(o.Candidates, arm.Policy)
 	}
-	q.Inputs, err = analysis.Read(t.Context(), store, o)
-	must(err)
-	must(q.Inputs.Fit())
+	q.Inputs = testkit.Must(analysis.Read(t.Context(), store, o))
+	testkit.Check(t, q.Inputs.Fit())
 	return q
 }
 
@@ -129,7 +115,7 @@ func TestAWrongPolicyIsCaught(t *testing.T) {
 func TestOneVersionPredictsAnother(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "hangs", 1, 12_000)
-	next := candidate(w, "short-timeout")
+	next := w.Candidate("short-timeout")
 	canary := read(t, w, nil, w.Canary(next, 0.3)...)
 	inferred := canary
 	inferred.Policies = nil

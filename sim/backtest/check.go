@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
@@ -158,7 +157,7 @@ func widen(f *sim.Forecast, periods [][]sim.Tally, workload int, requests float6
 		if parts < 2 {
 			continue
 		}
-		half := distuv.StudentsT{Sigma: 1, Nu: parts - 1}.Quantile(0.95) * stat.StdDev(values, nil) * math.Sqrt((1+f.Requests/requests)/parts)
+		half := figure.T90(parts) * stat.StdDev(values, nil) * math.Sqrt((1+f.Requests/requests)/parts)
 		x := f.At(n)
 		x.Low, x.High = max(x.Value-math.Hypot(x.Value-x.Low, half), 0), x.Value+math.Hypot(x.High-x.Value, half)
 		if n.Unit() == figure.Share {

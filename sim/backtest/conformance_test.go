@@ -14,7 +14,7 @@ func TestConformanceHonestLogsPass(t *testing.T) {
 	runs, failed, compared, held := 0, 0, 0, 0
 	for _, kind := range world.Kinds() {
 		w := newWorld(t, kind, 7, 40_000)
-		for _, q := range []backtest.Question{read(t, w, w.Logged), read(t, w, nil, w.Canary(candidate(w, "short-timeout"), 0.25)...)} {
+		for _, q := range []backtest.Question{read(t, w, w.Logged), read(t, w, nil, w.Canary(w.Candidate("short-timeout"), 0.25)...)} {
 			r := run(t, q)
 			if runs, compared, held = runs+1, compared+r.Compared, held+r.Held; r.Off > 0 {
 				failed++

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/scenario"
 	"github.com/hindcast/hindcast/sim/world"
@@ -42,7 +43,7 @@ func TestConformanceMonthlyP90(t *testing.T) {
 	for i := range services {
 		logged := 7 << (i % 3)
 		arrivals := unevenDays(rand.New(rand.NewPCG(uint64(i), 2)), logged+later*MonthDays)
-		w := must(world.New(kinds[i%len(kinds)], world.Options{Seed: uint64(500 + i), Arrivals: arrivals}))
+		w := testkit.Must(world.New(kinds[i%len(kinds)], world.Options{Seed: uint64(500 + i), Arrivals: arrivals}))
 		firstOn := func(d int) int {
 			if i := slices.IndexFunc(arrivals, func(a world.Arrival) bool { return a.After >= time.Duration(d)*day }); i >= 0 {
 				return i
@@ -53,7 +54,7 @@ func TestConformanceMonthlyP90(t *testing.T) {
 		f := answer(t, saved(t, w, world.Arm{Policy: w.Logged, Serves: func(i int) bool { return i < end }}), w.Logged, scenario.Conditions{}).Month
 		for m := range later {
 			month := sim.Span{From: firstOn(logged + m*MonthDays), To: firstOn(logged + (m+1)*MonthDays), Weight: 1}
-			usd := must(total(sim.NewReplayer(w).Run(w.Logged, sim.RunOptions{Spans: []sim.Span{month}}))).usd
+			usd := testkit.Must(total(sim.NewReplayer(w).Run(w.Logged, sim.RunOptions{Spans: []sim.Span{month}}))).usd
 			for q, level := range []float64{float64(f.P50), float64(f.P90), float64(f.P99)} {
 				if usd > level {
 					over[q] += 1.0 / services / later

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -29,8 +30,8 @@ func historyOf(length time.Duration, usd func(after time.Duration) float64, inci
 func TestWeekendsCountAsOftenAsInAMonth(t *testing.T) {
 	// Twelve days from a Monday hold only one weekend.
 	f := historyOf(12*day, func(after time.Duration) float64 { return map[bool]float64{true: 1, false: 0.3}[after/day%7 < 5] }).forecast(1, nil)
-	expect(t, "p50", f.P50, 30*1440*(5+2*0.3)/7, 1e-9)
-	expect(t, "p99", f.P99, float64(f.P50), 1e-9)
+	testkit.Near(t, "p50", f.P50, 30*1440*(5+2*0.3)/7, 1e-9)
+	testkit.Near(t, "p99", f.P99, float64(f.P50), 1e-9)
 	if f.TooShort || !f.TooCalm || f.WholeDays != 12 {
 		t.Errorf("got %+v", f.Caveats)
 	}
@@ -46,8 +47,8 @@ func TestIncidentsAreDrawnApartFromDays(t *testing.T) {
 		return map[bool]float64{true: 11, false: 1}[after%(2*day) < time.Hour]
 	}, incidents...)
 	f := h.forecast(1, nil)
-	expect(t, "an ordinary day", h.evidence().days[0].usd, 1440, 1e-9)
-	expect(t, "incidents in a month", f.IncidentsUSD, 15*600, 1e-3)
+	testkit.Near(t, "an ordinary day", h.evidence().days[0].usd, 1440, 1e-9)
+	testkit.Near(t, "incidents in a month", f.IncidentsUSD, 15*600, 1e-3)
 	if extra := float64(f.P90) - 30*1440; extra < 22*600 || extra > 32*600 || f.TooCalm || f.Assumed != nil {
 		t.Errorf("a bad month has %v incidents; %q", extra/600, f.Caveats)
 	}
@@ -76,9 +77,9 @@ func TestWeakLogsSaySo(t *testing.T) {
 				t.Errorf("five minutes give a month of %v", f.P50)
 			}
 		case "too calm": // about 5.3 outages of 2.56 hours, a little less in the median month
-			expect(t, "published outages", f.Assumed.P50-f.P50, 1240, 0.05)
+			testkit.Near(t, "published outages", f.Assumed.P50-f.P50, 1240, 0.05)
 		case "10 days without":
-			expect(t, "a month with a hole in its log", f.P50, 30*1440, 1e-9)
+			testkit.Near(t, "a month with a hole in its log", f.P50, 30*1440, 1e-9)
 		}
 	}
 }

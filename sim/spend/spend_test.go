@@ -2,7 +2,6 @@ package spend
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,42 +10,28 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
-	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/ingest/ingesttest"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/scenario"
 	"github.com/hindcast/hindcast/sim/world"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func expect[N ~float64](t *testing.T, what string, got N, want, tolerance float64) {
-	t.Helper()
-	if !(math.Abs(float64(got)-want) <= tolerance*math.Abs(want)) {
-		t.Errorf("%s is %v, want %v", what, got, want)
-	}
-}
-
 // answer does what the command does with the log in a folder.
 func answer(t *testing.T, dir string, p *routing.Policy, c scenario.Conditions) *Result {
 	t.Helper()
-	store, by := must(ingest.OpenTemp(t.Context())), []string{"organization", "workspace"}
+	store, by := ingesttest.Store(t, filepath.Join(dir, world.LogFile)), []string{"organization", "workspace"}
 	defer store.Close()
-	must(store.Load(t.Context(), []string{filepath.Join(dir, world.LogFile)}, ingest.Options{}))
-	in := must(analysis.Read(t.Context(), store, analysis.Options{Current: p, By: by, Traffic: c.Traffic}))
+	in := testkit.Must(analysis.Read(t.Context(), store, analysis.Options{Current: p, By: by, Traffic: c.Traffic}))
 	if err := in.Fit(); err != nil {
 		t.Fatal(err)
 	}
 	var source model.Source = in.Model
 	if c.Faults != nil {
-		source = must(scenario.Apply(source, c.Faults...))
+		source = testkit.Must(scenario.Apply(source, c.Faults...))
 	}
-	return must(Run(t.Context(), Question{Inputs: in, By: by, Conditions: c, Source: source, Seed: 1}))
+	return testkit.Must(Run(t.Context(), Question{Inputs: in, By: by, Conditions: c, Source: source, Seed: 1}))
 }
 
 func saved(t *testing.T, w *world.World, arms ...world.Arm) string {
@@ -59,7 +44,7 @@ func saved(t *testing.T, w *world.World, arms ...world.Arm) string {
 }
 
 func TestPartsAddUpToTheTotal(t *testing.T) {
-	w := must(world.New(world.Demo, world.Options{Seed: 1, Requests: 6000}))
+	w := testkit.Must(world.New(world.Demo, world.Options{Seed: 1, Requests: 6000}))
 	dir, fault := saved(t, w), []scenario.Fault{{Routes: []string{"main"}, Kind: scenario.Hang, For: time.Hour}}
 	var results []*Result
 	for _, c := range []scenario.Conditions{{}, {Traffic: 2}, {Traffic: 2, Faults: fault}} {
@@ -78,14 +63,14 @@ func TestPartsAddUpToTheTotal(t *testing.T) {
 				}
 				totals += float64(line.Total)
 			}
-			expect(t, "the sum of parts by "+dimension, parts, total, 1e-6)
-			expect(t, "the sum of totals by "+dimension, totals, total, 1e-6)
+			testkit.Near(t, "the sum of parts by "+dimension, parts, total, 1e-6)
+			testkit.Near(t, "the sum of totals by "+dimension, totals, total, 1e-6)
 		}
 		results = append(results, r)
 	}
 	logged, doubled, struck := results[0], results[1], results[2]
-	expect(t, "twice the traffic", doubled.Total.Total, 2*float64(logged.Total.Total), 0.03)
-	expect(t, "the fault's cost", *struck.FaultsUSD, float64(struck.Total.Total-doubled.Total.Total), 1e-6)
+	testkit.Near(t, "twice the traffic", doubled.Total.Total, 2*float64(logged.Total.Total), 0.03)
+	testkit.Near(t, "the fault's cost", *struck.FaultsUSD, float64(struck.Total.Total-doubled.Total.Total), 1e-6)
 	if *struck.FaultsUSD <= 0 || struck.Month.P90 != doubled.Month.P90 {
 		t.Errorf("a fault of $%v moves the month's p90 from %v to %v", *struck.FaultsUSD, doubled.Month.P90, struck.Month.P90)
 	}
@@ -110,7 +95,7 @@ func steadyLog(t *testing.T) string {
 }
 
 func steadyPolicy(fallback string) *routing.Policy {
-	return must(routing.ParsePolicy("policy.yaml", []byte(`
+	return testkit.Must(routing.ParsePolicy("policy.yaml", []byte(`
 version: 1
 routes:
   main: {price: {input: 10, output: 10}}
@@ -125,17 +110,17 @@ func outageOf(r *Result, route string) Outage {
 
 func TestFiguresWorkedByHand(t *testing.T) {
 	r := answer(t, steadyLog(t), steadyPolicy(""), scenario.Conditions{})
-	expect(t, "primary", r.Total.Primary, 1368*0.01, 1e-6)
-	expect(t, "rejected", r.Total.Rejected, 72*0.01, 1e-6)
-	expect(t, "fallback", r.Total.Fallback, 72*0.1, 1e-6)
-	expect(t, "a rescued answer", r.Rescues[0].Each, 0.1, 1e-6)
-	expect(t, "a month", r.Month.P50, 180*21.6, 0.02)
+	testkit.Near(t, "primary", r.Total.Primary, 1368*0.01, 1e-6)
+	testkit.Near(t, "rejected", r.Total.Rejected, 72*0.01, 1e-6)
+	testkit.Near(t, "fallback", r.Total.Fallback, 72*0.1, 1e-6)
+	testkit.Near(t, "a rescued answer", r.Rescues[0].Each, 0.1, 1e-6)
+	testkit.Near(t, "a month", r.Month.P50, 180*21.6, 0.02)
 	if trigger := r.By["trigger"][1]; trigger.Name != "validation" || trigger.Attempts != 72 || len(r.Budgets) > 0 {
 		t.Errorf("trigger %+v, budgets %v", trigger, r.Budgets)
 	}
 	// 360 requests go to backup at $0.10, where they usually cost $5.40.
-	expect(t, "an hour without main", outageOf(r, "main").ExtraUSD.Value, 36-5.4, 0.03)
-	expect(t, "requests that fail without backup", outageOf(r, "backup").Failed.Value, 18, 0.01)
+	testkit.Near(t, "an hour without main", outageOf(r, "main").ExtraUSD.Value, 36-5.4, 0.03)
+	testkit.Near(t, "requests that fail without backup", outageOf(r, "backup").Failed.Value, 18, 0.01)
 }
 
 func TestBudgetsRunOut(t *testing.T) {
@@ -148,23 +133,23 @@ func TestBudgetsRunOut(t *testing.T) {
 	}
 	// In an outage a minute costs $0.60.
 	roomy := answer(t, dir, steadyPolicy("hourly_budget_usd: 12"), scenario.Conditions{}).Budgets[0]
-	expect(t, "the busiest hour", roomy.PeakUSD, 1.8, 1e-6)
-	expect(t, "the hourly budget's life", roomy.Outages[0].LastsMS, 20*minute, 0.03)
-	expect(t, "failures in the hour", roomy.Outages[0].FailedPerHour, 240, 0.03)
+	testkit.Near(t, "the busiest hour", roomy.PeakUSD, 1.8, 1e-6)
+	testkit.Near(t, "the hourly budget's life", roomy.Outages[0].LastsMS, 20*minute, 0.03)
+	testkit.Near(t, "failures in the hour", roomy.Outages[0].FailedPerHour, 240, 0.03)
 	daily := answer(t, dir, steadyPolicy("daily_budget_usd: 180"), scenario.Conditions{}).Budgets[0]
-	expect(t, "the daily budget's life", daily.Outages[0].LastsMS, 300*minute, 0.05)
-	expect(t, "failures in each hour after", daily.Outages[0].FailedPerHour, 360, 0.06)
+	testkit.Near(t, "the daily budget's life", daily.Outages[0].LastsMS, 300*minute, 0.05)
+	testkit.Near(t, "failures in each hour after", daily.Outages[0].FailedPerHour, 360, 0.06)
 	if vast := answer(t, dir, steadyPolicy("daily_budget_usd: 5000"), scenario.Conditions{}).Budgets[0]; len(vast.RanOut) > 0 || vast.Outages[0].LastsMS.Known() {
 		t.Errorf("got %+v", vast)
 	}
 }
 
 func TestOutageCostsWhatItTrulyWould(t *testing.T) {
-	w := must(world.New("calm", world.Options{Seed: 2, Requests: 15_000, Span: 4 * time.Hour}))
+	w := testkit.Must(world.New("calm", world.Options{Seed: 2, Requests: 15_000, Span: 4 * time.Hour}))
 	o := outageOf(answer(t, saved(t, w), w.Logged, scenario.Conditions{}), "main")
-	down := must(scenario.Apply(w, scenario.Fault{Routes: []string{"main"}, Kind: scenario.Outage, For: time.Hour, At: o.From.Format(time.RFC3339)}))
+	down := testkit.Must(scenario.Apply(w, scenario.Fault{Routes: []string{"main"}, Kind: scenario.Outage, For: time.Hour, At: o.From.Format(time.RFC3339)}))
 	usd := func(source model.Source) float64 {
-		return must(total(sim.NewReplayer(source).Run(w.Logged, sim.RunOptions{}))).usd
+		return testkit.Must(total(sim.NewReplayer(source).Run(w.Logged, sim.RunOptions{}))).usd
 	}
-	expect(t, "an hour without main", o.ExtraUSD.Value, usd(down)-usd(w), 0.1)
+	testkit.Near(t, "an hour without main", o.ExtraUSD.Value, usd(down)-usd(w), 0.1)
 }

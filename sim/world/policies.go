@@ -52,6 +52,12 @@ type Candidate struct {
 	Policy *routing.Policy
 }
 
+// Candidate returns the policy of one of [World.Candidates]. It panics on any other name.
+func (w *World) Candidate(name string) *routing.Policy {
+	all := w.Candidates()
+	return all[slices.IndexFunc(all, func(c Candidate) bool { return c.Name == name })].Policy
+}
+
 // Candidates returns the usual changes to the logged policy, sized to this world's latencies and spend.
 func (w *World) Candidates() []Candidate {
 	var list []Candidate

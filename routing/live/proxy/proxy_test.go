@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/internal/pipenet"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/live"
 )
@@ -141,24 +142,18 @@ func TestShutdownWaitsForRunningRequestsButNotForever(t *testing.T) {
 func TestTheLogIsAppendedToRotatedAndNeverAnotherFile(t *testing.T) {
 	const row = `{"event":"request"}` + "\n"
 	path := filepath.Join(t.TempDir(), "attempts.jsonl")
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	must(os.WriteFile(path, []byte("version: 1\n"), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte("version: 1\n"), 0o600))
 	if _, err := OpenLog(path); err == nil {
 		t.Error("a policy was opened as a log")
 	}
-	must(os.WriteFile(path, []byte(row[:12]), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte(row[:12]), 0o600))
 	log, err := OpenLog(path)
-	must(err)
+	testkit.Check(t, err)
 	_, _ = io.WriteString(log, row)
-	must(os.Rename(path, path+".1"))
-	must(log.Reopen())
+	testkit.Check(t, os.Rename(path, path+".1"))
+	testkit.Check(t, log.Reopen())
 	_, _ = io.WriteString(log, row)
-	must(log.Close())
+	testkit.Check(t, log.Close())
 	for path, want := range map[string]string{path + ".1": row[:12] + "\n" + row, path: row} {
 		if got, _ := os.ReadFile(path); string(got) != want {
 			t.Errorf("%s holds %q", path, got)
