@@ -149,6 +149,10 @@ func (w *workload) excess(worst, bound [measures]float64) (sum float64) {
 	const unmetWeight = 0.1
 	for m := range measures {
 		over := worst[m] - bound[m]
+		if math.IsNaN(over) && !math.IsNaN(w.now[m]) {
+			// A figure that was known no longer is, as when a route without a price gets traffic. It keeps no limit.
+			sum += penalties[m]
+		}
 		if !(over > 0) {
 			continue
 		}

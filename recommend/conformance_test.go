@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
 	"github.com/hindcast/hindcast/sim"
@@ -17,7 +18,12 @@ func corpusQuestion(t *testing.T, log, policy string) Question {
 	t.Helper()
 	config, err := gateway.Load(filepath.Join(os.Getenv("CORPUS"), policy))
 	check(t, err)
-	return questionOf(t, filepath.Join(os.Getenv("CORPUS"), log), config)
+	var prices *analysis.Catalogue
+	if config.Gateway != "" {
+		prices, err = analysis.ReadCatalogue(filepath.Join(os.Getenv("CORPUS"), "real/prices/model_prices_and_context_window.json"))
+		check(t, err)
+	}
+	return questionOf(t, filepath.Join(os.Getenv("CORPUS"), log), config, prices)
 }
 
 func TestConformancePracticeNearBestKnown(t *testing.T) {
@@ -84,6 +90,9 @@ func TestConformanceRealLiteLLM(t *testing.T) {
 		t.Fatalf("wrote a config for %q with %d changes", written.Gateway, len(r.Changes))
 	}
 	for name, o := range r.Workloads {
+		if o.Priced && !o.CostPerAccepted.Known() {
+			t.Errorf("%s: the cost has become unknown, yet its limit counts as kept", name)
+		}
 		if o.Difference.AcceptedP99.High >= 0 {
 			t.Errorf("%s: p99 changes by %+v, want a gain", name, o.Difference.AcceptedP99)
 		}

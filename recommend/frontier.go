@@ -72,7 +72,7 @@ func (a *adviser) outcome(t *tuner, goal *aim, v *verdict, w int) *Outcome {
 	}}
 	for m, worst := range t.worst(w, v.outlooks[w], 1) {
 		m, bound := Measure(m), goal.bounds[w][m]
-		check := LimitCheck{Measure: m, Given: a.Limits.of(m).String(), Bound: figure.Number(m.shown(bound)), Worst: figure.Number(m.shown(worst)), Kept: !(worst > bound)}
+		check := LimitCheck{Measure: m, Given: a.Limits.of(m).String(), Bound: figure.Number(m.shown(bound)), Worst: figure.Number(m.shown(worst)), Kept: worst <= bound || math.IsNaN(load.now[m])}
 		check.Binds = !check.Kept
 		o.Limits, a.result.LimitsMet = append(o.Limits, check), a.result.LimitsMet && check.Kept
 	}

@@ -84,7 +84,7 @@ func TestLoneLiteLLMPrimaryGetsACooldownThatTakesEffect(t *testing.T) {
 	truth, path := newOutage(), filepath.Join(t.TempDir(), "attempts.csv")
 	log, before, failedBefore := truth.play(t, config.Policy)
 	check(t, os.WriteFile(path, []byte(log), 0o600))
-	q := questionOf(t, path, config)
+	q := questionOf(t, path, config, nil)
 	q.Limits, q.Effort = mustLimits(t, "", "+10%", ""), 0.25
 	r := mustRun(t, q)
 

@@ -54,14 +54,14 @@ func truthOf(t *testing.T, w *world.World, p *routing.Policy) map[string]world.F
 }
 
 // questionOf reads a log as the command line does.
-func questionOf(t *testing.T, log string, config *gateway.Config) Question {
+func questionOf(t *testing.T, log string, config *gateway.Config, prices *analysis.Catalogue) Question {
 	t.Helper()
 	store, err := ingest.OpenTemp(t.Context())
 	check(t, err)
 	defer func() { check(t, store.Close()) }()
 	_, err = store.Load(t.Context(), []string{log}, ingest.Options{})
 	check(t, err)
-	in, err := analysis.Read(t.Context(), store, analysis.Options{Current: config.Policy})
+	in, err := analysis.Read(t.Context(), store, analysis.Options{Current: config.Policy, Prices: prices})
 	check(t, err)
 	check(t, in.Fit())
 	return Question{Model: in.Model, Current: in.Current, Config: config, Seed: 1}

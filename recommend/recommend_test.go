@@ -159,6 +159,16 @@ func TestValueOutsideItsBoundsIsMovedIntoThem(t *testing.T) {
 	}
 }
 
+func TestUnknownCostKeepsNoLimit(t *testing.T) {
+	bound, unknown := [measures]float64{2000, 0.002, 0.01}, [measures]float64{1000, math.NaN(), 0}
+	if w := (workload{now: bound}); w.excess(unknown, bound) == 0 {
+		t.Error("a cost that has become unknown passes its limit")
+	}
+	if w := (workload{now: unknown}); w.excess(unknown, unknown) != 0 {
+		t.Error("a figure that was never known counts as a breach")
+	}
+}
+
 func TestTinyLogIsNotTuned(t *testing.T) {
 	t.Parallel()
 	q, _ := smallQuestion(t, "hangs", 150)

@@ -44,7 +44,9 @@ func Recommend(r *recommend.Result, window Window) *Document {
 		}
 	}
 	d.Scope = fmt.Sprintf("%s, %s policies tried, confirmed in %s", Plural(requests, "request"), Count(r.Tried), Plural(r.Replications, "fresh replay"))
-	if r.Sampled {
+	if r.TooLittleEvidence {
+		d.Scope = Plural(requests, "request")
+	} else if r.Sampled {
 		d.Scope += " of the whole log"
 	}
 	d.Section("").Add(IncidentTimeline(r.Timeline, window))
