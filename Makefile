@@ -2,7 +2,7 @@
 CORPUS ?= ../shared
 DIST := hindcast-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build test race lint bench live-check litellm-drill accuracy conformance dist clean
+.PHONY: build test race lint bench live-check litellm-drill accuracy recommend-quality conformance litellm portkey dist clean
 
 build:
 	go build -o hindcast ./cmd/hindcast
@@ -18,7 +18,7 @@ race:
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
 	golangci-lint run
-	go vet -tags conformance,litellm,portkey ./...
+	go vet -tags conformance,litellm,portkey,quality ./...
 
 # ARGS names sections, such as ARGS=replay. PYTHON needs SimPy for the comparison with the notebook.
 PYTHON ?= python3
@@ -37,12 +37,20 @@ accuracy:
 	go run ./sim/accuracy $(ARGS)
 
 # Judges recommend by the truth of synthetic worlds. ARGS takes -worlds, -seeds and -keep.
-.PHONY: recommend-quality
 recommend-quality:
 	go test -tags quality -count=1 -timeout 2h -run '^TestQuality$$' -v ./recommend $(ARGS)
 
 conformance:
 	CORPUS=$(abspath $(CORPUS)) go test -tags conformance -count=1 -timeout 30m -run '^TestConformance' ./...
+
+# Plays imported and exported configs on the real litellm.Router, against a mock on loopback.
+# PYTHON must have LiteLLM 1.82.6, as from: micromamba create -p ./litellm -c conda-forge litellm=1.82.6
+litellm:
+	PYTHON=$(PYTHON) go test -tags litellm -count=1 -run '^TestRealLiteLLM$$' ./routing/gateway
+
+# The same on the real Portkey gateway. PORTKEY is the folder of the npm package @portkey-ai/gateway 1.15.2.
+portkey:
+	PORTKEY=$(abspath $(PORTKEY)) go test -tags portkey -count=1 -run '^TestRealPortkey$$' ./routing/gateway
 
 # DuckDB is linked through cgo, so each platform builds its own archive.
 dist:
@@ -53,14 +61,3 @@ dist:
 
 clean:
 	rm -rf hindcast dist
-
-# Plays imported and exported configs on the real litellm.Router, against a mock on loopback.
-# PYTHON must have LiteLLM 1.82.6, as from: micromamba create -p ./litellm -c conda-forge litellm=1.82.6
-.PHONY: litellm
-litellm:
-	PYTHON=$(PYTHON) go test -tags litellm -count=1 -run '^TestRealLiteLLM$$' ./routing/gateway
-
-# The same on the real Portkey gateway. PORTKEY is the folder of the npm package @portkey-ai/gateway 1.15.2.
-.PHONY: portkey
-portkey:
-	PORTKEY=$(abspath $(PORTKEY)) go test -tags portkey -count=1 -run '^TestRealPortkey$$' ./routing/gateway

@@ -3,6 +3,8 @@ package analysis
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
@@ -132,8 +134,8 @@ func (in *Inputs) estimateMissing(all []tally) {
 			if peers[k] == nil {
 				peers[k] = &routeTally{}
 			}
-			addAll(peers[k].sums[:], r.sums[:])
-			addAll(peers[k].classes[:], r.classes[:])
+			floats.Add(peers[k].sums[:], r.sums[:])
+			floats.Add(peers[k].classes[:], r.classes[:])
 		}
 	}
 	for g := range all {

@@ -3,6 +3,8 @@ package analysis
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
@@ -202,17 +204,11 @@ func (r *routeTally) add(e *entry, i int) {
 	}
 }
 
-func addAll(to, from []float64) {
-	for i, x := range from {
-		to[i] += x
-	}
-}
-
 // include adds all that other holds.
 func (t *tally) include(other *tally) {
-	addAll(t.sums[:], other.sums[:])
-	addAll(t.ways[:], other.ways[:])
-	addAll(t.outcomes[:], other.outcomes[:])
+	floats.Add(t.sums[:], other.sums[:])
+	floats.Add(t.ways[:], other.ways[:])
+	floats.Add(t.outcomes[:], other.outcomes[:])
 	t.failed.include(&other.failed)
 	t.routeless.include(&other.routeless)
 	t.ttft.include(&other.ttft)
@@ -223,8 +219,8 @@ func (t *tally) include(other *tally) {
 }
 
 func (r *routeTally) include(other *routeTally) {
-	addAll(r.sums[:], other.sums[:])
-	addAll(r.classes[:], other.classes[:])
+	floats.Add(r.sums[:], other.sums[:])
+	floats.Add(r.classes[:], other.classes[:])
 	r.answers.include(&other.answers)
 	r.firstTokens.include(&other.firstTokens)
 	r.direct.include(&other.direct)

@@ -94,7 +94,7 @@ func marked(fields map[string]string, mark string) map[string]string {
 func (s *split) bounded() bool {
 	return slices.ContainsFunc(s.traffic.Routes, func(r model.RouteFacts) bool { return r.Limits.Stated() }) ||
 		slices.ContainsFunc(s.policy.Workloads, func(w routing.Workload) bool {
-			return w.Match[armField] == candidateMark && (w.Fallback.HourlyBudgetUSD != nil || w.Fallback.DailyBudgetUSD != nil)
+			return w.Match[armField] == candidateMark && w.Fallback.Budgeted()
 		})
 }
 

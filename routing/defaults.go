@@ -63,3 +63,18 @@ func (s Step) Members() []Member {
 
 // RetryFor returns the retry rule that governs the step at index i.
 func (w *Workload) RetryFor(i int) RetryRule { return Or(w.Chain[i].Retry, w.Retry) }
+
+// RetriesFor returns how often the step at index i retries each class, if max_attempts and the deadline allow.
+func (w *Workload) RetriesFor(i int) (counts [NumClasses]int) {
+	for _, class := range w.RetryFor(i).On().List() {
+		n, own := w.Chain[i].RetriesByClass[class]
+		if !own {
+			n = w.Chain[i].Retries
+		}
+		counts[class] = n
+	}
+	return counts
+}
+
+// Budgeted reports whether fallback spend has an hourly or a daily budget.
+func (f FallbackRule) Budgeted() bool { return f.HourlyBudgetUSD != nil || f.DailyBudgetUSD != nil }

@@ -76,15 +76,8 @@ func (s *subject) mostAttempts(step int) int {
 	if !s.explore().started[step] {
 		return 0
 	}
-	retries := 0
-	for _, class := range s.RetryFor(step).On().List() {
-		n, own := s.Chain[step].RetriesByClass[class]
-		if !own {
-			n = s.Chain[step].Retries
-		}
-		retries = max(retries, n)
-	}
-	return 1 + retries
+	retries := s.RetriesFor(step)
+	return 1 + slices.Max(retries[:])
 }
 
 // maySkip reports whether a walk can pass a step without an attempt.

@@ -121,11 +121,7 @@ func catchesAll(w *routing.Workload) bool { return len(w.Selector()) == 0 }
 
 // retriesOf returns how often a step retries each class, as the engine would.
 func retriesOf(w *routing.Workload, step int) (counts [routing.NumClasses]int) {
-	for _, class := range w.RetryFor(step).On().List() {
-		n, own := w.Chain[step].RetriesByClass[class]
-		if !own {
-			n = w.Chain[step].Retries
-		}
+	for class, n := range w.RetriesFor(step) {
 		counts[class] = min(n, cmp.Or(w.MaxAttempts, math.MaxInt32)-1)
 	}
 	return counts

@@ -45,9 +45,7 @@ var periods = [...]struct {
 }
 
 func hasBudget(p *routing.Policy) bool {
-	return slices.ContainsFunc(p.Workloads, func(w routing.Workload) bool {
-		return w.Fallback.HourlyBudgetUSD != nil || w.Fallback.DailyBudgetUSD != nil
-	})
+	return slices.ContainsFunc(p.Workloads, func(w routing.Workload) bool { return w.Fallback.Budgeted() })
 }
 
 // strain is what a replay asked of one workload's budgets.
