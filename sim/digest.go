@@ -28,10 +28,7 @@ type detail struct {
 }
 
 func digestOf(t *Tally, traffic *model.Traffic, detailed bool) digest {
-	d := digest{requests: t.Requests, routes: t.Routes, failures: t.Failures}
-	for n := range figure.Names {
-		d.values[n] = t.Value(n)
-	}
+	d := digest{requests: t.Requests, routes: t.Routes, failures: t.Failures, values: t.values()}
 	if detailed {
 		d.detail = &detail{tail: t.tailEvidence(), sampling: samplingErrors(t, traffic), billing: billingError(t), failures: failureError(t), latency: t.AcceptedLatency}
 	}

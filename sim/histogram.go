@@ -1,8 +1,8 @@
 package sim
 
 import (
+	"cmp"
 	"iter"
-	"math"
 	"math/bits"
 	"time"
 )
@@ -58,7 +58,7 @@ func (h *Histogram) All() iter.Seq2[float64, float64] {
 				continue
 			}
 			for i := range page {
-				if b := &page[i]; b.weight > 0 && !yield(b.sum/b.weight/float64(time.Millisecond), b.weight) {
+				if b := &page[i]; b.weight > 0 && !yield(b.ms(), b.weight) {
 					return
 				}
 			}
@@ -80,16 +80,47 @@ func (h *Histogram) Weight() (total float64) {
 
 // Quantile returns a quantile in milliseconds, interpolating linearly between ranks. It is NaN when h is empty.
 func (h *Histogram) Quantile(q float64) float64 {
-	rank := min(max(q, 0), 1) * max(h.Weight()-1, 0)
-	below, last := 0.0, math.NaN()
-	for ms, weight := range h.All() {
-		if short := below - rank; short > 0 {
-			return ms - min(short, 1)*(ms-last) // the rank falls between two buckets
-		}
-		if below += weight; rank <= below-1 {
-			return ms
-		}
-		last = ms
-	}
-	return last
+	levels := [1]float64{q}
+	quantiles(levels[:], h, &nothing)
+	return levels[0]
 }
+
+var (
+	nothing   Histogram
+	blankPage [1 << pageBits]bucket
+)
+
+// quantiles replaces rising levels with the quantiles of two histograms taken together, in one pass.
+func quantiles(levels []float64, a, b *Histogram) {
+	top := max(a.Weight()+b.Weight()-1, 0)
+	rankOf := func(level float64) float64 { return min(max(level, 0), 1) * top }
+	below, rank, last := 0.0, rankOf(levels[0]), bucket{}
+	for p := range a.pages {
+		if a.pages[p] == nil && b.pages[p] == nil {
+			continue
+		}
+		x, y := cmp.Or(a.pages[p], &blankPage), cmp.Or(b.pages[p], &blankPage)
+		for i := range x {
+			both := bucket{x[i].weight + y[i].weight, x[i].sum + y[i].sum}
+			if both.weight == 0 {
+				continue
+			}
+			for rank < below || rank <= below+both.weight-1 {
+				if levels[0] = both.ms(); rank < below { // it falls between two buckets
+					levels[0] -= min(below-rank, 1) * (both.ms() - last.ms())
+				}
+				if levels = levels[1:]; len(levels) == 0 {
+					return
+				}
+				rank = rankOf(levels[0])
+			}
+			below, last = below+both.weight, both
+		}
+	}
+	for i := range levels {
+		levels[i] = last.ms()
+	}
+}
+
+// ms is the bucket's mean, or NaN when it is empty.
+func (b bucket) ms() float64 { return b.sum / b.weight / float64(time.Millisecond) }

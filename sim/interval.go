@@ -86,10 +86,13 @@ func samplingErrors(t *Tally, traffic *model.Traffic) (errors [figure.Names]floa
 	perRoot := math.Sqrt((1 - kept) / (kept * t.Requests))
 	for n := range figure.Names {
 		value := t.Value(n)
-		switch h, level := t.quantileOf(n); {
-		case h != nil:
-			step := perRoot * math.Sqrt(level*(1-level))
-			errors[n] = (h.Quantile(level+step) - h.Quantile(level-step)) / 2
+		switch {
+		case n.Unit() == figure.Milliseconds:
+			a, b, i := t.sourceOf(n)
+			step := perRoot * math.Sqrt(levels[i]*(1-levels[i]))
+			around := []float64{levels[i] - step, levels[i] + step}
+			quantiles(around, a, b)
+			errors[n] = (around[1] - around[0]) / 2
 		case n.Unit() == figure.Share:
 			errors[n] = perRoot * math.Sqrt(value*(1-value))
 		case n.Unit() == figure.Count:

@@ -101,18 +101,31 @@ func (t *Tally) tailEvidence() (attempts [model.Grades]float64) {
 	return attempts
 }
 
-// quantileOf returns the histogram and the level that a latency figure is read from, or nil.
-func (t *Tally) quantileOf(n figure.Name) (*Histogram, float64) {
-	levels := [...]float64{0.5, 0.95, 0.99}
+// levels are those of each latency's three figures, which follow one another.
+var levels = [...]float64{0.5, 0.95, 0.99}
+
+// sourceOf returns the histograms that a latency figure is read from, and its place in levels.
+func (t *Tally) sourceOf(n figure.Name) (a, b *Histogram, level int) {
 	switch n {
 	case figure.LatencyP50, figure.LatencyP95, figure.LatencyP99:
-		return t.Latency(), levels[n-figure.LatencyP50]
+		return &t.AcceptedLatency, &t.FailedLatency, int(n - figure.LatencyP50)
 	case figure.AcceptedP50, figure.AcceptedP95, figure.AcceptedP99:
-		return &t.AcceptedLatency, levels[n-figure.AcceptedP50]
-	case figure.TTFTP50, figure.TTFTP95, figure.TTFTP99:
-		return &t.TTFT, levels[n-figure.TTFTP50]
+		return &t.AcceptedLatency, &nothing, int(n - figure.AcceptedP50)
 	}
-	return nil, 0
+	return &t.TTFT, &nothing, int(n - figure.TTFTP50)
+}
+
+// values returns every figure.
+func (t *Tally) values() (all [figure.Names]float64) {
+	for n := range figure.Names {
+		if n.Unit() != figure.Milliseconds {
+			all[n] = t.Value(n)
+		} else if a, b, level := t.sourceOf(n); level == 0 {
+			copy(all[n:], levels[:])
+			quantiles(all[n:][:len(levels)], a, b)
+		}
+	}
+	return all
 }
 
 // Value returns one of the standard figures, or NaN.
@@ -135,6 +148,8 @@ func (t *Tally) Value(n figure.Name) float64 {
 	case figure.FallbackRate:
 		return figure.Ratio(t.FellBack, t.Requests)
 	}
-	h, level := t.quantileOf(n)
-	return h.Quantile(level)
+	a, b, level := t.sourceOf(n)
+	at := [1]float64{levels[level]}
+	quantiles(at[:], a, b)
+	return at[0]
 }
