@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -41,12 +42,14 @@ func (a *answerCosts) count(c *call) {
 // settleMissingCosts lets a route's mean answer stand in for the few that have no cost. With more than a few, its cost is unknown.
 func (r *reader) settleMissingCosts() {
 	const few = 0.1
-	noPrice, noTokens := map[string]bool{}, map[string]bool{}
+	noPrice, noTokens, unbilled := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i, a := range r.answers {
 		usual, route := math.NaN(), &r.Routes[i]
 		switch {
 		case a.abandoned > 0 && a.costed == 0 && !route.Price.Known() && route.Price.Abandoned != routing.BillNone:
 			noPrice[route.Name] = true
+		case a.missing+a.costed == 0 && !route.Price.Known() && r.mayCall(route.Name):
+			unbilled[route.Name] = true
 		case a.missing == 0:
 		case a.missing <= few*a.costed:
 			usual = a.usd / a.costed
@@ -64,6 +67,27 @@ func (r *reader) settleMissingCosts() {
 	if len(noTokens) > 0 {
 		r.warn("cost is unknown on %s: there is a price, but the log lacks input_tokens or output_tokens", listOf(noTokens))
 	}
+	if len(unbilled) > 0 {
+		r.warn("no price or logged answer for %s, so a replay that gets an answer there has an unknown cost; give a price in the policy or with --prices", listOf(unbilled))
+	}
+}
+
+// mayCall reports whether a replay of the log's requests, under any of the policies, may call the route.
+func (r *reader) mayCall(route string) bool {
+	if r.opts.MeasureOnly {
+		return false
+	}
+	calls := func(s routing.Step) bool {
+		return slices.ContainsFunc(s.Members(), func(m routing.Member) bool { return m.Route == route })
+	}
+	for _, p := range append(slices.Clone(r.Candidates), r.Current) {
+		for _, g := range r.groups {
+			if w := workloadOf(p, g); w != nil && slices.ContainsFunc(w.Chain, calls) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Abandoned reports whether the provider may have run, and billed, an attempt whose answer nobody read.

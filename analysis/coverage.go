@@ -80,6 +80,10 @@ func (r *reader) settleCoverage(ctx context.Context) error {
 	if c.Advice == "" {
 		c.Advice = "log one row for each attempt"
 	}
-	r.warn("%s", c)
+	// Any export cuts through a few requests at its edges, which is not worth a warning.
+	const few = 0.001
+	if c.Recovered > 0 || float64(c.Opaque) > few*float64(c.Logged) {
+		r.warn("%s", c)
+	}
 	return nil
 }

@@ -122,7 +122,8 @@ func inferBackoff(w *routing.Workload, failures []move) {
 	}
 	const loose, enough = 0.05, 10
 	shortest, longest := ends(waits[0])
-	fullJitter := shortest < 0.15*longest || len(waits[0]) < enough && slices.Min(waits[0]) < slices.Max(waits[0])/2
+	fixed := func(ms []float64) float64 { return max(quantile(ms, 0.5)-(longest-shortest)/2, 0) }
+	fullJitter := min(shortest, fixed(waits[0])) < 0.15*longest || len(waits[0]) < enough && slices.Min(waits[0]) < slices.Max(waits[0])/2
 	ceiling := func(ms []float64) float64 {
 		if fullJitter {
 			// The largest of n uniform draws is n/(n+1) of the way up; the very largest may be a pause.
@@ -132,7 +133,7 @@ func inferBackoff(w *routing.Workload, failures []move) {
 			}
 			return quantile(ms, 0.98) / 0.98
 		}
-		return max(quantile(ms, 0.5)-(longest-shortest)/2, 0)
+		return fixed(ms)
 	}
 	base := ceiling(waits[0])
 	rule.Base = new(rounded(base, loose))

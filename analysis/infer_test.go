@@ -120,3 +120,24 @@ func TestWholeSecondsRaiseNoAlarm(t *testing.T) {
 	}
 	testkit.Near(t, "backoff", float64(*in.Current.Workloads[0].Retry.Base), float64(*w.Logged.Workloads[0].Retry.Base), 0.25)
 }
+
+func TestAFewJitteredWaitsGiveTheBackoff(t *testing.T) {
+	log := []byte("operation_id,workload,started_at,latency_ms,route,outcome\n")
+	for i, wait := range []float64{990, 424, 460, 276, 436, 192, 798, 328, 257, 933, 423, 936} {
+		log = fmt.Appendf(log, "%d,chat,%d,100,main,overload\n%[1]d,chat,%.3[3]f,900,main,accepted\n", i, 1772323200+i, float64(1772323200+i)+0.1+wait/1000)
+	}
+	rule := read(t, storeOf(t, string(log)), Options{}).Current.Workloads[0].Retry
+	if expect(t, "base", rule.Base.Seconds(), 1, 0.15); rule.Spread != nil || rule.Extra != 0 {
+		t.Errorf("not full jitter: %+v", rule)
+	}
+}
+
+func TestARequestCutByTheExportRaisesNoAlarm(t *testing.T) {
+	log := []byte("operation_id,attempt,workload,started_at,latency_ms,route,outcome\ncut,2,chat,1772323200,900,main,accepted\n")
+	for i := range 2000 {
+		log = fmt.Appendf(log, "%d,1,chat,%d,900,main,accepted\n", i, 1772323200+i)
+	}
+	if in := read(t, storeOf(t, string(log)), Options{}); in.Coverage.Opaque != 1 || mentions(in.Warnings, "may hide") {
+		t.Errorf("got %+v and %q", in.Coverage, in.Warnings)
+	}
+}

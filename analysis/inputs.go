@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/model"
@@ -275,8 +276,13 @@ func (r *reader) keeps(q *request) bool {
 }
 
 func (r *reader) noRequests() error {
-	if r.opts.Since.IsZero() && r.opts.Until.IsZero() {
-		return fmt.Errorf("%w in the log", ErrNoRequests)
+	switch named, timed := len(r.opts.Workloads) > 0, !r.opts.Since.IsZero() || !r.opts.Until.IsZero(); {
+	case named && timed:
+		return fmt.Errorf("%w pass --workload, --since and --until; leave them out to see what the log covers", ErrNoRequests)
+	case named:
+		return fmt.Errorf("%w of workload %q; leave out --workload to see which the log has", ErrNoRequests, strings.Join(r.opts.Workloads, ","))
+	case timed:
+		return fmt.Errorf("%w arrived between --since and --until; leave them out to see what the log covers", ErrNoRequests)
 	}
-	return fmt.Errorf("%w arrived between --since and --until; leave them out to see what the log covers", ErrNoRequests)
+	return fmt.Errorf("%w in the log", ErrNoRequests)
 }

@@ -123,3 +123,14 @@ func TestBenchmarksInformARouteAndAreNotTraffic(t *testing.T) {
 		t.Errorf("%+v from %d requests", got, len(in.Trace.Requests))
 	}
 }
+
+func TestAFallbackWithoutPriceOrAnswerIsNamed(t *testing.T) {
+	store := storeOf(t, billedLog(atTwoAndEight))
+	policy := policyOf(`version: 1
+routes: {main: {provider: acme, model: fast}, spare: {provider: acme, model: slow}, unused: {provider: acme, model: old}}
+workloads: {chat: {chain: [{route: main}, {route: spare}]}}`)
+	expectWarning(t, read(t, store, Options{Candidates: []*routing.Policy{policy}}).Warnings, `no price or logged answer for "spare", so`)
+	if warnings := read(t, store, Options{Current: policy, MeasureOnly: true}).Warnings; len(warnings) > 0 {
+		t.Errorf("what was measured does not need that price: %q", warnings)
+	}
+}
