@@ -43,6 +43,8 @@ list to stderr, unless --out names a file.
 				return err
 			case cmd.Flags().Changed("log"):
 				return f.exportLog(cmd, args)
+			case f.to == "":
+				return errors.New("say what to write: --to GATEWAY for a policy, --log PATH for logs, or --schema")
 			}
 			return f.exportPolicy(cmd, args)
 		},
@@ -57,7 +59,6 @@ list to stderr, unless --out names a file.
 	f.inputs.files.register(cmd)
 	f.out.register(cmd)
 	completeWith(cmd, "to", targets...)
-	cmd.MarkFlagsOneRequired("to", "log", "schema")
 	for _, flag := range []string{"to", "policy", "out"} {
 		cmd.MarkFlagsMutuallyExclusive(flag, "log", "schema")
 	}

@@ -32,6 +32,9 @@ type Trial struct {
 	Rejected Contrast `json:"validation_failure_rate"`
 	Quality  Contrast `json:"quality_score"`
 
+	// Relative holds each standard figure's [Contrast.Relative].
+	Relative figure.Set `json:"-"`
+
 	// Prediction is set by [Result.Predict].
 	Prediction *Prediction `json:"predicted,omitempty"`
 }
@@ -115,6 +118,7 @@ func (t *trial) judge(ctx context.Context, w *Workload, j judge) error {
 	contrasts[figure.CostPerAccepted].widen(doubt / w.Requests)
 	for n := range figure.Names {
 		*w.Baseline.At(n), *w.At(n), *w.Difference.At(n) = contrasts[n].Baseline, contrasts[n].Candidate, contrasts[n].Difference
+		*w.Canary.Relative.At(n) = contrasts[n].Relative()
 	}
 	w.BaselineLatency, w.CandidateLatency = t.arms[0].sorted(acceptedLatency).curve(), t.arms[1].sorted(acceptedLatency).curve()
 	j.standard(w, func(n figure.Name) Contrast { return contrasts[n] })

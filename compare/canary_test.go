@@ -283,3 +283,19 @@ func TestACanaryBesideItsPrediction(t *testing.T) {
 		}
 	}
 }
+
+func TestAPercentageAllowsForAnUncertainBaseline(t *testing.T) {
+	// The candidate is exactly 10, and the baseline 20 give or take so much.
+	relative := func(half float64) figure.Figure {
+		return Contrast{
+			Unit: figure.USD, Baseline: figure.Exact(20), Candidate: figure.Exact(10), Difference: figure.Exact(-10),
+			reach: func(k, _ float64) (float64, float64) { return k * half, k * half },
+		}.Relative().Times(1.0 / 20)
+	}
+	if got := relative(5); math.Abs(got.Low-(10.0/25-1))+math.Abs(got.High-(10.0/15-1)) > 1e-4 {
+		t.Errorf("got %v", got)
+	}
+	if got := relative(25); !math.IsInf(got.High, 1) {
+		t.Errorf("a baseline that may be zero gives %v", got)
+	}
+}

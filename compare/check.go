@@ -43,6 +43,36 @@ func (c *Contrast) widen(half float64) {
 	c.Difference.Low, c.Difference.High = c.Difference.Value-below, c.Difference.Value+above
 }
 
+// Relative returns the difference with the bounds that suit showing it as a percentage of the baseline.
+// The baseline is uncertain too, so they come from the ratios that the data do not rule out (Fieller's method).
+func (c Contrast) Relative() figure.Figure {
+	base, d := c.Baseline.Value, c.Difference
+	if c.Unit == figure.Share || !(base > 0 && c.Candidate.Value > 0) || c.reach == nil {
+		return d
+	}
+	const farthest, halvings = 1e4, 24
+	ratio := c.Candidate.Value / base
+	bound := func(outside, beyond float64) float64 {
+		ruledOut := func(k float64) bool {
+			below, above := c.reach(k, tail)
+			gap := c.Candidate.Value - k*base
+			return gap > below || -gap > above
+		}
+		if !ruledOut(outside) {
+			return beyond
+		}
+		for inside, i := ratio, 0; i < halvings; i++ {
+			if k := math.Sqrt(inside * outside); ruledOut(k) {
+				outside = k
+			} else {
+				inside = k
+			}
+		}
+		return (outside - 1) * base
+	}
+	return figure.Figure{Value: d.Value, Low: bound(ratio/farthest, -base), High: bound(ratio*farthest, math.Inf(1))}
+}
+
 // Check is a figure held against its limit.
 type Check struct {
 	Contrast

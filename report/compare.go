@@ -52,6 +52,9 @@ func Compare(r *compare.Result, window Window, policyHash, conditions string) *D
 func pairOf(r *compare.Result, w *compare.Workload) *Pair {
 	const longest = 12
 	p := &Pair{BeforeName: "baseline", AfterName: "candidate", Before: w.Baseline, After: w.Set, Difference: w.Difference}
+	if w.Canary != nil {
+		p.Difference = w.Canary.Relative
+	}
 	switch {
 	case r.Baseline == "":
 		p.BeforeName = "measured"
@@ -87,7 +90,7 @@ func checksSection(s *Section, r *compare.Result, name string) {
 	}
 }
 
-func changeOf(c compare.Contrast) Cell { return Change(c.Baseline.Value, c.Difference, c.Unit) }
+func changeOf(c compare.Contrast) Cell { return Change(c.Baseline.Value, c.Relative(), c.Unit) }
 
 // hiddenBill points out a rise in cost that the gateway's own log would mostly miss.
 func hiddenBill(w *compare.Workload) Paragraph {

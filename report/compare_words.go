@@ -100,9 +100,9 @@ func trafficNeeded(r *compare.Result, name string) string {
 	if len(r.Workloads) > 1 {
 		more += " of " + name
 	}
-	const hopeless = 100 // times the traffic so far
+	const hopeless, many = 100, 10_000 // times the traffic so far, and requests
 	switch growth := growthOf(w); {
-	case growth > hopeless:
+	case growth > hopeless && w.MoreRequests > many:
 		return fmt.Sprintf("Settling it would take about %s %s, so set a limit with more room.", Count(w.MoreRequests), more)
 	case !w.MoreRequests.Known():
 		return ""

@@ -80,7 +80,10 @@ func explainWorkload(s *Section, w explain.Workload) {
 		{Label: "worst time", Value: bound(worst.TimeMS)}, {Label: "most attempts", Value: Count(worst.Attempts)},
 		{Label: "worst cost", Value: USD(worst.CostUSD)},
 	})
-	t := s.Table("", "if every call ends in", "calls made", "moves on at", "fails at", "breaker")
+	t := s.Table("", "if every call ends in", "calls made", "moves on at", "fails at")
+	if len(w.Breakers) > 0 {
+		t.Columns = append(t.Columns, "breaker")
+	}
 	chart := &Bars{Title: "Time until a request fails", Unit: figure.Milliseconds, Parts: []string{"on the first step", "after it"}}
 	for _, f := range w.Failures {
 		class, movesOn, fails, counted := f.Class.String(), Cell{}, Ms(f.FailsAfterMS), Cell{}
@@ -94,7 +97,7 @@ func explainWorkload(s *Section, w explain.Workload) {
 		if f.Breaker {
 			counted = Text("counts")
 		}
-		t.Row(Text(class), Text(callWords(f.Calls)), movesOn, fails, counted)
+		t.Row([]Cell{Text(class), Text(callWords(f.Calls)), movesOn, fails, counted}[:len(t.Columns)]...)
 		if f.FailsAfterMS > 0 {
 			chart.Bars = append(chart.Bars, Bar{class, []float64{float64(onFirst), float64(f.FailsAfterMS - onFirst)}})
 		}

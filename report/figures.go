@@ -124,6 +124,8 @@ func changeRange(pairs []*Pair) string {
 		switch falls, rises := size(least) < 0, size(most) > 0; {
 		case !figure.Number(size(least) + size(most)).Known():
 			continue
+		case !falls && !rises && slices.ContainsFunc(pairs, func(p *Pair) bool { return p.unsettled(n) }):
+			move = "may move either way"
 		case falls && rises:
 			move = "moves by " + down + " to " + up
 		case falls:
@@ -134,6 +136,16 @@ func changeRange(pairs []*Pair) string {
 		parts = append(parts, n.String()+" "+move)
 	}
 	return cmp.Or(strings.Join(parts, ", "), "the changes are unknown")
+}
+
+// unsettled reports whether a change that may be none may also be large, so that "no change" would mislead.
+func (p *Pair) unsettled(n figure.Name) bool {
+	const largeShare, largeRatio = 0.002, 0.1
+	d, large := p.Difference.At(n), largeShare
+	if n.Unit() != figure.Share {
+		large = largeRatio * p.Before.At(n).Value
+	}
+	return d.Holds(0) && max(d.High, -d.Low) > large
 }
 
 // Change is the cell for one figure's change, coloured by whether it is for the better.

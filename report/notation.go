@@ -70,7 +70,8 @@ func decimalsFor(x float64, significant int) int {
 	if x == 0 {
 		return 0
 	}
-	return min(max(significant-1-int(math.Floor(math.Log10(math.Abs(x)))), 0), 9)
+	shown := figure.Significant(math.Abs(x), significant) // rounding may carry: 0.00999 shows as 0.010
+	return min(max(significant-1-int(math.Floor(math.Log10(shown)+1e-9)), 0), 9)
 }
 
 func (n notation) format(x float64) string {
@@ -89,6 +90,8 @@ func (n notation) interval(f figure.Figure) string {
 	below, above := f.Value-f.Low, f.High-f.Value
 	wider := max(below, above)
 	switch {
+	case math.IsInf(above, 1) && figure.Number(below).Known():
+		return "[" + n.bare(f.Low) + ", ∞]"
 	case !figure.Number(wider).Known() || n.bare(wider) == n.bare(0):
 		return ""
 	case min(below, above) >= wider*0.6 || n.bare(wider/3) == n.bare(0):

@@ -51,8 +51,11 @@ func (p *Pair) Summary() string {
 	var parts []string
 	for _, n := range decidingFigures(&p.After) {
 		part := fmt.Sprintf("%s %s", n, Of(&p.After, n))
-		if change := p.Change(n).String(); change != noise && p.Difference.At(n).Known() {
-			part += " (" + change + ")"
+		switch change := p.Change(n); {
+		case p.unsettled(n):
+			part += " (" + change.Spelled().WithInterval() + ")"
+		case change.String() != noise && p.Difference.At(n).Known():
+			part += " (" + change.String() + ")"
 		}
 		parts = append(parts, part)
 	}

@@ -45,7 +45,7 @@ func spendHeadline(r *spend.Result) string {
 				routes = append(routes, line.Name)
 			}
 		}
-		return fmt.Sprintf("Spend is unknown, because the cost of calls to %s is. Log their cost, or their tokens with a price in the policy or --prices.",
+		return fmt.Sprintf("Spend is unknown, because calls to %s have no known cost. Log their cost, or their tokens with a price in the policy or --prices.",
 			strings.Join(firstOf(routes, mostSpendLines), ", "))
 	}
 	verb := "was"
@@ -95,8 +95,14 @@ func monthSection(s *Section, r *spend.Result) {
 	row("from the log", &m.Quantiles, Line)
 	row("assuming published outage rates", m.Assumed, BaseLine)
 	if m.P50.Known() {
-		s.Add(Note(fmt.Sprintf("Resampled from %s and %s; incidents change a month by %s on average. Traffic and prices are taken to stay as they are.",
-			Plural(m.WholeDays, "whole day"), Plural(m.Incidents, "incident"), signedUSD(float64(m.IncidentsUSD)))))
+		basis := "part of a day"
+		if m.WholeDays > 0 {
+			basis = Plural(m.WholeDays, "whole day")
+		}
+		if m.Incidents > 0 {
+			basis += fmt.Sprintf(" and %s; incidents change a month by %s on average", Plural(m.Incidents, "incident"), signedUSD(float64(m.IncidentsUSD)))
+		}
+		s.Add(Note("Resampled from " + basis + ". Traffic and prices are taken to stay as they are."))
 	}
 	for _, caveat := range m.Caveats {
 		s.Add(Caveat(caveat))
@@ -177,7 +183,7 @@ func outageSection(s *Section, r *spend.Result) {
 		t.Row(Text(o.Route), Figure(o.ExtraUSD, figure.USD), Count(o.FellBack), Count(o.Failed.Value))
 	}
 	hour := &r.Outages[0]
-	s.Add(Note(fmt.Sprintf("Replayed in the busiest healthy hour, from %s UTC, whose %s usually cost %s. Failed calls are free, so spend falls where nothing takes over.",
+	s.Add(Note(fmt.Sprintf("Replayed in the busiest healthy hour, from %s UTC, whose %s usually cost %s. Failed calls are free, so spend falls where nothing, or a cheaper route, takes over.",
 		Time(hour.From), Plural(hour.Requests, "request"), USD(hour.UsualUSD))))
 	if hour.ReplayedMinutes < 60 {
 		s.Add(Caveat(fmt.Sprintf("The log has only %s of traffic, scaled up here to an hour.", Ms(hour.ReplayedMinutes*60_000))))

@@ -151,3 +151,14 @@ func TestChangeRange(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAChangeThatMayBeLargeIsNotCalledNone(t *testing.T) {
+	p := &Pair{Before: figure.NewSet(func(figure.Name) figure.Figure { return figure.Exact(0.99) })}
+	p.After, p.Difference.AcceptedRate = p.Before, figure.Figure{Value: -0.012, Low: -0.025, High: 0.001}
+	if got := p.Summary(); !strings.HasSuffix(got, "(-1.2 pt ±1.3).") {
+		t.Errorf("got %q", got)
+	}
+	if got := changeRange([]*Pair{p}); !strings.HasSuffix(got, "holds, accepted rate may move either way") {
+		t.Errorf("got %q", got)
+	}
+}

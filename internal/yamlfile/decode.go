@@ -251,7 +251,7 @@ func ParseBool(text string) (value bool, err error) {
 func ParseDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
 	if err != nil {
-		return 0, fmt.Errorf("%q is not a duration; write a number with a decimal point and a unit, such as 300ms, 4.5s, 2m or 1h", text)
+		return 0, fmt.Errorf("%q is not a duration; write a number and a unit, such as 300ms, 4.5s, 2m or 1h", text)
 	}
 	return d, nil
 }
