@@ -127,7 +127,7 @@ func TestAFewJitteredWaitsGiveTheBackoff(t *testing.T) {
 		log = fmt.Appendf(log, "%d,chat,%d,100,main,overload\n%[1]d,chat,%.3[3]f,900,main,accepted\n", i, 1772323200+i, float64(1772323200+i)+0.1+wait/1000)
 	}
 	rule := read(t, storeOf(t, string(log)), Options{}).Current.Workloads[0].Retry
-	if expect(t, "base", rule.Base.Seconds(), 1, 0.15); rule.Spread != nil || rule.Extra != 0 {
+	if testkit.Near(t, "base", rule.Base.Seconds(), 1, 0.15); rule.Spread != nil || rule.Extra != 0 {
 		t.Errorf("not full jitter: %+v", rule)
 	}
 }
