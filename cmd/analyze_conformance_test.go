@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -125,8 +124,4 @@ func TestConformanceAnalyzeLLMPerf(t *testing.T) {
 			}
 		})
 	}
-}
-
-func corpusFile(path ...string) string {
-	return filepath.Join(os.Getenv("CORPUS"), filepath.Join(path...))
 }

@@ -6,14 +6,16 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 func TestConformanceEverySampleIsAnalyzed(t *testing.T) {
-	paths, err := filepath.Glob(corpusFile("real", "samples", "*", "*.json*"))
+	paths, err := filepath.Glob(testkit.Corpus(t, "real", "samples", "*", "*.json*"))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("found no samples: %v", err)
 	}
-	for _, path := range append(paths, corpusFile("real", "samples")) {
+	for _, path := range append(paths, testkit.Corpus(t, "real", "samples")) {
 		if strings.Contains(path, "ground_truth") { // tables of their own, which get a starter mapping
 			continue
 		}

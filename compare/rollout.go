@@ -18,8 +18,8 @@ import (
 	"github.com/hindcast/hindcast/sim"
 )
 
-// MaxStages is the most shares that one rollout takes.
-const MaxStages = 20
+// maxStages is the most shares that one rollout takes.
+const maxStages = 20
 
 // Ramp is what happens as the candidate takes over.
 type Ramp struct {
@@ -78,8 +78,8 @@ func ParseShares(text string) ([]float64, error) {
 		shares = append(shares, percent/100)
 	}
 	slices.Sort(shares)
-	if shares = slices.Compact(shares); len(shares) > MaxStages {
-		return nil, fmt.Errorf("%d shares; give at most %d", len(shares), MaxStages)
+	if shares = slices.Compact(shares); len(shares) > maxStages {
+		return nil, fmt.Errorf("%d shares; give at most %d", len(shares), maxStages)
 	}
 	return shares, nil
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 func TestArrowStreamWithTheTypesThatDataFramesWrite(t *testing.T) {
@@ -26,13 +28,13 @@ func TestArrowStreamWithTheTypesThatDataFramesWrite(t *testing.T) {
 		{"operation_id": "a", "started_at": "2026-03-24T15:04:05.25Z", "latency_ms": 1250.5, "route": "main", "status_code": 503},
 		{"operation_id": "a", "started_at": "2026-03-24T15:04:07Z", "latency_ms": 300, "route": "backup", "status_code": 200, "input_tokens": 1200, "cost_usd": "0.0025"},
 		{"operation_id": "b", "started_at": "2026-03-24T15:05:00Z", "latency_ms": 80.25, "route": "main", "status_code": 200, "input_tokens": 7, "cost_usd": "0"}]`))
-	check(t, err)
+	testkit.Check(t, err)
 	var stream bytes.Buffer
 	w := ipc.NewWriter(&stream, ipc.WithSchema(schema), ipc.WithLZ4())
 	for _, span := range [][2]int64{{0, 1}, {1, 1}, {1, 3}} {
-		check(t, w.Write(batch.NewSlice(span[0], span[1])))
+		testkit.Check(t, w.Write(batch.NewSlice(span[0], span[1])))
 	}
-	check(t, w.Close())
+	testkit.Check(t, w.Close())
 
 	s, _ := loaded(t, Options{Stdin: bytes.NewReader(stream.Bytes())}, "-")
 	wantRows(t, s, cleanQuery, cleanRows)

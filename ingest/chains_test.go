@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 func TestSplitTraces(t *testing.T) {
@@ -25,7 +27,7 @@ func TestSplitTraces(t *testing.T) {
 			var start, end float64
 			var how string
 			_, err := fmt.Sscan(text, &r.trace, &r.route, &start, &end, &how)
-			check(t, err)
+			testkit.Check(t, err)
 			r.start, r.end, r.accepted, r.cooldown = int64(start*1e6), int64(end*1e6), how == "ok", how == "cooldown"
 			rows = append(rows, r)
 		}

@@ -3,7 +3,6 @@
 package ingest
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -12,23 +11,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
-
-func corpus(t *testing.T, path ...string) string {
-	t.Helper()
-	root := os.Getenv("CORPUS")
-	if root == "" {
-		t.Fatal("set CORPUS to the folder of logs with known truth")
-	}
-	return filepath.Join(append([]string{root, "real"}, path...)...)
-}
-
-func readJSON(t *testing.T, path string, into any) {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	check(t, err)
-	check(t, json.Unmarshal(data, into))
-}
 
 var personal = regexp.MustCompile(`\w@\w+\.\w|\b\d+\.\d+\.\d+\.\d+\b|\bsk-|Bearer|Traceback|redacted`)
 
@@ -40,7 +25,7 @@ func wantNothingPrivate(t *testing.T, s *Store, path string) {
 		t.Errorf("%s: the store holds %q", path, found)
 	}
 	data, err := os.ReadFile(path)
-	check(t, err)
+	testkit.Check(t, err)
 	stored = rows(t, s, "SELECT * EXCLUDE (rule) FROM log")
 	for _, words := range regexp.MustCompile(`[A-Za-z]{2,} [A-Za-z]{2,}`).FindAllString(string(data), -1) {
 		if strings.Contains(stored, words) {
@@ -57,8 +42,8 @@ func TestConformanceLiteLLMRuns(t *testing.T) {
 			Cost               float64 `json:"logged_cost_usd"`
 			Accepted           float64 `json:"accepted_rate"`
 		}
-		readJSON(t, corpus(t, "litellm", run, "truth.json"), &truth)
-		path := corpus(t, "litellm", run, "payloads.jsonl.gz")
+		testkit.ReadJSON(t, testkit.Corpus(t, "real", "litellm", run, "truth.json"), &truth)
+		path := testkit.Corpus(t, "real", "litellm", run, "payloads.jsonl.gz")
 		s, summary := loaded(t, Options{}, path)
 		wantRows(t, s, `SELECT count(DISTINCT request_key), count(*) FILTER (event = 'attempt'), count(*) FILTER (outcome = 'accepted'),
 			printf('%.8f', sum(cost_usd)), count(DISTINCT workload) FROM log`,
@@ -71,7 +56,7 @@ func TestConformanceLiteLLMRuns(t *testing.T) {
 }
 
 func TestConformanceLLMPerfQuantiles(t *testing.T) {
-	s, _ := loaded(t, Options{}, corpus(t, "llmperf", "individual"))
+	s, _ := loaded(t, Options{}, testkit.Corpus(t, "real", "llmperf", "individual"))
 	runs := strings.Split(rows(t, s, "SELECT route, quantile_cont(latency_ms, 0.5), quantile_cont(latency_ms, 0.95), quantile_cont(latency_ms, 0.99) "+
 		"FROM attempts WHERE outcome = 'accepted' GROUP BY route"), "\n")
 	if len(runs) != 19 {
@@ -80,10 +65,10 @@ func TestConformanceLLMPerfQuantiles(t *testing.T) {
 	for _, run := range runs {
 		values := strings.Fields(run)
 		var published map[string]any
-		readJSON(t, corpus(t, "llmperf", "summary", values[0]+".json"), &published)
+		testkit.ReadJSON(t, testkit.Corpus(t, "real", "llmperf", "summary", values[0]+".json"), &published)
 		for i, p := range []string{"p50", "p95", "p99"} {
 			got, err := strconv.ParseFloat(values[i+1], 64)
-			check(t, err)
+			testkit.Check(t, err)
 			if want := published["results_end_to_end_latency_s_quantiles_"+p].(float64) * 1e3; math.Abs(got-want) > 1e-6 {
 				t.Errorf("%s: %s is %v ms, want %v", values[0], p, got, want)
 			}
@@ -111,7 +96,7 @@ func TestConformanceSamples(t *testing.T) {
 		"ground_truth_client_requests.jsonl":    "started_at: start",
 		"ground_truth_upstream_attempts.jsonl":  "started_at: start",
 	}
-	paths, err := filepath.Glob(corpus(t, "samples", "*", "*.json*"))
+	paths, err := filepath.Glob(testkit.Corpus(t, "real", "samples", "*", "*.json*"))
 	if err != nil || len(paths) != len(want) {
 		t.Fatalf("%d samples, want %d: %v", len(paths), len(want), err)
 	}
@@ -130,12 +115,12 @@ func TestConformanceSamples(t *testing.T) {
 		}
 		wantNothingPrivate(t, s, path)
 	}
-	s, _ := loaded(t, Options{}, corpus(t, "samples", "litellm"))
+	s, _ := loaded(t, Options{}, testkit.Corpus(t, "real", "samples", "litellm"))
 	wantRows(t, s, "SELECT count(DISTINCT request_key), count(*) FROM log", "14 19")
 }
 
 func TestConformanceMappedProbes(t *testing.T) {
-	path := corpus(t, "ais3", "raw-2026-07-26.jsonl")
+	path := testkit.Corpus(t, "real", "ais3", "raw-2026-07-26.jsonl")
 	s, summary := loaded(t, Options{Map: saveTemp(t, "mapping.yaml",
 		"columns: {started_at: t, latency_ms: ms, ttft_ms: ttft, workload: c, route: c, status_code: code, upstream_attempts: a}")}, path)
 	wantRows(t, s, "SELECT workload, count(*), count(*) FILTER (outcome = 'rate_limit'), sum(upstream_attempts), sum(latency_ms)::BIGINT FROM attempts GROUP BY 1 ORDER BY 1",

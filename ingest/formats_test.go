@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 // callsQuery numbers the requests in order of arrival.
@@ -116,7 +118,7 @@ e,TEXT,and more,columns,than,the,header,has,names,for
 	db := filepath.Join(t.TempDir(), "store.duckdb")
 	loadInto(t, db, Options{Labels: []string{"user"}}, log)
 	file, err := os.ReadFile(db)
-	check(t, err)
+	testkit.Check(t, err)
 	if strings.Contains(string(file), "SECRET") {
 		t.Error("a secret is in the store's file")
 	}
@@ -129,10 +131,10 @@ e,TEXT,and more,columns,than,the,header,has,names,for
 func TestARequestMaySpanFilesAndLoads(t *testing.T) {
 	t.Parallel()
 	data, err := os.ReadFile("testdata/litellm-proxy.jsonl")
-	check(t, err)
+	testkit.Check(t, err)
 	dirs := []string{t.TempDir(), t.TempDir()}
 	for i, line := range strings.Split(strings.TrimSpace(string(data)), "\n") {
-		save(t, dirs[i%2], fmt.Sprintf("2026-03-24/time-%d.json", i), line)
+		testkit.Save(t, dirs[i%2], fmt.Sprintf("2026-03-24/time-%d.json", i), line)
 	}
 	whole, _ := loaded(t, Options{}, "testdata/litellm-proxy.jsonl")
 	pieces, _ := loaded(t, Options{}, dirs[1])

@@ -1,42 +1,28 @@
 package ingest
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
-// save writes a file in dir, and returns its path.
-func save(t testing.TB, dir, name, content string) string {
-	t.Helper()
-	path := filepath.Join(dir, name)
-	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
-func saveTemp(t testing.TB, name, content string) string { return save(t, t.TempDir(), name, content) }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+func saveTemp(t testing.TB, name, content string) string {
+	return testkit.Save(t, t.TempDir(), name, content)
 }
 
 func tempStore(t testing.TB) *Store {
 	t.Helper()
 	s, err := OpenTemp(t.Context())
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, s.Close()) })
 	return s
 }
 
 func mustLoad(t testing.TB, s *Store, opts Options, paths ...string) Summary {
 	t.Helper()
 	summary, err := s.Load(t.Context(), paths, opts)
-	check(t, err)
+	testkit.Check(t, err)
 	return summary
 }
 
@@ -51,8 +37,8 @@ func loaded(t testing.TB, opts Options, paths ...string) (*Store, Summary) {
 func loadInto(t testing.TB, db string, opts Options, paths ...string) Summary {
 	t.Helper()
 	s, err := Open(t.Context(), db)
-	check(t, err)
-	defer func() { check(t, s.Close()) }()
+	testkit.Check(t, err)
+	defer func() { testkit.Check(t, s.Close()) }()
 	return mustLoad(t, s, opts, paths...)
 }
 
@@ -62,7 +48,7 @@ func rows(t testing.TB, s *Store, query string) string {
 	var lines []string
 	var line string
 	query = "SELECT concat_ws(' ', *COLUMNS(*)) FROM (SELECT coalesce(COLUMNS(*)::VARCHAR, '-') FROM (" + query + "))"
-	check(t, eachRow(t.Context(), s.db, query, []any{&line}, func() { lines = append(lines, line) }))
+	testkit.Check(t, eachRow(t.Context(), s.db, query, []any{&line}, func() { lines = append(lines, line) }))
 	return strings.Join(lines, "\n")
 }
 
@@ -85,8 +71,8 @@ func wantRows(t testing.TB, s *Store, query, want string) {
 func wantStored(t testing.TB, db, query, want string) {
 	t.Helper()
 	s, err := OpenReadOnly(t.Context(), db)
-	check(t, err)
-	defer func() { check(t, s.Close()) }()
+	testkit.Check(t, err)
+	defer func() { testkit.Check(t, s.Close()) }()
 	wantRows(t, s, query, want)
 }
 

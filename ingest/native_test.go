@@ -12,6 +12,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 const cleanCSV = `operation_id,started_at,latency_ms,route,status_code,input_tokens,cost_usd
@@ -38,8 +40,8 @@ func gzipped(t testing.TB, text string) string {
 	var b bytes.Buffer
 	w := gzip.NewWriter(&b)
 	_, err := w.Write([]byte(text))
-	check(t, err)
-	check(t, w.Close())
+	testkit.Check(t, err)
+	testkit.Check(t, w.Close())
 	return b.String()
 }
 
@@ -47,9 +49,9 @@ func TestFilesAsPeopleSaveThemGiveTheSameRows(t *testing.T) {
 	t.Parallel()
 	edit := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(cleanCSV) }
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(edit(",", "\t"))
-	check(t, err)
+	testkit.Check(t, err)
 	packer, err := zstd.NewWriter(nil)
-	check(t, err)
+	testkit.Check(t, err)
 	lines := strings.Join(cleanObjects, "\n")
 	for name, content := range map[string]string{
 		"gzip under any name":   gzipped(t, cleanCSV),
@@ -121,8 +123,8 @@ func TestOneDateSettlesTheOrderOfTheOthers(t *testing.T) {
 func TestBadRowsAreSetAsideWithTheirLines(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	save(t, dir, "a.csv", "Title\n"+cleanCSV+"\n\"two\nlines\",2026-03-24T15:06:00Z,5,main,200,,\nc,2026-03-24T15:06:00Z,slow,main,200,,\nd,2026-03-2")
-	save(t, dir, "b.jsonl", "[info] starting\n"+strings.ReplaceAll(strings.Join(cleanObjects, "\n\n"), `n_id": "`, `n_id": "j`)+"\n"+`{"started_at": 1774364645}`)
+	testkit.Save(t, dir, "a.csv", "Title\n"+cleanCSV+"\n\"two\nlines\",2026-03-24T15:06:00Z,5,main,200,,\nc,2026-03-24T15:06:00Z,slow,main,200,,\nd,2026-03-2")
+	testkit.Save(t, dir, "b.jsonl", "[info] starting\n"+strings.ReplaceAll(strings.Join(cleanObjects, "\n\n"), `n_id": "`, `n_id": "j`)+"\n"+`{"started_at": 1774364645}`)
 	s, summary := loaded(t, Options{}, dir)
 	wantRows(t, s, "SELECT parse_filename(file), line, cause FROM rejects ORDER BY ALL", `
 		a.csv   9  latency_ms "slow" is not a number from 0 to 1000000000
@@ -186,11 +188,11 @@ func TestAKeyThatFirstAppearsLateIsRead(t *testing.T) {
 func TestFoldersAndGlobs(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	save(t, dir, "day/1/a.json", cleanObjects[0])
-	save(t, dir, "day/b.json", cleanObjects[1])
-	save(t, dir, "c.json", cleanObjects[2])
-	save(t, dir, "_temporary/d.csv", "started_at,latency_ms\n1774364645,1\n")
-	save(t, dir, "notes.csv", "name,note\nx,y\n")
+	testkit.Save(t, dir, "day/1/a.json", cleanObjects[0])
+	testkit.Save(t, dir, "day/b.json", cleanObjects[1])
+	testkit.Save(t, dir, "c.json", cleanObjects[2])
+	testkit.Save(t, dir, "_temporary/d.csv", "started_at,latency_ms\n1774364645,1\n")
+	testkit.Save(t, dir, "notes.csv", "name,note\nx,y\n")
 	s, summary := loaded(t, Options{}, dir)
 	wantRows(t, s, cleanQuery, cleanRows)
 	wantWarning(t, summary, "notes.csv: not a log in a known format")
@@ -203,13 +205,13 @@ func TestFoldersAndGlobs(t *testing.T) {
 func TestExportsLoadAgainUnchanged(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	input := save(t, dir, "log.csv", cleanCSV)
+	input := testkit.Save(t, dir, "log.csv", cleanCSV)
 	s, _ := loaded(t, Options{}, input, "testdata/litellm-proxy.jsonl")
 	const query = "SELECT * EXCLUDE (source_id, trace_id, call_id) FROM log ORDER BY ALL"
 	for _, ending := range []string{".parquet", ".arrow", ".csv", ".jsonl"} {
 		path := filepath.Join(dir, "out"+ending)
 		_, err := s.Export(t.Context(), path)
-		check(t, err)
+		testkit.Check(t, err)
 		again, _ := loaded(t, Options{}, path)
 		wantRows(t, again, query, rows(t, s, query))
 	}
@@ -229,9 +231,9 @@ func TestPartitionsOutsideTheFiltersAreNotOpened(t *testing.T) {
 	_, err := tempStore(t).db.Exec(`COPY (
 		SELECT TIMESTAMPTZ '2026-03-01 00:00:00Z' + INTERVAL (h) HOUR AS started_at, started_at::DATE AS date, 5 AS latency_ms, 200 AS status_code, workload
 		FROM range(240) hours(h), unnest(['chat', 'search']) w(workload)) TO ` + Quote(dir) + " (FORMAT parquet, PARTITION_BY (date, workload))")
-	check(t, err)
-	save(t, dir, "date=2026-03-01/workload=chat/broken.parquet", "PAR1")
-	save(t, dir, "date=2026-03-05/workload=search/broken.parquet", "PAR1")
+	testkit.Check(t, err)
+	testkit.Save(t, dir, "date=2026-03-01/workload=chat/broken.parquet", "PAR1")
+	testkit.Save(t, dir, "date=2026-03-05/workload=search/broken.parquet", "PAR1")
 	since := time.Date(2026, 3, 5, 10, 0, 0, 0, time.UTC)
 	s, summary := loaded(t, Options{Since: since, Until: since.Add(3 * time.Hour), Workloads: []string{"chat"}}, dir)
 	wantRows(t, s, "SELECT workload, min(started_at), count(*) FROM log GROUP BY 1", "chat 2026-03-05 10:00:00 4")

@@ -9,8 +9,8 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
-// SchemaVersion is the version of the store that this release writes and reads.
-const SchemaVersion = 1
+// schemaVersion is the version of the store that this release writes and reads.
+const schemaVersion = 1
 
 // field is one column of the log view, and how its input is read.
 type field struct {
@@ -112,7 +112,7 @@ func schemaSQL() string {
 		CREATE TABLE rejects (source_id INTEGER, file VARCHAR, line BIGINT, cause VARCHAR);
 		CREATE TABLE checks (id VARCHAR, validation validation_result, validation_reason VARCHAR, quality_score DOUBLE);
 		CREATE TABLE open_ends (content UBIGINT);
-		CREATE SCHEMA parts;`, SchemaVersion)
+		CREATE SCHEMA parts;`, schemaVersion)
 	return b.String() + viewsSQL(nil, false) + "; COMMIT"
 }
 
@@ -136,9 +136,9 @@ func (s *Store) checkSchema(ctx context.Context) error {
 	if err := s.db.QueryRowContext(ctx, "SELECT schema_version FROM hindcast").Scan(&version); err != nil {
 		return fmt.Errorf("%s: read the schema version: %w", s.path, err)
 	}
-	if version > SchemaVersion {
+	if version > schemaVersion {
 		return fmt.Errorf("%s has schema version %d and this hindcast reads up to %d; upgrade, or load the logs into a new store",
-			s.path, version, SchemaVersion)
+			s.path, version, schemaVersion)
 	}
 	return nil
 }

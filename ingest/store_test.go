@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 func TestOverlappingExportsLoadOnce(t *testing.T) {
@@ -17,8 +19,8 @@ func TestOverlappingExportsLoadOnce(t *testing.T) {
 	const head = "attempt_id,operation_id,started_at,latency_ms,status_code\n"
 	const anonymous = ",,1774364645,1,200\n"
 	dir := t.TempDir()
-	first := save(t, dir, "1.csv", head+"x,,1774364645,2,200\n,a,1774364645,3,200\n,a,1774364645,3,200\n"+anonymous+anonymous)
-	second := save(t, dir, "2.csv", head+"x,,1774364645,9,200\n,a,1774364645,3,200\n,a,1774364645,3,500\n"+anonymous+anonymous+anonymous)
+	first := testkit.Save(t, dir, "1.csv", head+"x,,1774364645,2,200\n,a,1774364645,3,200\n,a,1774364645,3,200\n"+anonymous+anonymous)
+	second := testkit.Save(t, dir, "2.csv", head+"x,,1774364645,9,200\n,a,1774364645,3,200\n,a,1774364645,3,500\n"+anonymous+anonymous+anonymous)
 	together, _ := loaded(t, Options{}, first, second)
 	apart, _ := loaded(t, Options{}, first)
 	if summary := mustLoad(t, apart, Options{}, second); summary.Added != 2 || summary.Duplicates != 4 {
@@ -35,7 +37,7 @@ func TestAGrowingLogAddsOnlyItsNewRows(t *testing.T) {
 	db := filepath.Join(dir, "store.duckdb")
 	// The writer is caught inside a time, inside the last cell, at a line's end, and twice when it has finished.
 	for _, size := range []int{strings.Index(cleanCSV, ":07Z"), strings.Index(cleanCSV, "25\nb"), strings.Index(cleanCSV, "\nb"), len(cleanCSV), len(cleanCSV)} {
-		loadInto(t, db, Options{}, save(t, dir, "log.csv", cleanCSV[:size]))
+		loadInto(t, db, Options{}, testkit.Save(t, dir, "log.csv", cleanCSV[:size]))
 	}
 	wantStored(t, db, cleanQuery, cleanRows)
 }
@@ -55,7 +57,7 @@ func TestManySmallLoadsAreMerged(t *testing.T) {
 func manyRows(t testing.TB) string {
 	path := filepath.Join(t.TempDir(), "many.parquet")
 	_, err := tempStore(t).db.Exec(`COPY (SELECT 1774364645 + i AS started_at, hash(i) % 99991 AS latency_ms, 200 AS status_code FROM range(130000) r(i)) TO ` + Quote(path))
-	check(t, err)
+	testkit.Check(t, err)
 	return path
 }
 
@@ -77,10 +79,10 @@ func TestAFailedFirstLoadLeavesNoStore(t *testing.T) {
 	t.Parallel()
 	db := saveTemp(t, "store.duckdb", "") // as mktemp leaves it
 	s, err := Open(t.Context(), db)
-	check(t, err)
+	testkit.Check(t, err)
 	_, err = s.Load(t.Context(), []string{"missing.csv"}, Options{})
 	wantError(t, err, "missing.csv: no such file")
-	check(t, s.Close())
+	testkit.Check(t, s.Close())
 	if _, err := OpenReadOnly(t.Context(), db); !errors.Is(err, ErrNoStore) {
 		t.Errorf("opening it gave %v", err)
 	}
@@ -122,16 +124,16 @@ func TestASecondWriterIsToldAndAKillLosesNothing(t *testing.T) {
 	loadInto(t, db, Options{}, saveTemp(t, "log.csv", cleanCSV))
 	c := writer(t, db, many, "export STALL=1")
 	_, err := c.StdinPipe()
-	check(t, err)
+	testkit.Check(t, err)
 	out, err := c.StdoutPipe()
-	check(t, err)
-	check(t, c.Start())
+	testkit.Check(t, err)
+	testkit.Check(t, c.Start())
 	if line, _ := bufio.NewReader(out).ReadString('\n'); line != "stalled\n" {
 		t.Errorf("the writer said %q", line)
 	}
 	_, err = Open(t.Context(), db)
 	wantError(t, err, "in use by another process")
-	check(t, c.Process.Kill())
+	testkit.Check(t, c.Process.Kill())
 	_ = c.Wait() // its error is the kill
 
 	wantStored(t, db, cleanQuery, cleanRows)
@@ -146,7 +148,7 @@ func TestAFullDiskLeavesTheStoreAsItWas(t *testing.T) {
 	loadInto(t, db, Options{}, saveTemp(t, "log.csv", cleanCSV))
 	// A limit on the size of files makes writes fail as a full disk does.
 	out, err := writer(t, db, manyRows(t), "trap '' XFSZ; ulimit -f 100").CombinedOutput()
-	check(t, err)
+	testkit.Check(t, err)
 	if !strings.Contains(string(out), "the store is as it was") {
 		t.Errorf("the writer said %s", out)
 	}
@@ -164,10 +166,10 @@ func TestOtherFilesAreNotTakenForAStore(t *testing.T) {
 	} {
 		db := filepath.Join(t.TempDir(), "it's a store?.db")
 		s, err := Open(t.Context(), db)
-		check(t, err)
+		testkit.Check(t, err)
 		mustLoad(t, s, Options{}, log)
 		_, err = s.db.Exec(change)
-		check(t, errors.Join(err, s.Close()))
+		testkit.Check(t, errors.Join(err, s.Close()))
 		_, err = Open(t.Context(), db)
 		wantError(t, err, want)
 		_, err = OpenReadOnly(t.Context(), db)

@@ -3,6 +3,8 @@ package recommend
 import (
 	"math"
 	"slices"
+
+	"github.com/hindcast/hindcast/analysis/figure"
 )
 
 // aim is what a search is after: the least of one measure, within bounds on all three.
@@ -94,9 +96,9 @@ func (a *aim) merit(t *trial, w int, s *standing) float64 {
 	// A tail that is all extrapolation counts as this much worse than it looks.
 	const distrust, tail = 0.1, 0.01
 	load, was, o := &t.workloads[w], &t.current[w], t.outlook(w, s)
-	guesswork := min(max(orElse(s.extrapolated-was.extrapolated, 0), 0)/tail, 1)
+	guesswork := min(max(figure.Or(s.extrapolated-was.extrapolated, 0), 0)/tail, 1)
 	merit := load.progress(a.goal, o.value[a.goal]) + load.waste(s.failed, was.failed) + distrust*guesswork + a.firmness*a.breach(t, w, s, o)
-	return orElse(merit, math.Inf(1))
+	return figure.Or(merit, math.Inf(1))
 }
 
 // breach is the penalty for what a workload's standing does that it may not.
@@ -175,9 +177,9 @@ const mostDiverted = 0.2
 // to routes that the log never saw answer, or too many more requests past the first step.
 func (w *workload) strayed(unseen, diverted float64) float64 {
 	const luck = 3 // attempts
-	penalty := penalties[Failures] * max(orElse(unseen, 0)-luck/w.requests, 0)
+	penalty := penalties[Failures] * max(figure.Or(unseen, 0)-luck/w.requests, 0)
 	if !w.mayReorder {
-		penalty += penalties[Cost] * max(orElse(diverted, 0)-mostDiverted, 0)
+		penalty += penalties[Cost] * max(figure.Or(diverted, 0)-mostDiverted, 0)
 	}
 	return penalty
 }

@@ -1,6 +1,10 @@
 package recommend
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+)
 
 // slack is how much less of a margin an assessed point needs than the search aims for.
 const slack = 0.1
@@ -177,7 +181,7 @@ func (t *tuner) survives(a *aim, p point) bool {
 	v, whole := t.heldOut.judge(p), t.assess(p)
 	var loss, gain float64
 	for i, w := range t.workloads {
-		loss += orElse(w.progress(a.goal, w.now[a.goal]+t.change(v, i, a.goal).Low), 0)
+		loss += figure.Or(w.progress(a.goal, w.now[a.goal]+t.change(v, i, a.goal).Low), 0)
 		gain -= w.progress(a.goal, whole.outlooks[i].value[a.goal])
 	}
 	return loss <= max(gain, tolerance)

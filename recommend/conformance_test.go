@@ -3,12 +3,11 @@
 package recommend
 
 import (
-	"encoding/json"
-	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
 	"github.com/hindcast/hindcast/sim"
@@ -16,14 +15,14 @@ import (
 
 func corpusQuestion(t *testing.T, log, policy string) Question {
 	t.Helper()
-	config, err := gateway.Load(filepath.Join(os.Getenv("CORPUS"), policy))
-	check(t, err)
+	config, err := gateway.Load(testkit.Corpus(t, policy))
+	testkit.Check(t, err)
 	var prices *analysis.Catalogue
 	if config.Gateway != "" {
-		prices, err = analysis.ReadCatalogue(filepath.Join(os.Getenv("CORPUS"), "real/prices/model_prices_and_context_window.json"))
-		check(t, err)
+		prices, err = analysis.ReadCatalogue(testkit.Corpus(t, "real/prices/model_prices_and_context_window.json"))
+		testkit.Check(t, err)
 	}
-	return questionOf(t, filepath.Join(os.Getenv("CORPUS"), log), config, prices)
+	return questionOf(t, testkit.Corpus(t, log), config, prices)
 }
 
 func TestConformancePracticeNearBestKnown(t *testing.T) {
@@ -33,17 +32,15 @@ func TestConformancePracticeNearBestKnown(t *testing.T) {
 			var best map[string]struct {
 				P99 float64 `json:"accepted_latency_p99_ms"`
 			}
-			data, err := os.ReadFile(filepath.Join(os.Getenv("CORPUS"), dir, "best.json"))
-			check(t, err)
-			check(t, json.Unmarshal(data, &best))
+			testkit.ReadJSON(t, testkit.Corpus(t, dir, "best.json"), &best)
 			q := corpusQuestion(t, filepath.Join(dir, "attempts.csv.gz"), filepath.Join(dir, "policies", "logged.yaml"))
 			q.Limits = mustLimits(t, "", "+10%", "-0.0005")
 			r := mustRun(t, q)
 
 			written, err := routing.ParsePolicy(PolicyFile, r.Files[0].Text)
-			check(t, err)
+			testkit.Check(t, err)
 			rated, err := sim.Predict(t.Context(), q.Model, []*routing.Policy{written}, sim.Options{Seed: 2})
-			check(t, err)
+			testkit.Check(t, err)
 			got, want := rated[0].Workloads[0].AcceptedP99.Value, best["best_known"].P99
 			t.Logf("p99 %.0f ms with %d changes; best known %.0f ms (%+.1f%%), logged %.0f ms", got, len(r.Changes), want, 100*(got/want-1), best["logged"].P99)
 			if !r.LimitsMet || got > 1.05*want {
@@ -85,7 +82,7 @@ func TestConformanceRealLiteLLM(t *testing.T) {
 	q.Limits = mustLimits(t, "", "+75%", "")
 	r := mustRun(t, q)
 	written, err := gateway.Parse("config.yaml", r.Files[1].Text)
-	check(t, err)
+	testkit.Check(t, err)
 	if written.Gateway != "litellm" || len(r.Changes) == 0 {
 		t.Fatalf("wrote a config for %q with %d changes", written.Gateway, len(r.Changes))
 	}

@@ -29,8 +29,8 @@ type File struct {
 	Text    []byte `json:"-"`
 }
 
-// GatewayFile names the edited copy of a gateway's config. It keeps its own name, unless a policy has that.
-func GatewayFile(path string) string {
+// gatewayFile names the edited copy of a gateway's config. It keeps its own name, unless a policy has that.
+func gatewayFile(path string) string {
 	name := filepath.Base(path)
 	if slices.Contains(PolicyFiles(), name) {
 		return "gateway-" + name
@@ -86,7 +86,7 @@ func (a *adviser) writeFiles() (err error) {
 		if err != nil {
 			return err
 		}
-		r.Files = append(r.Files, File{Name: GatewayFile(a.Current.File), Gateway: true, Text: text})
+		r.Files = append(r.Files, File{Name: gatewayFile(a.Current.File), Gateway: true, Text: text})
 	}
 	for m, at := range a.others {
 		if _, err := add(bestAt[m].file(), bestAt[m], at); err != nil {

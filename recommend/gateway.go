@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
@@ -35,7 +36,7 @@ func newGatewaySpace(c *gateway.Config, current *routing.Policy, scales map[int]
 				k.workloads = append(k.workloads, w)
 			}
 		}
-		now := orElse(setting.Value, off)
+		now := figure.Or(setting.Value, off)
 		slowest := slices.MaxFunc(sized, func(a, b scale) int { return cmp.Compare(a.p999, b.p999) })
 		k.ladder = ladderFor(k.key, slowest, now)
 		// Taking a key out would only bring back the gateway's default, which is a value like any other.
@@ -43,7 +44,7 @@ func newGatewaySpace(c *gateway.Config, current *routing.Policy, scales map[int]
 		if setting.Values != nil {
 			k.values, k.stride = nil, 1+len(setting.Values)/12
 			for _, x := range setting.Values {
-				k.values = append(k.values, orElse(x, off))
+				k.values = append(k.values, figure.Or(x, off))
 			}
 		}
 		if slices.Contains(breakerKeys, k.key) {
@@ -83,7 +84,7 @@ func thriftOf(w *routing.Workload, incidents []model.Incident) float64 {
 // waste prices the change in a workload's failed attempts per request.
 func (w *workload) waste(now, was float64) float64 {
 	const few = 10
-	return orElse(w.thrift*math.Log((max(now, 0)+few/w.requests)/(was+few/w.requests)), 0)
+	return figure.Or(w.thrift*math.Log((max(now, 0)+few/w.requests)/(was+few/w.requests)), 0)
 }
 
 func failedAttempts(f *sim.Forecast) float64 {

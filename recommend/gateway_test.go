@@ -12,6 +12,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
 	"github.com/hindcast/hindcast/sim"
@@ -73,24 +74,24 @@ func (o *outage) play(t *testing.T, p *routing.Policy) (log string, tally *sim.T
 			failed++
 		}
 	}}})
-	check(t, err)
+	testkit.Check(t, err)
 	return strings.Join(rows, "\n"), &tallies[0], failed
 }
 
 func TestLoneLiteLLMPrimaryGetsACooldownThatTakesEffect(t *testing.T) {
 	t.Parallel()
 	config, err := gateway.Parse("config.yaml", []byte(loneLiteLLM))
-	check(t, err)
+	testkit.Check(t, err)
 	truth, path := newOutage(), filepath.Join(t.TempDir(), "attempts.csv")
 	log, before, failedBefore := truth.play(t, config.Policy)
-	check(t, os.WriteFile(path, []byte(log), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte(log), 0o600))
 	q := questionOf(t, path, config, nil)
 	q.Limits, q.Effort = mustLimits(t, "", "+10%", ""), 0.25
 	r := mustRun(t, q)
 
 	file := r.Files[slices.IndexFunc(r.Files, func(f File) bool { return f.Gateway })]
 	written, err := gateway.Parse(file.Name, file.Text)
-	check(t, err)
+	testkit.Check(t, err)
 	if text := string(file.Text); file.Name != "config.yaml" || !strings.Contains(text, "allowed_fails:") || !strings.Contains(text, "# one deployment") || len(written.Notes) > 0 {
 		t.Fatalf("%s, with notes %v:\n%s", file.Name, written.Notes, text)
 	}

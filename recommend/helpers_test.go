@@ -5,18 +5,12 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
-	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/ingest/ingesttest"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
 	"github.com/hindcast/hindcast/sim/world"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // mustLimits reads limits on p99, cost and the accepted rate. An empty one is not given.
 func mustLimits(t *testing.T, p99, cost, accepted string) Limits {
@@ -26,7 +20,7 @@ func mustLimits(t *testing.T, p99, cost, accepted string) Limits {
 		if text != "" {
 			var err error
 			limits[m], err = ParseLimit(Measure(m), text)
-			check(t, err)
+			testkit.Check(t, err)
 		}
 	}
 	return Limits{P99: limits[P99], Cost: limits[Cost], Accepted: limits[Failures]}
@@ -35,34 +29,31 @@ func mustLimits(t *testing.T, p99, cost, accepted string) Limits {
 func mustFit(t *testing.T, w *world.World) *model.Model {
 	t.Helper()
 	m, err := model.Fit(w.Trace(), model.Options{Logged: w.Logged})
-	check(t, err)
+	testkit.Check(t, err)
 	return m
 }
 
 func mustRun(t *testing.T, q Question) *Result {
 	t.Helper()
 	r, err := Run(t.Context(), q)
-	check(t, err)
+	testkit.Check(t, err)
 	return r
 }
 
 func truthOf(t *testing.T, w *world.World, p *routing.Policy) map[string]world.Figures {
 	t.Helper()
 	truth, err := w.Truth(p)
-	check(t, err)
+	testkit.Check(t, err)
 	return truth
 }
 
 // questionOf reads a log as the command line does.
 func questionOf(t *testing.T, log string, config *gateway.Config, prices *analysis.Catalogue) Question {
 	t.Helper()
-	store, err := ingest.OpenTemp(t.Context())
-	check(t, err)
-	defer func() { check(t, store.Close()) }()
-	_, err = store.Load(t.Context(), []string{log}, ingest.Options{})
-	check(t, err)
+	store := ingesttest.Store(t, log)
+	defer func() { testkit.Check(t, store.Close()) }()
 	in, err := analysis.Read(t.Context(), store, analysis.Options{Current: config.Policy, Prices: prices})
-	check(t, err)
-	check(t, in.Fit())
+	testkit.Check(t, err)
+	testkit.Check(t, in.Fit())
 	return Question{Model: in.Model, Current: in.Current, Config: config, Seed: 1}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 )
 
@@ -45,7 +46,7 @@ const maxRungs = 250
 func rungsBetween(rungs []float64, low, high float64) (values []float64) {
 	for power := math.Floor(math.Log10(low)); math.Pow(10, power) <= high; power++ {
 		for _, rung := range rungs {
-			x, _ := strconv.ParseFloat(strconv.FormatFloat(rung*math.Pow(10, power), 'g', 2, 64), 64) // 0.30000000000000004 is 0.3
+			x := figure.Significant(rung*math.Pow(10, power), 2) // 0.30000000000000004 is 0.3
 			if x >= low && x <= high && len(values) < maxRungs {
 				values = append(values, x)
 			}
@@ -86,7 +87,7 @@ func ladderFor(key string, s scale, current float64) ladder {
 	case "timeout":
 		return fine(s.p50, s.p90, 1.3*s.p999)
 	case "hedge":
-		return fine(min(s.p50, orElse(s.firstP50, s.p50))/2, orElse(s.firstP50, (s.p50+s.p90)/2), s.p99)
+		return fine(min(s.p50, figure.Or(s.firstP50, s.p50))/2, figure.Or(s.firstP50, (s.p50+s.p90)/2), s.p99)
 	case "first_token_timeout":
 		if math.IsNaN(s.firstP50) {
 			return ladder{}
@@ -152,11 +153,4 @@ func duration(seconds float64) time.Duration {
 		return 0
 	}
 	return time.Duration(math.Round(seconds * float64(time.Second)))
-}
-
-func orElse(x, fallback float64) float64 {
-	if math.IsNaN(x) {
-		return fallback
-	}
-	return x
 }

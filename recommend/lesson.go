@@ -1,6 +1,10 @@
 package recommend
 
-import "math"
+import (
+	"math"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+)
 
 // lesson is what the whole log, in many histories, said of a policy that a trial has read too.
 // A trial sees only some requests and some luck, and a search would exploit that.
@@ -21,7 +25,7 @@ func (t *trial) learn() {
 			}
 			l := lesson{estimate: t.estimate(w, &s), novelty: t.novelty(w, &s), outlook: v.outlooks[w]}
 			for m := range measures {
-				l.value[m], l.half[m] = orElse(l.value[m]-l.estimate[m], 0), orElse(l.half[m], 0)
+				l.value[m], l.half[m] = figure.Or(l.value[m]-l.estimate[m], 0), figure.Or(l.half[m], 0)
 			}
 			t.lessons[w] = append(t.lessons[w], l)
 		}
@@ -49,7 +53,7 @@ func (t *trial) estimate(w int, s *standing) (values [measures]float64) {
 func (t *trial) novelty(w int, s *standing) float64 {
 	const few, extrapolation = 20, 30
 	was := &t.current[w]
-	return max(orElse(s.novel-was.novel, 0), 0) + extrapolation*max(orElse(s.extrapolated-was.extrapolated, 0), 0) + few/t.workloads[w].requests
+	return max(figure.Or(s.novel-was.novel, 0), 0) + extrapolation*max(figure.Or(s.extrapolated-was.extrapolated, 0), 0) + few/t.workloads[w].requests
 }
 
 // outlook corrects a standing's estimate by the lessons, the more by each the more alike the two policies act.
@@ -61,7 +65,7 @@ func (t *trial) outlook(w int, s *standing) outlook {
 	// Two policies are unlike when they are this far apart in p99, in cost or in novelty.
 	const p99Apart, costApart, noveltyApart, same = 0.1, 0.03, 0.4, 1e-4
 	apart := func(x, y, far float64) float64 {
-		d := orElse(2*(x-y)/(x+y), 0) / far
+		d := figure.Or(2*(x-y)/(x+y), 0) / far
 		return d * d
 	}
 	var sum outlook

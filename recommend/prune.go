@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 )
@@ -83,6 +82,5 @@ func effect(before, after []float64) figure.Figure {
 	}
 	mean, sd := stat.MeanStdDev(changes, nil)
 	n := float64(len(changes))
-	half := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.95) * sd / math.Sqrt(n)
-	return figure.Figure{Value: mean, Low: mean - half, High: mean + half}
+	return figure.Around(mean, figure.T90(n)*sd/math.Sqrt(n))
 }

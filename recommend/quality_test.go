@@ -18,6 +18,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/internal/safefile"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/world"
@@ -38,9 +39,9 @@ func TestQuality(t *testing.T) {
 	for kind := range strings.SplitSeq(*worlds, ",") {
 		for text := range strings.SplitSeq(*seeds, ",") {
 			seed, err := strconv.ParseUint(text, 10, 64)
-			check(t, err)
+			testkit.Check(t, err)
 			w, err := world.New(kind, world.Options{Seed: seed})
-			check(t, err)
+			testkit.Check(t, err)
 			r := mustRun(t, Question{Model: mustFit(t, w), Current: w.Logged, Limits: limits, Seed: 1})
 			was, got, best := truthOf(t, w, w.Logged), truthOf(t, w, r.Policy), bestKnown(t, w, kind+text, limits)
 			for _, load := range w.Logged.Workloads {
@@ -74,7 +75,7 @@ func bestKnown(t *testing.T, w *world.World, name string, limits Limits) map[str
 	p, err := routing.LoadPolicy(path)
 	if err != nil {
 		p = oracle(t, w, limits)
-		check(t, safefile.Write(path, p.YAML()))
+		testkit.Check(t, safefile.Write(path, p.YAML()))
 	}
 	return truthOf(t, w, p)
 }
@@ -84,7 +85,7 @@ func bestKnown(t *testing.T, w *world.World, name string, limits Limits) map[str
 func oracle(t *testing.T, w *world.World, limits Limits) *routing.Policy {
 	s := &search{ctx: context.Background(), seed: math.MaxUint64, limits: limits, baseline: w.Logged, histories: 5, effort: 1}
 	a := &adviser{Question: Question{Model: mustFit(t, w), Current: w.Logged, Seed: s.seed}, search: s, scales: map[int]scale{}, result: new(Result)}
-	check(t, a.survey(sim.NewReplayer(w)))
+	testkit.Check(t, a.survey(sim.NewReplayer(w)))
 	space := newPolicySpace(w.Logged, a.scales)
 	tuner := s.newTuner(w, space, a.workloads)
 	tuner.ordeals, tuner.rng = nil, rand.New(rand.NewPCG(7, 7))
@@ -100,6 +101,6 @@ func oracle(t *testing.T, w *world.World, limits Limits) *routing.Policy {
 	goal.firmness = 5 * hard
 	best := truth(5).climb(goal, found[:1], 0.5, s.spent+0.8*budget)[0]
 	p, err := space.build(best)
-	check(t, err)
+	testkit.Check(t, err)
 	return p
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 )
@@ -133,7 +134,7 @@ func times(n float64) string {
 
 // seconds writes a time to about two digits.
 func seconds(s float64) string {
-	d, unit := duration(orElse(s, 0)), 10*time.Millisecond
+	d, unit := duration(figure.Or(s, 0)), 10*time.Millisecond
 	switch {
 	case d > 2*time.Minute:
 		unit = time.Minute

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/world"
@@ -22,7 +23,7 @@ import (
 func smallQuestion(t *testing.T, kind string, requests int) (Question, *world.World) {
 	t.Helper()
 	w, err := world.New(kind, world.Options{Seed: 1, Requests: requests})
-	check(t, err)
+	testkit.Check(t, err)
 	return Question{Model: mustFit(t, w), Current: w.Logged, Seed: 1, Effort: 0.12}, w
 }
 
@@ -45,9 +46,9 @@ func TestWinnerKeepsItsPromises(t *testing.T) {
 	}
 
 	written, err := routing.ParsePolicy(r.Files[0].Name, r.Files[0].Text)
-	check(t, err)
+	testkit.Check(t, err)
 	simulated, err := sim.Predict(t.Context(), q.Model, []*routing.Policy{written}, sim.Options{Seed: q.Seed})
-	check(t, err)
+	testkit.Check(t, err)
 	if again := simulated[0].Workload("chat").AcceptedP99; again != o.AcceptedP99 {
 		t.Errorf("a simulation of the file gives %v, the recommendation %v", again, o.AcceptedP99)
 	}
@@ -82,7 +83,7 @@ func TestSameAnswerOnAnyNumberOfCores(t *testing.T) {
 	answer := func(cores int) string {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
 		data, err := json.Marshal(mustRun(t, q))
-		check(t, err)
+		testkit.Check(t, err)
 		return string(data)
 	}
 	if one, three := answer(1), answer(3); one != three || !strings.Contains(one, `"reason"`) {
@@ -136,9 +137,9 @@ func TestNoTrafficMovesToARouteThatNeverAnswered(t *testing.T) {
 	lone := w.Logged.Clone()
 	lone.Workloads[0].Fallback.Classes = []routing.Class{routing.Incompatible}
 	trace, err := w.TraceOf(world.Arm{Policy: lone})
-	check(t, err)
+	testkit.Check(t, err)
 	q.Model, err = model.Fit(trace, model.Options{Logged: lone})
-	check(t, err)
+	testkit.Check(t, err)
 	q.Current, q.Limits = lone, mustLimits(t, "", "+100%", "-0.002")
 	o := mustRun(t, q).Workloads["chat"]
 	if moved := o.Routes[lone.Workloads[0].Chain[1].Route].Attempts; moved > 3 {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -48,7 +49,7 @@ workloads:
 func spaceOf(t *testing.T, text string) (*routing.Policy, *space) {
 	t.Helper()
 	p, err := routing.ParsePolicy("policy.yaml", []byte(text))
-	check(t, err)
+	testkit.Check(t, err)
 	scales := map[int]scale{}
 	for w := range p.Workloads {
 		scales[w] = scale{p50: 1, p90: 3, p99: 6, p999: 12, firstP50: math.NaN(), deadline: 20, hourlyUSD: 2}
@@ -68,7 +69,7 @@ func anywhere(t *testing.T, s *space, n int) (policies []*routing.Policy) {
 			}
 		}
 		p, err := s.build(s.tidy(at))
-		check(t, err)
+		testkit.Check(t, err)
 		policies = append(policies, p)
 	}
 	return policies
@@ -132,9 +133,9 @@ func TestEditedFileMeansThePolicyAndKeepsItsComments(t *testing.T) {
 	current, s := spaceOf(t, commentedPolicy)
 	for _, p := range anywhere(t, s, 25) {
 		text, err := edited([]byte(commentedPolicy), current, p)
-		check(t, err)
+		testkit.Check(t, err)
 		read, err := routing.ParsePolicy("edited.yaml", text)
-		check(t, err)
+		testkit.Check(t, err)
 		if read.Hash() != p.Hash() {
 			t.Fatalf("wrote\n%s\nfor\n%s", text, p.YAML())
 		}
@@ -151,7 +152,7 @@ func TestOneChangeIsOneLine(t *testing.T) {
 	p := current.Clone()
 	p.Workloads[0].Chain[0].Timeout = 4500 * time.Millisecond
 	text, err := edited([]byte(commentedPolicy), current, p)
-	check(t, err)
+	testkit.Check(t, err)
 	if want := strings.Replace(commentedPolicy, "timeout: 9s", "timeout: 4.5s", 1); string(text) != want {
 		t.Errorf("got\n%s", text)
 	}

@@ -177,7 +177,7 @@ func (t *tuner) workOf(w *routing.Workload, requests float64, value func(figure.
 	if len(w.Chain[0].Members()) > 1 || t.replayer.Traffic().Deadline != nil {
 		slow = attempts
 	}
-	return perTally + requests*(1+perAttempt*orElse(min(slow, attempts), 0))
+	return perTally + requests*(1+perAttempt*figure.Or(min(slow, attempts), 0))
 }
 
 // unweighted returns how many requests the spans hold for each one that they stand for.
@@ -186,7 +186,7 @@ func unweighted(spans []sim.Span) float64 {
 	for _, s := range spans {
 		held, stoodFor = held+float64(s.To-s.From), stoodFor+float64(s.To-s.From)*s.Weight
 	}
-	return orElse(held/stoodFor, 1)
+	return figure.Or(held/stoodFor, 1)
 }
 
 // withBudgets returns p with its fallback budgets scaled.

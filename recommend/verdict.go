@@ -130,7 +130,7 @@ func (t *tuner) worth(a *aim, v *verdict) float64 {
 	for i, w := range t.workloads {
 		sum += w.progress(a.goal, v.outlooks[i].value[a.goal]) + w.waste(failedAttempts(v.forecast[i]), failedAttempts(v.current[i]))
 	}
-	return orElse(sum, math.Inf(1))
+	return figure.Or(sum, math.Inf(1))
 }
 
 // pick returns the best of some verdicts: the least breach, then the best worth.

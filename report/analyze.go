@@ -29,7 +29,7 @@ func Analyze(a *analysis.Analysis, inputs ...string) *Document {
 	names := largestFirst(a.Workloads, func(w *analysis.Workload) figure.Number { return w.Requests })
 	if len(names) > 1 {
 		s := d.Section("")
-		s.Add(TilesOf(&total.Set))
+		s.Add(tilesOf(&total.Set))
 		t := s.Table("", summaryColumns("workload")...)
 		for _, name := range firstOf(names, mostListed) {
 			t.Row(summaryCells(name, a.Workloads[name].Measures)...)
@@ -81,7 +81,7 @@ func summaryCells(name string, m *analysis.Measures) []Cell {
 }
 
 func workloadSection(s *Section, w *analysis.Workload, window analysis.Window) {
-	s.Add(TilesOf(&w.Set), Figures("measured", &w.Set))
+	s.Add(tilesOf(&w.Set), Figures("measured", &w.Set))
 	s.Add(endingsTable(w.Measures), qualityNote(w.Measures), latencyTable(w.Measures))
 	curve := Series{Name: "measured"}
 	for slower := 0.9; slower >= max(1e-4, 1/(float64(w.Requests)*w.AcceptedRate.Value)); slower *= 0.85 {
@@ -195,7 +195,7 @@ func analyzeSheet(a *analysis.Analysis) *Table {
 			groups = append(groups, analysis.Group{Workload: name, Measures: a.Workloads[name].Measures})
 		}
 	}
-	t := FigureSheet(slices.Concat([]string{"workload"}, a.By, []string{
+	t := figureSheet(slices.Concat([]string{"workload"}, a.By, []string{
 		"requests", "attempts", "primary_accepted_rate", "contract_valid_rate", "refusal_rate", "deadline_exhaustion_rate", "ambiguous_rate",
 	})...)
 	for _, g := range groups {
@@ -203,7 +203,7 @@ func analyzeSheet(a *analysis.Analysis) *Table {
 		for _, field := range a.By {
 			cells = append(cells, Text(g.Fields[field]))
 		}
-		t.FigureRow(&g.Set, append(cells, Count(g.Requests), Count(g.Attempts), Share(g.PrimaryRate.Value), Share(g.ContractValid.Value),
+		t.figureRow(&g.Set, append(cells, Count(g.Requests), Count(g.Attempts), Share(g.PrimaryRate.Value), Share(g.ContractValid.Value),
 			Share(g.Refused.Value), Share(g.DeadlineExhausted.Value), Share(g.Ambiguous.Value))...)
 	}
 	return t

@@ -44,7 +44,7 @@ func Compare(r *compare.Result, window Window, policyHash, conditions string) *D
 		s.Folded = true
 		detailSection(s, r, r.Workloads[name])
 	}
-	d.Section("").Add(IncidentTimeline(r.Timeline, window))
+	d.Section("").Add(incidentTimeline(r.Timeline, window))
 	return d
 }
 

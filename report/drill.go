@@ -12,7 +12,7 @@ import (
 
 // Drill presents what a gateway did beside what its policy predicts. conditions describes any scenario.
 func Drill(r *drill.Result, window Window, policyHash, conditions string) *Document {
-	d := &Document{Command: "drill", Result: r, Window: window, PolicyHash: policyHash, Sheet: FigureSheet("workload", "source", "requests")}
+	d := &Document{Command: "drill", Result: r, Window: window, PolicyHash: policyHash, Sheet: figureSheet("workload", "source", "requests")}
 	var misses []string
 	requests, judged := 0, 0
 	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
@@ -23,8 +23,8 @@ func Drill(r *drill.Result, window Window, policyHash, conditions string) *Docum
 		if missed := drillSection(d.Section(name), o); len(missed) > 0 {
 			misses = append(misses, fmt.Sprintf("%s (%s)", name, strings.Join(missed, ", ")))
 		}
-		d.Sheet.FigureRow(&o.Predicted, Text(name), Text("predicted"), Count(o.Requests))
-		d.Sheet.FigureRow(&o.Observed, Text(name), Text("observed"), Count(o.Requests))
+		d.Sheet.figureRow(&o.Predicted, Text(name), Text("predicted"), Count(o.Requests))
+		d.Sheet.figureRow(&o.Observed, Text(name), Text("observed"), Count(o.Requests))
 	}
 	if d.Scope = Plural(requests, "request"); conditions != "" {
 		d.Scope += ", " + conditions
@@ -46,7 +46,7 @@ func Drill(r *drill.Result, window Window, policyHash, conditions string) *Docum
 
 // drillSection returns the names of the figures that count against the gateway.
 func drillSection(s *Section, o *drill.Outcome) (missed []string) {
-	s.Add(TilesOf(&o.Observed))
+	s.Add(tilesOf(&o.Observed))
 	figures := s.Table("", "", "predicted", "observed", "agrees")
 	for _, n := range shownFigures(nil, &o.Observed) {
 		verdict := Text("")

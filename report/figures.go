@@ -73,8 +73,8 @@ func (p *Pair) Tiles() Tiles {
 	return tiles
 }
 
-// TilesOf is [Pair.Tiles] for a set that stands alone.
-func TilesOf(set *figure.Set) Tiles {
+// tilesOf is [Pair.Tiles] for a set that stands alone.
+func tilesOf(set *figure.Set) Tiles {
 	var tiles Tiles
 	for _, n := range decidingFigures(set) {
 		tiles = append(tiles, Tile{Label: n.String(), Value: Of(set, n)})
@@ -161,8 +161,8 @@ func (p *Pair) Change(n figure.Name) Cell {
 	return c.Toned(Fail)
 }
 
-// FigureSheet starts a CSV table with a column for every standard figure, after the leading ones.
-func FigureSheet(leading ...string) *Table {
+// figureSheet starts a CSV table with a column for every standard figure, after the leading ones.
+func figureSheet(leading ...string) *Table {
 	t := &Table{Columns: leading}
 	for n := range figure.Names {
 		t.Columns = append(t.Columns, n.Key())
@@ -170,8 +170,8 @@ func FigureSheet(leading ...string) *Table {
 	return t
 }
 
-// FigureRow appends a row to a [FigureSheet].
-func (t *Table) FigureRow(set *figure.Set, leading ...Cell) {
+// figureRow appends a row to a [figureSheet].
+func (t *Table) figureRow(set *figure.Set, leading ...Cell) {
 	for n := range figure.Names {
 		leading = append(leading, Of(set, n))
 	}

@@ -18,7 +18,7 @@ var allMeasures = []recommend.Measure{recommend.P99, recommend.Cost, recommend.F
 func Recommend(r *recommend.Result, window Window) *Document {
 	d := &Document{
 		Command: "recommend", Result: r, Window: window, PolicyHash: r.Policy.Hash(), Warnings: r.Warnings,
-		Verdict: Pass, Sheet: FigureSheet("workload", "policy", "requests"),
+		Verdict: Pass, Sheet: figureSheet("workload", "policy", "requests"),
 	}
 	recommendHeadline(d, r)
 	if !r.LimitsMet {
@@ -37,10 +37,10 @@ func Recommend(r *recommend.Result, window Window) *Document {
 		o := r.Workloads[name]
 		requests += o.Requests
 		recommendSection(d.Section(name), r, name, explained)
-		d.Sheet.FigureRow(&o.Baseline, Text(name), Text("current"), Count(o.Requests))
-		d.Sheet.FigureRow(&o.Set, Text(name), Text(chosenName(r)), Count(o.Requests))
+		d.Sheet.figureRow(&o.Baseline, Text(name), Text("current"), Count(o.Requests))
+		d.Sheet.figureRow(&o.Set, Text(name), Text(chosenName(r)), Count(o.Requests))
 		for _, option := range o.Frontier {
-			d.Sheet.FigureRow(&option.Figures, Text(name), Text(optionName(&option)), Count(o.Requests))
+			d.Sheet.figureRow(&option.Figures, Text(name), Text(optionName(&option)), Count(o.Requests))
 		}
 	}
 	d.Scope = fmt.Sprintf("%s, %s policies tried, confirmed in %s", Plural(requests, "request"), Count(r.Tried), Plural(r.Replications, "fresh replay"))
@@ -49,7 +49,7 @@ func Recommend(r *recommend.Result, window Window) *Document {
 	} else if r.Sampled {
 		d.Scope += " of the whole log"
 	}
-	d.Section("").Add(IncidentTimeline(r.Timeline, window))
+	d.Section("").Add(incidentTimeline(r.Timeline, window))
 	return d
 }
 

@@ -13,7 +13,7 @@ import (
 
 // Simulate presents a candidate policy beside its baseline.
 func Simulate(s *sim.Simulation, window Window, policyHash string) *Document {
-	d := &Document{Command: "simulate", Result: s, Window: window, PolicyHash: policyHash, Sheet: FigureSheet("workload", "policy", "requests")}
+	d := &Document{Command: "simulate", Result: s, Window: window, PolicyHash: policyHash, Sheet: figureSheet("workload", "policy", "requests")}
 	before := "baseline"
 	if s.BaselineHash == "" {
 		before = "measured"
@@ -27,9 +27,9 @@ func Simulate(s *sim.Simulation, window Window, policyHash string) *Document {
 		answers, requests = append(answers, name+": "+pair.Summary()), requests+o.Requests
 		pairs = append(pairs, &pair)
 		outcomeSection(d.Section(name), o, &pair)
-		d.Sheet.FigureRow(&o.Baseline, Text(name), Text(before), Count(o.Requests))
-		d.Sheet.FigureRow(&o.Set, Text(name), Text("candidate"), Count(o.Requests))
-		d.Sheet.FigureRow(&o.Difference, Text(name), Text("difference"), Count(o.Requests))
+		d.Sheet.figureRow(&o.Baseline, Text(name), Text(before), Count(o.Requests))
+		d.Sheet.figureRow(&o.Set, Text(name), Text("candidate"), Count(o.Requests))
+		d.Sheet.figureRow(&o.Difference, Text(name), Text("difference"), Count(o.Requests))
 	}
 	d.lead(fmt.Sprintf("Across %d workloads, %s.", len(pairs), changeRange(pairs)), answers)
 	if s.Unsupported {
@@ -42,7 +42,7 @@ func Simulate(s *sim.Simulation, window Window, policyHash string) *Document {
 		}
 	}
 	d.Scope = fmt.Sprintf("%s, %s", Plural(int(requests), "request"), Plural(s.Replications, "replay"))
-	d.Section("").Add(IncidentTimeline(s.Timeline, window))
+	d.Section("").Add(incidentTimeline(s.Timeline, window))
 	return d
 }
 
@@ -110,8 +110,8 @@ func Evidence(f *sim.Forecast) Note {
 	return Note(note)
 }
 
-// IncidentTimeline draws each route's incidents, and under them when its breakers would be open.
-func IncidentTimeline(t sim.Timeline, window Window) *Timeline {
+// incidentTimeline draws each route's incidents, and under them when its breakers would be open.
+func incidentTimeline(t sim.Timeline, window Window) *Timeline {
 	lanes := map[string][]Span{}
 	for _, in := range t.Incidents {
 		lanes[in.Route] = append(lanes[in.Route], Span{in.From.UTC(), in.To.UTC(), in.Kind})

@@ -13,8 +13,8 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
-// MaxFaults is the most faults that one scenario holds.
-const MaxFaults = 1000
+// maxFaults is the most faults that one scenario holds.
+const maxFaults = 1000
 
 // Scenario is a source with faults laid over it. Whatever went wrong in the source still does.
 type Scenario struct {
@@ -43,8 +43,8 @@ func Apply(source model.Source, faults ...Fault) (*Scenario, error) {
 	switch {
 	case len(s.traffic.Arrivals) == 0:
 		return nil, errors.New("scenario: the log has no requests")
-	case len(faults) == 0 || len(faults) > MaxFaults:
-		return nil, fmt.Errorf("scenario: %d faults; give from 1 to %d", len(faults), MaxFaults)
+	case len(faults) == 0 || len(faults) > maxFaults:
+		return nil, fmt.Errorf("scenario: %d faults; give from 1 to %d", len(faults), maxFaults)
 	}
 	var longest time.Duration
 	for _, f := range faults {
