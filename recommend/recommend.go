@@ -95,10 +95,10 @@ func Run(ctx context.Context, q Question) (_ *Result, err error) {
 }
 
 // budgetFor returns the work that exploring may take, in ordinary requests replayed: some
-// 1,000 replays of 100,000 requests. It grows with the log only as far as that helps.
+// 1,000 replays of 100,000 requests. A larger log gets no more, since it is explored on a sample.
 func budgetFor(requests int) float64 {
 	const usual, usualRequests = 2.5e8, 100_000
-	return usual * min(max(math.Sqrt(float64(requests)/usualRequests), 0.4), 2)
+	return usual * min(max(math.Sqrt(float64(requests)/usualRequests), 0.4), 1)
 }
 
 // adviser puts the answers for the parts together.
