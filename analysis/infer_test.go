@@ -141,3 +141,10 @@ func TestARequestCutByTheExportRaisesNoAlarm(t *testing.T) {
 		t.Errorf("got %+v and %q", in.Coverage, in.Warnings)
 	}
 }
+
+func TestARenamedRouteIsPointedOut(t *testing.T) {
+	const policy = "version: 1\nroutes: {%[1]s: {provider: acme, model: fast}}\nworkloads: {chat: {chain: [{route: %[1]s}]}}"
+	store := storeOf(t, "workload,started_at,latency_ms,route,outcome\nchat,1772323200,900,main,accepted\n")
+	in := read(t, store, Options{Current: policyOf(fmt.Sprintf(policy, "main")), Candidates: []*routing.Policy{policyOf(fmt.Sprintf(policy, "primary"))}})
+	expectWarning(t, in.Warnings, `route "primary" of policy.yaml counts as new, though the log's "main"`)
+}

@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,7 +40,24 @@ func (r *reader) matchRoutes() error {
 			return fmt.Errorf("the log has over %d routes; its route column must name a model at a provider, not a call", routing.MaxRoutes)
 		}
 	}
+	r.warnOfRenames(slices.Collect(maps.Values(matched)))
 	return nil
+}
+
+// warnOfRenames points out a candidate's new route that may be one of the called routes, which it drops, under another name.
+func (r *reader) warnOfRenames(called []uint16) {
+	for _, p := range r.opts.Candidates {
+		for _, route := range p.Routes {
+			if route.Model == "" || slices.Contains(called, uint16(r.routeIndex(route.Name))) {
+				continue
+			}
+			for i, old := range r.Routes {
+				if old.Provider == route.Provider && old.Model == route.Model && p.RouteIndex(old.Name) < 0 && slices.Contains(called, uint16(i)) {
+					r.warn("route %q of %s counts as new, though the log's %q has the same model; if they are one route, keep its name", route.Name, p.File, old.Name)
+				}
+			}
+		}
+	}
 }
 
 func (in *Inputs) routeIndex(name string) int {

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"bytes"
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -35,6 +36,9 @@ be met, and 3 if the log is too small.`,
 		Example: `  hindcast recommend attempts.csv --policy policy.yaml --max-cost +10% --out new
   hindcast recommend --policy config.yaml --minimize cost --max-p99 4s --out new`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if dir == "" {
+				return errors.New("name a folder for the policies and the report with --out DIR")
+			}
 			read := append([]string{policy, inputs.prices}, paths...)
 			for _, name := range append(recommend.PolicyFiles(), reportFile) {
 				if err := safefile.Check(filepath.Join(dir, name), read...); err != nil {
@@ -62,7 +66,6 @@ be met, and 3 if the log is too small.`,
 	flags.StringVar(&policy, "policy", "", "`file` of the current policy or gateway config (default: inferred from the log)")
 	flags.Var(&question.Minimize, "minimize", "what to make least")
 	flags.StringVar(&dir, "out", "", "`folder` to write the policies and the report to")
-	_ = cmd.MarkFlagRequired("out") // it is defined just above
 	completeWith(cmd, "minimize", "p99", "cost", "failures")
 	addLimitFlags(cmd, &question.Limits)
 	seedFlag(cmd, &question.Seed)

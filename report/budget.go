@@ -89,7 +89,11 @@ func planSection(s *Section, p *budget.Plan) {
 		s.Say("With timeouts and retries left as they are, %s takes a deadline of %s.", serviceLevel(p.Target), Ms(p.DeadlineAloneMS))
 	}
 	if p.Dearer != nil {
-		s.Say("For about %.0f%% more cost, about %s would reach %s. Raise --max-cost to see that split.", 100*p.Dearer.CostGrowth, Ms(p.Dearer.DeadlineMS), serviceLevel(p.Target))
+		cost := "cost"
+		if !p.Baseline.CostPerAccepted.Known() {
+			cost = "attempts"
+		}
+		s.Say("For about %.0f%% more %s, about %s would reach %s. Raise --max-cost to see that split.", 100*p.Dearer.CostGrowth, cost, Ms(p.Dearer.DeadlineMS), serviceLevel(p.Target))
 	}
 
 	names := decidingFigures(&p.Set)

@@ -162,7 +162,7 @@ func (c Cell) changeParts() (value, interval string) {
 	default:
 		n = notationOf(size, c.unit)
 	}
-	if value = n.format(d.Value); d.Value > 0 {
+	if value = n.format(d.Value); d.Value > 0 && value != n.format(0) {
 		value = "+" + value
 	}
 	return value, n.interval(d)

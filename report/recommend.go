@@ -68,8 +68,12 @@ func recommendedPair(r *recommend.Result, name string) *Pair {
 func recommendHeadline(d *Document, r *recommend.Result) {
 	var answers, missed []string
 	var pairs []*Pair
+	untuned := 0
 	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
 		o, pair := r.Workloads[name], recommendedPair(r, name)
+		if !o.Tuned {
+			untuned++
+		}
 		answers, pairs = append(answers, name+": "+pair.Summary()), append(pairs, pair)
 		for _, l := range o.Limits {
 			if n := o.Figure(l.Measure); !l.Kept {
@@ -88,6 +92,9 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 	default:
 		d.lead(fmt.Sprintf("Across %d workloads, %s.", len(pairs), changeRange(pairs)), answers)
 		d.Headline = "Make " + Plural(len(r.Changes), "change") + ". " + d.Headline
+	}
+	if untuned > 0 && !r.TooLittleEvidence {
+		d.Headline += fmt.Sprintf(" The log shows too little to tune %d of the %d workloads.", untuned, len(r.Workloads))
 	}
 	d.Headline += cheapGain(r)
 }

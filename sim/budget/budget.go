@@ -150,7 +150,9 @@ func Size(ctx context.Context, q Question) (*Budget, error) {
 		},
 		func() error { return s.trySplits(ctx) },
 		func() (err error) {
-			best, err = s.settle(ctx, func(w *subject) *trial { return s.choose(w, s.mostCost(w)) })
+			if best, err = s.settle(ctx, func(w *subject) *trial { return s.choose(w, s.mostCost(w)) }); err == nil && q.Deadline == 0 {
+				best, err = s.reconsider(ctx, best)
+			}
 			return err
 		},
 		func() (err error) {

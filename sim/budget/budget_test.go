@@ -174,3 +174,14 @@ func TestParseTarget(t *testing.T) {
 		}
 	}
 }
+
+// The log is small, so the split that looks best sends much to a fallback that it hardly saw.
+func TestMoreMoneyNeedsNoLongerDeadline(t *testing.T) {
+	t.Parallel()
+	_, q := askOf(t, "brownouts", world.Options{Seed: 3, Requests: 2000})
+	free := size(t, q).Workloads["chat"]
+	q.MaxCost = func(current float64) float64 { return 1.05 * current }
+	if frugal := size(t, q).Workloads["chat"]; free.Status != budget.Reached || free.DeadlineMS > 1.1*frugal.DeadlineMS {
+		t.Errorf("%s by %v ms at any cost, but %v ms at +5%%", free.Status, free.DeadlineMS, frugal.DeadlineMS)
+	}
+}

@@ -75,7 +75,7 @@ func (s *sizer) dearer(best *search) *Dearer {
 	t := s.choose(w, math.Inf(1))
 	d, ok := t.curve.reaches(w.aim())
 	d = roundUp(d + w.reserve)
-	if !ok || t.cost <= s.mostCost(w) || best.status() == Reached && float64(d) > clearlyShorter*float64(best.deadline) {
+	if !ok || s.MaxCost == nil || t.cost <= s.MaxCost(w.costOf(w.baseline)) || best.status() == Reached && float64(d) > clearlyShorter*float64(best.deadline) {
 		return nil
 	}
 	return &Dearer{milliseconds(d), figure.Number(t.cost/w.costOf(w.baseline) - 1)}
@@ -204,6 +204,43 @@ func (s *sizer) settle(ctx context.Context, pick func(*subject) *trial) ([]*sear
 			return searches, nil
 		}
 	}
+}
+
+// reconsider tries milder splits while one needs much longer than its trial promised. A trial knows
+// nothing of the model's doubt, which grows with the traffic that a split sends to a little-seen fallback.
+func (s *sizer) reconsider(ctx context.Context, first []*search) (last []*search, err error) {
+	const muchLonger, rounds = 1.15, 3
+	// resettle spares the replays when every workload keeps its split.
+	resettle := func(trials []*trial) ([]*search, error) {
+		for _, known := range [][]*search{first, last} {
+			if slices.EqualFunc(known, trials, func(c *search, t *trial) bool { return c.trial == t }) {
+				return known, nil
+			}
+		}
+		return s.settle(ctx, func(w *subject) *trial { return trials[slices.Index(s.subjects, w)] })
+	}
+	last, best, trials := first, slices.Clone(first), make([]*trial, len(first))
+	for range rounds {
+		for i, c := range last {
+			trials[i] = c.trial
+			promised, inReach := c.trial.curve.reaches(c.aim())
+			if inReach && (c.status() != Reached || float64(c.deadline) > muchLonger*float64(promised+c.reserve)) {
+				trials[i] = s.choose(c.subject, min((c.trial.cost+c.trials[0].cost)/2, s.mostCost(c.subject)))
+			}
+		}
+		if last, err = resettle(trials); err != nil {
+			return nil, err
+		}
+		for i, c := range last {
+			if c.status() == Reached && (best[i].status() != Reached || c.deadline < best[i].deadline) {
+				best[i] = c
+			}
+		}
+	}
+	for i, c := range best {
+		trials[i] = c.trial
+	}
+	return resettle(trials)
 }
 
 func (s *sizer) policyOf(searches []*search) *routing.Policy {
