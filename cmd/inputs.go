@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -152,7 +153,7 @@ func (f *inputFlags) openStore(cmd *cobra.Command, paths []string, o analysis.Op
 }
 
 // again returns the arguments that give another command the same log and policy.
-func (*inputFlags) again(cmd *cobra.Command, paths []string) []string {
+func (f *inputFlags) again(cmd *cobra.Command, paths []string) []string {
 	const most = 3
 	args := slices.Clone(paths)
 	if len(args) > most {
@@ -162,6 +163,15 @@ func (*inputFlags) again(cmd *cobra.Command, paths []string) []string {
 		if flag := cmd.Flags().Lookup(name); flag.Changed {
 			args = append(args, "--"+name, flag.Value.String())
 		}
+	}
+	if len(f.workloads) > 0 {
+		args = append(args, "--workload", strings.Join(f.workloads, ","))
+	}
+	if !f.since.IsZero() {
+		args = append(args, "--since", f.since.Format(time.RFC3339Nano))
+	}
+	if !f.until.IsZero() {
+		args = append(args, "--until", f.until.Format(time.RFC3339Nano))
 	}
 	return args
 }
