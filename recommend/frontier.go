@@ -106,9 +106,12 @@ func (t *tuner) cloud(a *aim, w int) (points [][2]float64) {
 
 // offer adds a verdict to a workload's frontier. The winner's must be from the same histories.
 func (a *adviser) offer(t *tuner, w int, o Option, v, winner *verdict) {
-	const month = 30 * 24 // hours
+	const month, shortest = 30 * 24, 1 // hours
 	o.Figures, o.Difference = v.forecast[w].Set, sim.Difference(winner.forecast[w], v.forecast[w])
 	o.MonthlyUSD = figure.Number(math.Round(100*o.Difference.TotalCost.Value*figure.Ratio(month, a.hours)) / 100)
+	if a.hours < shortest {
+		o.MonthlyUSD = figure.Number(math.NaN())
+	}
 	o.Settings = []Edit{}
 	for _, i := range t.free {
 		if k := &t.knobs[i]; int(v.point[i]) != k.current && slices.Contains(t.actsOn[i], w) {

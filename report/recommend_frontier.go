@@ -20,7 +20,7 @@ func optionName(o *recommend.Option) string {
 func frontierTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
 	p99, cost, accepted := o.Figure(recommend.P99), o.Figure(recommend.Cost), o.Figure(recommend.Failures)
 	t := &Table{Title: "Other policies", Columns: []string{"", "p99", measureTitle(o, recommend.Cost), "accepted"}}
-	if o.Priced {
+	if slices.ContainsFunc(o.Frontier, func(option recommend.Option) bool { return option.MonthlyUSD.Known() }) {
 		t.Columns = append(t.Columns, "more a month")
 	}
 	var trades List
@@ -54,8 +54,10 @@ func size(o *recommend.Outcome, option *recommend.Option, m recommend.Measure) s
 		return Ms(by).String()
 	case m == recommend.Failures:
 		return Plural(math.Round(by*100_000), "failure") + " in 100,000 requests"
-	case o.Priced:
+	case option.MonthlyUSD.Known():
 		return USD(math.Abs(float64(option.MonthlyUSD))).String() + " a month"
+	case o.Priced:
+		return USD(1000*by).String() + " in 1,000 answers"
 	}
 	return Plural(math.Round(by*1000), "attempt") + " in 1,000 requests"
 }

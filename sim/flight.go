@@ -198,7 +198,7 @@ func (s *replay) finish(f *flight, slot uint8, now routing.Time, class routing.C
 		t.FallbackUSD += result.CostUSD * f.weight
 	}
 	if l.reply.Guessed {
-		t.guessedUSD += result.CostUSD * f.weight
+		t.leanUSD += leanOf(&l.reply) * result.CostUSD * f.weight
 		t.guessedSquares += result.CostUSD * result.CostUSD * f.weight * f.weight
 	}
 	f.costUSD += result.CostUSD

@@ -38,7 +38,7 @@ func Gaps(m *model.Model, f *Forecast) []Gap {
 		case r.Answers == 0:
 			gaps = append(gaps, Gap{r.Name, fmt.Sprintf("The log never saw %q answer, so its speed and failures are borrowed from other routes.", r.Name), ordinary})
 		case r.Thin(), r.Answers < enoughAnswers && attempts > 2*float64(r.Answers) && p99.High-p99.Low > 2*wide*p99.Value:
-			gaps = append(gaps, Gap{r.Name, fmt.Sprintf("%q would get %.0f attempts, but the log holds only %d of its answers.", r.Name, attempts, r.Answers), ordinary})
+			gaps = append(gaps, Gap{r.Name, fmt.Sprintf("The log holds only %d of the answers of %q, too few for the traffic that it would get.", r.Answers, r.Name), ordinary})
 		case attempts*float64(use.Evidence.Extrapolated) >= matters*f.Requests:
 			longest := yamlfile.FormatDuration(r.Longest.Round(100 * time.Millisecond))
 			gaps = append(gaps, Gap{

@@ -29,8 +29,17 @@ const (
 // billingError is the error in the spend that rests on guessed lengths of answers, in USD.
 // The guesses may all lean one way, and each may be far off.
 func billingError(t *Tally) float64 {
-	const together, each = 0.015, 0.3
-	return math.Hypot(together*t.guessedUSD, each*math.Sqrt(t.guessedSquares))
+	const each = 0.3
+	return math.Hypot(t.leanUSD, each*math.Sqrt(t.guessedSquares))
+}
+
+// leanOf is how far guesses like this one may all lean. That of a logged cut is the least sure, since nobody saw its like end.
+func leanOf(r *model.Reply) float64 {
+	const cutError = 0.04
+	if r.ReplayedUpTo >= 0 {
+		return cutError
+	}
+	return inferredError
 }
 
 // failureError is the error in the number of failed requests, beyond what histories show.
@@ -133,6 +142,11 @@ func Difference(baseline, candidate *Forecast) figure.Set {
 		// Doubt that both have is mostly the same doubt; what one has beyond the other remains.
 		b, c := baseline.doubts[n], candidate.doubts[n]
 		extra := math.Abs(c.structural*c.structural-b.structural*b.structural) + math.Abs(c.sampling*c.sampling-b.sampling*b.sampling)
+		if n.Unit() == figure.Milliseconds && b.sampling*c.sampling > 0 {
+			// Once two quantiles lie well apart, different requests of the sample decide them.
+			apart := -math.Expm1(-math.Abs(stat.Mean(changes, nil)) / (b.sampling + c.sampling))
+			extra += 2 * apart * math.Pow(min(b.sampling, c.sampling), 2)
+		}
 		return figure.Spread(changes, math.Sqrt(extra))
 	})
 }

@@ -32,8 +32,8 @@ type Tally struct {
 	cushioned float64
 	// diverted counts the requests that began after the first step, with a call that the log does not hold.
 	diverted float64
-	// guessedUSD is the spend that rests on guessed lengths, and guessedSquares sums its items' squares.
-	guessedUSD, guessedSquares float64
+	// Of the spend that rests on guessed lengths, leanUSD is how far it may all be off, and guessedSquares sums its items' squares.
+	leanUSD, guessedSquares float64
 	// unusual lists the requests that are more than one replayed attempt, when evidence is asked for.
 	unusual []footing
 }
