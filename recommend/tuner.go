@@ -143,7 +143,11 @@ func (s *search) newTuner(source model.Source, sp *space, workloads []workload) 
 	t.broad = t.sampled(t.blocks, sizeFor(4e5, 40_000, broadRequests), broadHistories, historiesFor(2.5e5, 1, 8))
 	t.fine = t.sampled(t.blocks, fineRequests, fineHistories, historiesFor(1e6*s.effort, 1, 12))
 	t.fine.scout = t.broad
-	t.assessing = t.newPanel(assessingHistories, historiesFor(8e6*s.effort, 6, 32), nil)
+	fewest := 8
+	if requests > fineRequests {
+		fewest = 6 // luck weighs little in so many requests
+	}
+	t.assessing = t.newPanel(assessingHistories, historiesFor(8e6*s.effort, fewest, 32), nil)
 	t.confirming = t.newPanel(confirmingHistories, s.histories, nil)
 	for _, w := range workloads {
 		t.confirming.current = append(t.confirming.current, w.forecast)
