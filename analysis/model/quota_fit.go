@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -139,7 +140,7 @@ func (m *Model) inferQuota(calls []call) (best routing.Limits, found bool) {
 	for kind := range 2 {
 		rate := m.throughputWhileRefusing(calls, refusals, kind)
 		for _, digits := range []int{2, 3, 4} {
-			perMinute := roundTo(rate*60, digits)
+			perMinute := figure.Significant(rate*60, digits)
 			if !(perMinute > 0) {
 				break
 			}
@@ -205,9 +206,4 @@ func (m *Model) deepestDraw(calls []call, perMinute float64) (deepest float64) {
 		}
 	}
 	return deepest
-}
-
-func roundTo(x float64, digits int) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64) // it parses what was just formatted
-	return rounded
 }
