@@ -55,6 +55,8 @@ func (n normalizer) text(f field, text string) string {
 	switch isID := strings.HasSuffix(f.name, "_id"); {
 	case f.code || f.name == "error_message":
 		return known // read by the classifier, and stored only through code_only
+	case f.name == "end_user":
+		return "pseudonym(" + known + ")"
 	case isID && n.native:
 		return "masked_id(" + known + ")"
 	case isID:

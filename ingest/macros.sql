@@ -42,6 +42,10 @@ CREATE OR REPLACE TEMP MACRO is_personal(x) AS regexp_matches(x,
 -- An id or name that holds an address or key still groups rows, without showing it.
 CREATE OR REPLACE TEMP MACRO masked(x) AS CASE WHEN is_personal(x) THEN 'masked-' || left(sha256(x), 16) ELSE x END;
 
+-- A person's name or id is never stored. One that an export has already masked stays as it is.
+CREATE OR REPLACE TEMP MACRO pseudonym(x) AS
+    CASE WHEN strlen(x) = 23 AND prefix(x, 'masked-') THEN x ELSE 'masked-' || left(sha256(x), 16) END;
+
 -- The cheap form for the native log's ids, which are on every row and can at worst be built from an e-mail address.
 CREATE OR REPLACE TEMP MACRO masked_id(x) AS CASE WHEN contains(x, '@') THEN masked(x) ELSE x END;
 

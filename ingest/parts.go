@@ -48,6 +48,9 @@ func (p part) withSource() string {
 func (p part) contentHash() string {
 	terms := make([]string, 0, len(fields))
 	for _, f := range fields {
+		if f.detail {
+			continue
+		}
 		term := p.field(f.name)
 		if f.fallback != "" {
 			term = "coalesce(" + term + ", " + f.fallback + ")"
@@ -96,8 +99,8 @@ const checkedSQL = `
 	LEFT JOIN checks c ON c.id = CASE WHEN r.outcome = 'accepted' THEN r.operation_id END
 	LEFT JOIN checks p ON p.id = CASE WHEN r.outcome = 'accepted' THEN r.provider_request_id END`
 
-// viewsSQL defines the public views over parts.
-func viewsSQL(parts []part, checked bool) string {
+// viewsSQL defines the public views over parts. scope is "TEMP" for views that last as long as the connection, or else empty.
+func viewsSQL(parts []part, checked bool, scope string) string {
 	labels := map[string]bool{}
 	for _, p := range parts {
 		for _, name := range p.columns {
@@ -128,13 +131,13 @@ func viewsSQL(parts []part, checked bool) string {
 		}
 	}
 	return fmt.Sprintf(`
-		CREATE OR REPLACE VIEW log AS
+		CREATE OR REPLACE %s VIEW log AS
 		SELECT * REPLACE (%s),
 			outcome = 'timeout'::outcome_class AND status_code IS NULL AS cut,
 			coalesce(lower(finish_reason) IN (%s), false) AS truncated
 		FROM (%s) r;
-		CREATE OR REPLACE VIEW attempts AS SELECT * FROM log WHERE event = 'attempt'::event_type`,
-		strings.Join(defaults, ", "), quoteList(routing.TruncatedFinishes()), rows)
+		CREATE OR REPLACE %[1]s VIEW attempts AS SELECT * FROM log WHERE event = 'attempt'::event_type`,
+		scope, strings.Join(defaults, ", "), quoteList(routing.TruncatedFinishes()), rows)
 }
 
 // listParts reads the parts that earlier loads left.

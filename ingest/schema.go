@@ -10,7 +10,7 @@ import (
 )
 
 // schemaVersion is the version of the store that this release writes and reads.
-const schemaVersion = 1
+const schemaVersion = 2
 
 // field is one column of the log view, and how its input is read.
 type field struct {
@@ -19,6 +19,8 @@ type field struct {
 	min, max float64 // the legal range of a number
 	fallback string  // SQL for an unknown value; NULL if empty
 	code     bool    // free text that may echo a prompt: kept only if it looks like a code
+	// detail is set on a field that is not part of a row's identity. Stores of schema 1 hold hashes made without these.
+	detail bool
 }
 
 const (
@@ -60,6 +62,9 @@ var fields = []field{
 		"WHEN upstream_attempts > 1 THEN 'folded'::timing_quality ELSE 'exact'::timing_quality END"},
 	textField("organization"), textField("workspace"), textField("environment"), textField("application"), textField("policy_version"),
 	{name: "quality_score", sqlType: "DOUBLE", min: -1e9, max: 1e9},
+	{name: "session_id", sqlType: "VARCHAR", detail: true}, {name: "end_user", sqlType: "VARCHAR", detail: true},
+	{name: "service_tier", sqlType: "VARCHAR", code: true, detail: true},
+	{name: "cache_write_1h_tokens", sqlType: "INTEGER", max: maxCount, detail: true},
 }
 
 // inputFields are the stored fields and those that are read only to derive them.
@@ -113,10 +118,10 @@ func schemaSQL() string {
 		CREATE TABLE checks (id VARCHAR, validation validation_result, validation_reason VARCHAR, quality_score DOUBLE);
 		CREATE TABLE open_ends (content UBIGINT);
 		CREATE SCHEMA parts;`, schemaVersion)
-	return b.String() + viewsSQL(nil, false) + "; COMMIT"
+	return b.String() + "CREATE TABLE " + omissionsTable + ";" + viewsSQL(nil, false, "") + "; COMMIT"
 }
 
-// checkSchema creates the schema in an empty database, and refuses one that this release cannot read.
+// checkSchema creates the schema in an empty database, migrates an older one, and refuses a newer one.
 func (s *Store) checkSchema(ctx context.Context) error {
 	var tables, ours, version int
 	if s.path != "" {
@@ -139,6 +144,9 @@ func (s *Store) checkSchema(ctx context.Context) error {
 	if version > schemaVersion {
 		return fmt.Errorf("%s has schema version %d and this hindcast reads up to %d; upgrade, or load the logs into a new store",
 			s.path, version, schemaVersion)
+	}
+	if version < schemaVersion {
+		return s.migrate(ctx)
 	}
 	return nil
 }

@@ -54,6 +54,8 @@ type Store struct {
 	onDisk   bool     // a throw-away store has moved to a scratch file
 	inputs   []string // the files that were read since it was opened
 	udfs     *functions
+	// overlay makes an older store that is open for reading look current. Every connection runs it.
+	overlay string
 }
 
 // Open opens the store at path for loading, and creates it if there is none.
@@ -125,7 +127,7 @@ func open(ctx context.Context, s *Store) (*Store, error) {
 	}
 	attached := false
 	connector, err := duckdb.NewConnector(settings(), func(conn driver.ExecerContext) error {
-		statements := "USE store"
+		statements := "USE store;" + s.overlay
 		if !attached {
 			statements = strings.Join(append(setup, statements), ";")
 		}

@@ -27,6 +27,8 @@ type Attempt struct {
 	AttemptID         string `json:"attempt_id,omitempty"`
 	ProviderRequestID string `json:"provider_request_id,omitempty"`
 	Workload          string `json:"workload,omitempty"`
+	SessionID         string `json:"session_id,omitempty"` // the conversation; it never links requests into one
+	EndUser           string `json:"end_user,omitempty"`   // a pseudonym of who was served
 
 	StartedAt time.Time `json:"started_at"`
 	LatencyMS float64   `json:"latency_ms"`
@@ -50,6 +52,9 @@ type Attempt struct {
 	CacheWriteTokens  *int     `json:"cache_write_tokens,omitempty"`
 	ReasoningTokens   *int     `json:"reasoning_tokens,omitempty"`
 	CostUSD           *float64 `json:"cost_usd,omitempty"`
+
+	CacheWrite1hTokens *int   `json:"cache_write_1h_tokens,omitempty"` // the part of the cache writes that is kept for an hour
+	ServiceTier        string `json:"service_tier,omitempty"`          // as the provider names it: batch, flex, priority
 
 	Kind         *Kind    `json:"kind,omitempty"`
 	Trigger      *Class   `json:"trigger,omitempty"` // the failure that caused a retry or fallback

@@ -1,0 +1,60 @@
+package ingest
+
+import "context"
+
+// add reads one source into a new part.
+func (l *loader) add(ctx context.Context, src *source) error {
+	var p part
+	if err := l.conn.QueryRowContext(ctx, "SELECT coalesce(max(source_id), 0) + 1 FROM sources").Scan(&p.id); err != nil {
+		return err
+	}
+	parse := l.parse
+	if src.format == native {
+		parse = l.parseNative
+	}
+	if err := parse(ctx, src, &p); err != nil {
+		return err
+	}
+	if p.rows == 0 && src.format.calls != "" {
+		l.warnf("%s has no model calls; in the %s format those are %s", src.name(), src.format.name, src.format.calls)
+	}
+	tallies, err := l.tallyRows(ctx, src, p)
+	if err != nil {
+		return err
+	}
+	rejects, err := l.setAside(ctx, src, p, tallies)
+	if err != nil {
+		return err
+	}
+	result := Source{Name: src.name(), Format: src.format.name, Files: len(src.files)}
+	var good int64
+	for _, t := range tallies {
+		good, result.Rejected = good+t.good, result.Rejected+t.bad
+	}
+	if err := l.mendOpenEnds(ctx, src, p, tallies); err != nil {
+		return err
+	}
+	if err := l.dropUnwanted(ctx, &p, good < p.rows); err != nil {
+		return err
+	}
+	if err := l.dropRelogged(ctx, src, &p); err != nil {
+		return err
+	}
+	result.Rows, result.Duplicates = p.rows, good-p.rows
+	if p.rows == 0 {
+		l.summarize(result, rejects)
+		return l.exec(ctx, "DROP TABLE "+p.table())
+	}
+	if err := l.inspect(ctx, src, p, &result); err != nil {
+		return err
+	}
+	if err := l.link(ctx, &p); err != nil {
+		return err
+	}
+	if err := l.returnDiverted(ctx, src, p); err != nil {
+		return err
+	}
+	l.parts = append(l.parts, p)
+	l.summarize(result, rejects)
+	return l.record(ctx, p.id, result, rejects)
+}

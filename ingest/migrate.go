@@ -1,0 +1,33 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+)
+
+// migrate brings a store of schema 1 up to date. Its parts stay as they are, since a part has only
+// the columns that its input had. A store that is open for reading is not written to: each connection lays the changes over it.
+func (s *Store) migrate(ctx context.Context) error {
+	parts, err := listParts(ctx, s.db)
+	if err != nil {
+		return err
+	}
+	var checked bool
+	if err := s.db.QueryRowContext(ctx, "SELECT count(*) > 0 FROM checks").Scan(&checked); err != nil {
+		return err
+	}
+	changes := func(scope string) string {
+		return fmt.Sprintf(`CREATE %s TABLE %s;
+			INSERT INTO omissions SELECT source_id, file, count(*), %s FROM rejects GROUP BY ALL; %s`,
+			scope, omissionsTable, Quote(setAsideCause), viewsSQL(parts, checked, scope))
+	}
+	statements := fmt.Sprintf("BEGIN; %s; UPDATE hindcast SET schema_version = %d; COMMIT", changes(""), schemaVersion)
+	if s.readOnly {
+		s.overlay = changes("TEMP")
+		statements = s.overlay // for the one connection that is already open
+	}
+	if _, err := s.db.ExecContext(ctx, statements); err != nil {
+		return fmt.Errorf("%s: bring the store up to schema version %d: %w", s.path, schemaVersion, readable(err))
+	}
+	return nil
+}
