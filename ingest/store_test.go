@@ -161,7 +161,7 @@ func TestOtherFilesAreNotTakenForAStore(t *testing.T) {
 	_, err := Open(t.Context(), log)
 	wantError(t, err, "not a hindcast store")
 	for change, want := range map[string]string{
-		"UPDATE hindcast SET schema_version = 99": "has schema version 99 and this hindcast reads up to 1; upgrade",
+		"UPDATE hindcast SET schema_version = 99": "has schema version 99 and this hindcast reads up to 2; upgrade",
 		"DROP TABLE hindcast":                     "a DuckDB database but not a hindcast store",
 	} {
 		db := filepath.Join(t.TempDir(), "it's a store?.db")
