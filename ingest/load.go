@@ -201,7 +201,7 @@ func (l *loader) record(ctx context.Context, id int, s Source, rejects []Reject)
 		statement += "; INSERT INTO rejects VALUES " + strings.Join(values, ", ")
 	}
 	if s.Rejected > 0 {
-		statement += fmt.Sprintf("; INSERT INTO omissions VALUES (%d, %s, %d, %s)", id, Quote(s.Name), s.Rejected, Quote(setAsideCause))
+		statement += fmt.Sprintf("; INSERT INTO omissions (source_id, file, rows, cause) VALUES (%d, %s, %d, %s)", id, Quote(s.Name), s.Rejected, Quote(setAsideCause))
 	}
 	return l.exec(ctx, statement)
 }
