@@ -33,7 +33,7 @@ no logged cost, and recovers attempts that the gateway did not log.`,
 		},
 	}
 	cmd.Flags().StringVar(&request.current, "policy", "", "the policy `file` or gateway config that wrote the log")
-	cmd.Flags().StringSliceVar(&request.by, "by", nil, "also split each workload by these `fields`: any of the log's, a label, day or hour")
+	namesFlag(cmd, &request.by, "by", "also split each workload by these `fields`: any of the log's, a label, day or hour")
 	completeWith(cmd, "by", "day", "hour", "organization", "workspace", "environment", "application", "policy_version", "instance")
 	inputs.register(cmd)
 	out.register(cmd)

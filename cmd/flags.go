@@ -3,6 +3,8 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,6 +51,37 @@ func timeInto(t *time.Time) func(string) error {
 		}
 		return errors.New("give a date or a time, as in 2026-03-01, 2026-03-01T09:30 (UTC) or 2026-03-01T09:30:00+01:00")
 	}
+}
+
+// namesFlag adds a flag for a list of names, which replace those that the list starts with. It may be repeated.
+func namesFlag(cmd *cobra.Command, names *[]string, flag, usage string) {
+	var given []string
+	cmd.Flags().Func(flag, usage, func(text string) error {
+		given = append(given, splitNames(text)...)
+		*names = given
+		return nil
+	})
+	cmd.Flags().Lookup(flag).DefValue = joinNames(*names)
+}
+
+// Commas separate names, which are taken as typed. Only around a name that holds a comma do quotes mean anything.
+var listedName = regexp.MustCompile(`"([^"]*,[^"]*)"(?:,|$)|([^,]+)`)
+
+func splitNames(text string) (names []string) {
+	for _, match := range listedName.FindAllStringSubmatch(text, -1) {
+		names = append(names, match[1]+match[2])
+	}
+	return names
+}
+
+func joinNames(names []string) string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if strings.Contains(name, ",") {
+			names[i] = `"` + name + `"`
+		}
+	}
+	return strings.Join(names, ",")
 }
 
 // completeWith offers a flag's values to shell completion.

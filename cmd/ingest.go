@@ -58,7 +58,7 @@ func (l *loadFlags) register(cmd *cobra.Command) {
 	flags, o := cmd.Flags(), &l.given
 	flags.StringVar(&o.From, "from", "", "`format` of the logs, if it is not recognised: "+strings.Join(ingest.Formats(), ", "))
 	flags.StringVar(&o.Map, "map", "", "mapping `file` for a table in another format")
-	flags.StringSliceVar(&o.Labels, "label", nil, "further `columns` to keep, for grouping")
+	namesFlag(cmd, &o.Labels, "label", "further `columns` to keep, for grouping")
 	flags.StringVar(&o.Rules, "rules", "", "`file` of your own rules for classifying errors")
 	flags.StringArrayVar(&o.Checks, "checks", nil, "side `file` of validation results and quality scores, by request id")
 	flags.Func("evidence", "a benchmark run that informs a route and is not traffic, as `route=file`", func(value string) error {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,7 +43,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.db, "db", ingest.DefaultPath, "`path` of the store to read when no log file is named")
 	flags.Func("since", "keep requests from this `time` on, as in 2026-03-01 or 2026-03-01T09:30 (UTC)", timeInto(&f.since))
 	flags.Func("until", "keep requests before this `time`", timeInto(&f.until))
-	flags.StringSliceVar(&f.workloads, "workload", nil, "keep only the workloads of these `names`")
+	namesFlag(cmd, &f.workloads, "workload", "keep only the workloads of these `names`")
 	flags.StringVar(&f.prices, "prices", "", "price list `file` in LiteLLM's format, which overrides the policy's prices")
 	f.files.register(cmd)
 }
@@ -165,7 +164,7 @@ func (f *inputFlags) again(cmd *cobra.Command, paths []string) []string {
 		}
 	}
 	if len(f.workloads) > 0 {
-		args = append(args, "--workload", strings.Join(f.workloads, ","))
+		args = append(args, "--workload", joinNames(f.workloads))
 	}
 	if !f.since.IsZero() {
 		args = append(args, "--since", f.since.Format(time.RFC3339Nano))
