@@ -56,7 +56,7 @@ var formats = []*format{
 		name:  "litellm-spend",
 		signs: []string{"request_id startTime spend"},
 		reads: `request_id call_type startTime endTime completionStartTime status model model_group model_id
-			custom_llm_provider cache_hit prompt_tokens completion_tokens spend metadata organization_id team_id`,
+			custom_llm_provider cache_hit prompt_tokens completion_tokens spend metadata organization_id team_id session_id end_user`,
 		optional: true,
 		advice: "SpendLogs keep only the last call of each request; export LiteLLM's logging payloads instead, " +
 			"with the callback in contrib/litellm",
@@ -66,7 +66,7 @@ var formats = []*format{
 		signs: []string{"startTime endTime response_cost", "startTime endTime model_group status"},
 		reads: `id litellm_call_id trace_id call_type startTime endTime completionStartTime status stream cache_hit
 			model model_group model_id custom_llm_provider prompt_tokens completion_tokens response_cost
-			error_information error_str metadata model_parameters response`,
+			error_information error_str metadata model_parameters response session_id end_user`,
 		advice: firstFailureAdvice,
 	},
 	{
@@ -82,9 +82,9 @@ var formats = []*format{
 		signs: []string{"trace_id type start_time level", "trace_id type start_time usage_details"},
 		reads: `id trace_id parent_observation_id type start_time end_time completion_start_time level status_message
 			model provided_model_name usage_details cost_details total_cost calculated_total_cost
-			prompt_tokens completion_tokens input_usage output_usage environment`,
+			prompt_tokens completion_tokens input_usage output_usage environment model_parameters session_id user_id`,
 		optional: true,
-		calls:    "observations of type GENERATION",
+		calls:    "observations of type GENERATION or EMBEDDING",
 		advice:   "a Langfuse generation hides the SDK's own retries; set the SDK's max_retries to 0 and retry in your own code",
 	},
 	{
@@ -93,7 +93,9 @@ var formats = []*format{
 		reads: `start_time duration response_code response_flags method x-request-id request_id upstream_cluster
 			access_log_type upstream_request_attempt_count gen_ai.provider.name genai_backend_name
 			gen_ai.request.model genai_model_name gen_ai.response.model gen_ai.usage.input_tokens genai_tokens_input
-			gen_ai.usage.output_tokens genai_tokens_output token_latency_ttft mcp.method.name`,
+			gen_ai.usage.output_tokens genai_tokens_output token_latency_ttft mcp.method.name
+			gen_ai.request.model_override genai_model_name_override gen_ai.usage.cache_read.input_tokens
+			gen_ai.usage.cached_input_tokens gen_ai.usage.cache_creation.input_tokens session.id user.id`,
 		calls:  "POST requests",
 		advice: "Envoy's default access log has one line for a request; add one of type Upstream, as in contrib/envoy",
 	},
@@ -101,7 +103,8 @@ var formats = []*format{
 		name:  "bifrost",
 		signs: []string{"timestamp provider fallback_index", "timestamp provider number_of_retries"},
 		reads: `id parent_request_id timestamp provider model fallback_index number_of_retries latency cost token_usage
-			prompt_tokens completion_tokens status stop_reason stream error_details cache_debug`,
+			prompt_tokens completion_tokens status stop_reason stream error_details cache_debug
+			cached_read_tokens object_type object service_tier params session_id user_id customer_id`,
 		optional: true,
 		advice:   "Bifrost counts a route's retries but does not time them; set max_retries to 0 and list the route again as a fallback",
 	},
@@ -109,7 +112,7 @@ var formats = []*format{
 		name:  "portkey",
 		signs: []string{"created_at response_time ai_model", "created_at response_time ai_org"},
 		reads: `id trace_id created_at ai_org ai_provider ai_model req_units request_tokens res_units response_tokens cost
-			response_time response_status_code status_code response retry_success_count cache_status`,
+			response_time response_status_code status_code response retry_success_count cache_status metadata`,
 		advice: "Portkey folds a target's retries into one row; list the target again as a fallback instead of retrying it",
 	},
 	{

@@ -8,6 +8,7 @@ Put this file beside the proxy's config, and add to that:
 If the payloads already go to S3, GCS or another sink, add hindcast_callback.every_attempt instead.
 """
 
+import hashlib
 import json
 import os
 from typing import Any
@@ -26,7 +27,7 @@ class ToFile(EveryAttempt):
     """Also appends each payload, without its prompt and output, to the file named by HINDCAST_LOG."""
 
     KEYS = """id trace_id call_type startTime endTime completionStartTime status stream cache_hit model model_group
-        model_id custom_llm_provider prompt_tokens completion_tokens response_cost""".split()
+        model_id custom_llm_provider prompt_tokens completion_tokens response_cost litellm_call_id session_id""".split()
     METADATA = "user_api_key_org_id user_api_key_team_id usage_object".split()
 
     async def async_log_failure_event(self, kwargs: dict[str, Any], *_: Any, **__: Any) -> None:
@@ -39,10 +40,15 @@ class ToFile(EveryAttempt):
             return
         row = {key: payload.get(key) for key in self.KEYS}
         row["stream"] = bool(kwargs.get("stream"))
+        row["model_parameters"] = {"service_tier": (payload.get("model_parameters") or {}).get("service_tier")}
+        if user := payload.get("end_user"):
+            # The pseudonym that hindcast would make, so that the file names no one.
+            row["end_user"] = "masked-" + hashlib.sha256(str(user).encode()).hexdigest()[:16]
         row["metadata"] = {key: payload["metadata"].get(key) for key in self.METADATA}
         row["error_information"] = {**(payload.get("error_information") or {}), "traceback": None}
         if isinstance(response := payload.get("response"), dict):
-            row["response"] = {"choices": [{"finish_reason": c.get("finish_reason")} for c in response.get("choices") or []]}
+            choices = [{"finish_reason": c.get("finish_reason")} for c in response.get("choices") or []]
+            row["response"] = {"choices": choices, "service_tier": response.get("service_tier")}
         # One unbuffered write keeps the lines of several workers apart.
         with open(os.environ.get("HINDCAST_LOG", "litellm-attempts.jsonl"), "ab", buffering=0) as log:
             log.write(json.dumps(row, default=str).encode() + b"\n")

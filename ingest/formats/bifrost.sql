@@ -1,9 +1,13 @@
 -- Bifrost's logs table: one row for each route tried, with that route's retries counted.
 WITH hops AS (
     SELECT *, coalesce(to_count(fallback_index), 0) > 0 AS fell_back, lower(status) <> 'success' AS failed,
-        as_json(error_details) AS error, as_json(token_usage) AS usage
+        as_json(error_details) AS error, as_struct(token_usage, usage_shape()) AS usage
     FROM source
     WHERE lower(status) IS DISTINCT FROM 'processing'
+), counted AS (
+    SELECT *, usage_counts(usage) AS counts, coalesce(nullif(to_count(prompt_tokens), 0), counts['input']) AS prompt,
+        greatest(counts['cached'], nullif(to_count(cached_read_tokens), 0)) AS cached
+    FROM hops
 )
 SELECT COLUMNS('^__'),
     -- On a first route's row, the parent may be a session.
@@ -18,12 +22,20 @@ SELECT COLUMNS('^__'),
         WHEN failed THEN coalesce(nullif(concat_ws(' ', error ->> '/error/code', error ->> '/error/type'), ''), 'error') END AS error_type,
     CASE WHEN failed THEN error ->> '/error/message' END AS error_message,
     stop_reason AS finish_reason,
-    CASE WHEN NOT failed THEN coalesce(unless_zero(prompt_tokens), usage ->> 'prompt_tokens') END AS input_tokens,
-    CASE WHEN NOT failed THEN coalesce(unless_zero(completion_tokens), usage ->> 'completion_tokens') END AS output_tokens,
+    CASE WHEN NOT failed THEN whole_input(prompt, cached, counts.written, counts.all_but_output) END AS input_tokens,
+    CASE WHEN NOT failed THEN coalesce(nullif(to_count(completion_tokens), 0), counts.output) END AS output_tokens,
+    cached AS cached_input_tokens,
+    counts.written AS cache_write_tokens,
+    counts.written_1h AS cache_write_1h_tokens,
+    counts.reasoning AS reasoning_tokens,
+    CASE WHEN prefix(coalesce(object_type, object), 'batch') THEN 'batch'
+        ELSE tier(coalesce(nullif(service_tier, ''), counts.tier, as_json(params) ->> 'service_tier')) END AS service_tier,
     unless_zero(cost) AS cost_usd,
     CASE WHEN fell_back THEN 'fallback' ELSE 'primary' END AS kind,
     stream,
+    coalesce(nullif(session_id, ''), CASE WHEN NOT fell_back THEN parent_request_id END) AS session_id,
+    coalesce(nullif(user_id, ''), as_json(params) ->> 'user', customer_id) AS end_user,
     as_json(cache_debug) ->> 'cache_hit' AS cache_hit,
     1 + to_count(number_of_retries) AS upstream_attempts,
     CASE WHEN "timestamp" IS NULL THEN 'timestamp is missing' END AS problem
-FROM hops
+FROM counted

@@ -19,8 +19,11 @@ WITH lines AS (
         CASE WHEN access_log_type IS NOT NULL THEN NOT upstream
             ELSE began = min(began) OVER request AND ended = max(ended) OVER request END AS is_whole,
         -- Usage is known when the response ends, so it may be on the request's line only.
-        max(coalesce(envoy_value("gen_ai.usage.input_tokens"), envoy_value(genai_tokens_input))) OVER request AS tokens_in,
-        max(coalesce(envoy_value("gen_ai.usage.output_tokens"), envoy_value(genai_tokens_output))) OVER request AS tokens_out
+        max(to_count(coalesce(envoy_value("gen_ai.usage.input_tokens"), envoy_value(genai_tokens_input)))) OVER request AS tokens_in,
+        max(to_count(coalesce(envoy_value("gen_ai.usage.output_tokens"), envoy_value(genai_tokens_output)))) OVER request AS tokens_out,
+        max(to_count(coalesce(envoy_value("gen_ai.usage.cache_read.input_tokens"), envoy_value("gen_ai.usage.cached_input_tokens")))) OVER request AS cached,
+        max(to_count(envoy_value("gen_ai.usage.cache_creation.input_tokens"))) OVER request AS written,
+        max(envoy_value("gen_ai.response.model")) OVER request AS answered_by
     FROM lines
     WINDOW request AS (PARTITION BY coalesce(id, hash(lines)::VARCHAR))
 )
@@ -29,7 +32,8 @@ SELECT COLUMNS('^__'),
     id AS operation_id,
     -- The backend is written as namespace/name/route/...
     CASE WHEN backend LIKE '%/%/route/%' THEN split_part(backend, '/', 2) ELSE backend END AS route,
-    coalesce(envoy_value("gen_ai.request.model"), envoy_value(genai_model_name), envoy_value("gen_ai.response.model")) AS model,
+    answering_model(coalesce(envoy_value("gen_ai.request.model_override"), envoy_value(genai_model_name_override),
+        envoy_value("gen_ai.request.model"), envoy_value(genai_model_name)), CASE WHEN status = 200 THEN answered_by END) AS model,
     start_time AS started_at,
     duration AS latency_ms,
     CASE WHEN status = 200 THEN token_latency_ttft END AS ttft_ms,
@@ -41,8 +45,14 @@ SELECT COLUMNS('^__'),
         WHEN list_has_any(flags, ['UH', 'UO', 'RL', 'NR', 'NC', 'UAEX']) THEN 'gateway_rejected'
         WHEN list_has_any(flags, ['UF', 'UC', 'UR', 'LR', 'UPE']) THEN 'upstream_failure'
     END AS error_type,
-    CASE WHEN status = 200 THEN tokens_in END AS input_tokens,
+    CASE WHEN status = 200 THEN whole_input(tokens_in, cached, written, NULL) END AS input_tokens,
     CASE WHEN status = 200 THEN tokens_out END AS output_tokens,
+    CASE WHEN status = 200 THEN cached END AS cached_input_tokens,
+    CASE WHEN status = 200 THEN written END AS cache_write_tokens,
+    envoy_value("session.id") AS session_id,
+    envoy_value("user.id") AS end_user,
+    -- A request of one call did not fall back, unless it skipped its rule's first backend.
+    CASE WHEN NOT has_calls AND to_count(upstream_request_attempt_count) = 1 AND backend NOT SIMILAR TO '.*/ref/[1-9]\d*' THEN 'primary' END AS kind,
     CASE WHEN NOT has_calls THEN unless_zero(upstream_request_attempt_count) END AS upstream_attempts,
     CASE WHEN NOT has_calls THEN 'request' END AS covers,
     CASE WHEN covers = 'request' AND to_count(upstream_request_attempt_count) IS DISTINCT FROM 1 THEN 'folded' END AS timing

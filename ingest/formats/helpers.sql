@@ -6,8 +6,56 @@ CREATE OR REPLACE TEMP MACRO unless_zero(x) AS CASE WHEN TRY_CAST(x AS DOUBLE) I
 
 CREATE OR REPLACE TEMP MACRO http_status(x) AS CASE WHEN TRY_CAST(x AS INTEGER) BETWEEN 100 AND 599 THEN TRY_CAST(x AS INTEGER) END;
 
-CREATE OR REPLACE TEMP MACRO sum_keys(m, pattern) AS
-    list_sum(list_transform(list_filter(map_entries(m), lambda e: regexp_matches(e.key, pattern)), lambda e: e.value));
+CREATE OR REPLACE TEMP MACRO values_of(m, pattern) AS
+    list_transform(list_filter(map_entries(m), lambda e: regexp_matches(e.key, pattern)), lambda e: e.value);
+
+-- A usage object, as OpenAI's two APIs, Anthropic, DeepSeek, LiteLLM and Bifrost write it.
+CREATE OR REPLACE TEMP MACRO input_details_shape() AS '{"cached_tokens": "DOUBLE", "cached_read_tokens": "DOUBLE",
+    "cache_write_tokens": "DOUBLE", "cached_write_tokens": "DOUBLE", "cache_creation_tokens": "DOUBLE",
+    "cache_creation_token_details": {"ephemeral_1h_input_tokens": "DOUBLE"}, "cached_write_token_details": {"cached_write_tokens_1h": "DOUBLE"}}';
+
+CREATE OR REPLACE TEMP MACRO usage_shape() AS '{"prompt_tokens": "DOUBLE", "input_tokens": "DOUBLE", "completion_tokens": "DOUBLE",
+    "output_tokens": "DOUBLE", "total_tokens": "DOUBLE", "service_tier": "VARCHAR", "prompt_cache_hit_tokens": "DOUBLE",
+    "cache_read_input_tokens": "DOUBLE", "cache_creation_input_tokens": "DOUBLE", "cache_creation": {"ephemeral_1h_input_tokens": "DOUBLE"},
+    "completion_tokens_details": {"reasoning_tokens": "DOUBLE"}, "output_tokens_details": {"reasoning_tokens": "DOUBLE"},
+    "prompt_tokens_details": ' || input_details_shape() || ', "input_tokens_details": ' || input_details_shape() || '}';
+
+-- A gateway may write 0 under one name and the count under another.
+CREATE OR REPLACE TEMP MACRO detail_counts(d) AS {
+    cached: greatest(d.cached_tokens, d.cached_read_tokens),
+    written: greatest(d.cache_write_tokens, d.cached_write_tokens, d.cache_creation_tokens),
+    written_1h: greatest(d.cache_creation_token_details.ephemeral_1h_input_tokens, d.cached_write_token_details.cached_write_tokens_1h)};
+
+CREATE OR REPLACE TEMP MACRO details(u) AS detail_counts(coalesce(u.prompt_tokens_details, u.input_tokens_details));
+
+CREATE OR REPLACE TEMP MACRO usage_counts(u) AS {
+    input: coalesce(u.prompt_tokens, u.input_tokens),
+    output: coalesce(u.completion_tokens, u.output_tokens),
+    all_but_output: u.total_tokens - coalesce(u.completion_tokens, u.output_tokens),
+    cached: greatest(details(u).cached, u.cache_read_input_tokens, u.prompt_cache_hit_tokens),
+    written: greatest(details(u).written, u.cache_creation_input_tokens),
+    written_1h: greatest(details(u).written_1h, u.cache_creation.ephemeral_1h_input_tokens),
+    reasoning: greatest(u.completion_tokens_details.reasoning_tokens, u.output_tokens_details.reasoning_tokens),
+    tier: u.service_tier};
+
+-- The prompt with its cached and written tokens. Anthropic and Bedrock leave both out of their count, and older LiteLLM
+-- the written ones. That shows in the total, or in a count too small to hold them.
+CREATE OR REPLACE TEMP MACRO whole_input(n, cached, written, all_but_output) AS n + CASE
+    WHEN n < cached OR all_but_output = n + coalesce(cached, 0) + coalesce(written, 0) THEN coalesce(cached, 0) + coalesce(written, 0)
+    WHEN n < coalesce(cached, 0) + written THEN written
+    ELSE 0 END;
+
+-- A request's "auto" leaves the tier to the provider.
+CREATE OR REPLACE TEMP MACRO tier(x) AS nullif(nullif(lower(x), 'auto'), '');
+
+CREATE OR REPLACE TEMP MACRO model_family(x) AS
+    regexp_replace(lower(x), '^(.*/)?([a-z]+\.)*|([-@](20\d\d-?\d\d-?\d\d|\d{3,4}|latest|v\d+:\d+))+$', '', 'g');
+
+-- A snapshot of the model that was asked for keeps the name asked for, which is all that the failed calls have.
+CREATE OR REPLACE TEMP MACRO answering_model(asked, answered) AS CASE
+    WHEN asked = answered THEN asked
+    WHEN answered <> '' AND model_family(asked) IS DISTINCT FROM model_family(answered) THEN answered
+    ELSE asked END;
 
 CREATE OR REPLACE TEMP MACRO without_prefix(model, provider) AS
     CASE WHEN starts_with(model, provider || '/') THEN substr(model, length(provider) + 2) ELSE model END;
@@ -20,6 +68,8 @@ CREATE OR REPLACE TEMP MACRO litellm_error_type(class, provider) AS CASE
 -- The router appends the errors of the fallbacks to that of the first route.
 CREATE OR REPLACE TEMP MACRO litellm_message(x) AS
     regexp_replace(left(x, 4096), '(?s)(Received Model Group|Error doing the fallback).*', '');
+
+CREATE OR REPLACE TEMP MACRO litellm_tier(call_type, stated) AS CASE WHEN suffix(call_type, '_batch') THEN 'batch' ELSE tier(stated) END;
 
 CREATE OR REPLACE TEMP MACRO envoy_value(x) AS nullif(nullif(x, '-'), '');
 
@@ -45,6 +95,11 @@ CREATE OR REPLACE TEMP MACRO otlp_attributes(list) AS {
 
 CREATE OR REPLACE TEMP MACRO attr(a, key) AS a.texts[list_position(a.names, key)];
 
+CREATE OR REPLACE TEMP MACRO attr_like(a, pattern) AS attr(a, list_filter(a.names, lambda n: regexp_full_match(n, pattern))[1]);
+
+-- A count in a usage object that is held as text: JSON, or a Python dict.
+CREATE OR REPLACE TEMP MACRO count_in(text, names) AS
+    list_max(list_transform(regexp_extract_all(text, '\b(?:' || names || ')[''"]?(?:: ?|=)(\d+)', 1), lambda n: TRY_CAST(n AS DOUBLE)));
+
 -- LiteLLM's raw span has the provider's response under llm.<provider>.<key>.
-CREATE OR REPLACE TEMP MACRO litellm_raw(a, span, key) AS CASE WHEN span = 'raw_gen_ai_request' THEN
-    attr(a, list_filter(a.names, lambda n: regexp_full_match(n, 'llm\.\w+\.' || key))[1]) END;
+CREATE OR REPLACE TEMP MACRO litellm_raw(a, span, key) AS CASE WHEN span = 'raw_gen_ai_request' THEN attr_like(a, 'llm\.\w+\.' || key) END;

@@ -4,7 +4,23 @@ WITH generations AS MATERIALIZED (
         as_struct(usage_details, '"MAP(VARCHAR, DOUBLE)"') AS usage,
         millis_between(to_time(start_time), to_time(completion_start_time)) AS first_token
     FROM source
-    WHERE upper(type) = 'GENERATION' OR __empty
+    WHERE upper(type) IN ('GENERATION', 'EMBEDDING') OR __empty
+), counted AS (
+    -- Each integration names its own kinds of usage.
+    SELECT *,
+        coalesce(list_max(values_of(usage, '(?i)^(input|(input|prompt)_?token(s|_?count))$')),
+            nullif(to_count(coalesce(prompt_tokens, input_usage)), 0)) AS plain_in,
+        coalesce(list_max(values_of(usage, '(?i)^(output|(output|completion|candidates)_?token(s|_?count))$')),
+            nullif(to_count(coalesce(completion_tokens, output_usage)), 0)) AS plain_out,
+        list_max(values_of(usage, '(?i)cache_?(read|hit)|(^|[_.])cached($|_?(input|tokens|content))')) AS cached,
+        list_max(values_of(usage, '_1h')) AS written_1h,
+        greatest(list_max(values_of(usage, '(?i)cached?_?(creation|write)')), written_1h + list_max(values_of(usage, '_5m'))) AS written,
+        list_sum(values_of(usage, '^input_(audio|image|video|text|modality)')) AS other_in,
+        list_sum(values_of(usage, '(?i)^(output_(.*reasoning|audio|image|text|modality|accepted|rejected)|reasoning|thoughts)')) AS other_out,
+        -- Langfuse's own kinds do not overlap: "input" leaves out "input_cached_tokens". Those passed on from a provider may.
+        len(values_of(usage, '^prompt')) > 0 AS names_prompt,
+        list_max(values_of(usage, '^total')) = plain_in + plain_out AS overlapping
+    FROM generations
 )
 SELECT COLUMNS('^__'),
     trace_id || coalesce('/' || nullif(parent_observation_id, ''), '') AS trace_id,
@@ -15,17 +31,21 @@ SELECT COLUMNS('^__'),
     CASE WHEN first_token >= 0 THEN first_token END AS ttft_ms,
     CASE WHEN failed THEN 'error' END AS error_type,
     CASE WHEN failed THEN status_message END AS error_message,
-    -- Langfuse's kinds of usage do not overlap: "input" leaves out "input_cached_tokens".
-    coalesce(sum_keys(usage, '^(input|cache_(read|creation)_input_tokens)'), to_count(unless_zero(coalesce(prompt_tokens, input_usage)))) AS input_tokens,
-    coalesce(sum_keys(usage, '^output'), to_count(unless_zero(coalesce(completion_tokens, output_usage)))) AS output_tokens,
-    sum_keys(usage, 'cache_read|input_cached') AS cached_input_tokens,
-    sum_keys(usage, 'cache_creation|cache_write') AS cache_write_tokens,
-    sum_keys(usage, 'reasoning') AS reasoning_tokens,
+    CASE WHEN overlapping OR names_prompt THEN whole_input(plain_in, cached, written, NULL)
+        ELSE list_sum([plain_in, cached, written, other_in]) END AS input_tokens,
+    CASE WHEN overlapping THEN plain_out ELSE list_sum([plain_out, other_out]) END AS output_tokens,
+    cached AS cached_input_tokens,
+    written AS cache_write_tokens,
+    written_1h AS cache_write_1h_tokens,
+    list_max(values_of(usage, 'reasoning|thought')) AS reasoning_tokens,
+    tier(as_json(model_parameters) ->> 'service_tier') AS service_tier,
     unless_zero(coalesce(as_json(cost_details) ->> 'total', total_cost, calculated_total_cost)) AS cost_usd,
+    session_id,
+    user_id AS end_user,
     'hop' AS covers,
     CASE WHEN end_time IS NOT NULL THEN 'folded' END AS timing,
     environment,
     CASE WHEN start_time IS NULL THEN 'start_time is missing' END AS problem
-FROM generations g
+FROM counted g
 -- Stacked instrumentation reports one call at each level. The innermost is kept.
 WHERE NOT EXISTS (FROM generations child WHERE child.trace_id = g.trace_id AND child.parent_observation_id = g.id)

@@ -1,12 +1,15 @@
 -- LiteLLM's SpendLogs table: one row for a request, which describes its last call.
 WITH parsed AS (
-    SELECT *, as_struct(metadata, '{"status": "VARCHAR", "attempted_retries": "INTEGER", "attempted_fallbacks": "INTEGER",
-        "original_model_group": "VARCHAR", "usage_object": "JSON",
+    SELECT *, as_struct(metadata, '{"status": "VARCHAR", "attempted_retries": "DOUBLE", "attempted_fallbacks": "DOUBLE",
+        "original_model_group": "VARCHAR", "usage_object": ' || usage_shape() || ',
+        "cost_breakdown": {"service_tier": "VARCHAR"},
         "error_information": {"error_code": "VARCHAR", "error_class": "VARCHAR", "llm_provider": "VARCHAR", "error_message": "VARCHAR"}}') AS meta
     FROM source
     WHERE coalesce(call_type, '') NOT LIKE '%mcp%'
 ), requests AS (
     SELECT *, meta.error_information AS error, coalesce(lower(status), meta.status, 'success') <> 'success' AS failed,
+        usage_counts(meta.usage_object) AS counts,
+        coalesce(to_count(prompt_tokens), counts['input']) AS prompt,
         millis_between(to_time(startTime), to_time(endTime)) AS duration,
         millis_between(to_time(startTime), to_time(completionStartTime)) AS first_token
     FROM parsed
@@ -27,20 +30,27 @@ SELECT COLUMNS('^__'),
     CASE WHEN failed THEN http_status(error.error_code) ELSE 200 END AS status_code,
     CASE WHEN failed THEN litellm_error_type(error.error_class, error.llm_provider) END AS error_type,
     CASE WHEN failed THEN litellm_message(error.error_message) END AS error_message,
-    CASE WHEN NOT failed THEN unless_zero(prompt_tokens) END AS input_tokens,
+    CASE WHEN NOT failed THEN nullif(whole_input(prompt, counts.cached, counts.written, counts.all_but_output), 0) END AS input_tokens,
     CASE WHEN NOT failed THEN completion_tokens END AS output_tokens,
-    meta.usage_object ->> '/prompt_tokens_details/cached_tokens' AS cached_input_tokens,
-    meta.usage_object ->> 'cache_creation_input_tokens' AS cache_write_tokens,
-    meta.usage_object ->> '/completion_tokens_details/reasoning_tokens' AS reasoning_tokens,
+    counts.cached AS cached_input_tokens,
+    counts.written AS cache_write_tokens,
+    counts.written_1h AS cache_write_1h_tokens,
+    counts.reasoning AS reasoning_tokens,
+    litellm_tier(call_type, coalesce(counts.tier, meta.cost_breakdown.service_tier)) AS service_tier,
     unless_zero(spend) AS cost_usd,
     cache_hit,
-    CASE WHEN meta.attempted_fallbacks > 0 THEN 'fallback' END AS kind,
+    -- Older versions write neither key, so their rows do not show whether the request fell back.
+    CASE WHEN meta.attempted_fallbacks > 0 THEN 'fallback' WHEN meta.attempted_fallbacks = 0 THEN 'primary'
+        WHEN nullif(meta.original_model_group, '') <> nullif(model_group, '') THEN 'fallback'
+        WHEN nullif(meta.original_model_group, '') = model_group THEN 'primary' END AS kind,
     -- The count of retries starts again at each fallback, so this is the least that there were.
-    1 + coalesce(meta.attempted_retries, 0) + coalesce(meta.attempted_fallbacks, 0) AS upstream_attempts,
+    1 + coalesce(meta.attempted_retries, 0) + coalesce(meta.attempted_fallbacks, (kind = 'fallback')::INTEGER, 0) AS upstream_attempts,
     'request' AS covers,
     -- A stream is timed from the request's first call, and any other answer from its last.
     CASE WHEN failed THEN NULL WHEN ttft_ms IS NULL OR meta.attempted_retries + meta.attempted_fallbacks = 0 THEN 'exact' ELSE 'folded' END AS timing,
     organization_id AS organization,
     team_id AS workspace,
+    session_id,
+    end_user,
     CASE WHEN startTime IS NULL THEN 'startTime is missing' END AS problem
 FROM requests

@@ -2,7 +2,10 @@
 WITH parsed AS (
     SELECT *,
         as_struct(error_information, '{"error_code": "VARCHAR", "error_class": "VARCHAR", "llm_provider": "VARCHAR", "error_message": "VARCHAR"}') AS error,
-        as_struct(metadata, '{"user_api_key_request_route": "VARCHAR", "user_api_key_org_id": "VARCHAR", "user_api_key_team_id": "VARCHAR", "usage_object": "JSON"}') AS meta,
+        as_struct(metadata, '{"user_api_key_request_route": "VARCHAR", "user_api_key_org_id": "VARCHAR", "user_api_key_team_id": "VARCHAR",
+            "user_api_key_end_user_id": "VARCHAR", "usage_object": ' || usage_shape() || '}') AS meta,
+        as_struct(model_parameters, '{"stream": "BOOLEAN", "service_tier": "VARCHAR", "user": "VARCHAR"}') AS asked,
+        as_struct(response, '{"service_tier": "VARCHAR", "choices": [{"finish_reason": "VARCHAR"}]}') AS reply,
         coalesce(lower(status) <> 'success', concat(error['error_class'], error_str) <> '') AS failed,
         to_time(startTime) AS began,
         to_time(endTime) AS ended
@@ -10,8 +13,13 @@ WITH parsed AS (
     WHERE coalesce(call_type, '') NOT LIKE '%mcp%'
 ), calls AS MATERIALIZED (
     SELECT COLUMNS('^__'), trace_id, id, startTime, endTime, began, ended, cache_hit, failed, model, model_group, model_id,
-        custom_llm_provider, prompt_tokens, completion_tokens, response_cost, meta,
-        coalesce(TRY_CAST(stream AS BOOLEAN), TRY_CAST(as_json(model_parameters) ->> 'stream' AS BOOLEAN), false) AS streamed,
+        custom_llm_provider, completion_tokens, response_cost, session_id,
+        meta.user_api_key_request_route IS NOT NULL AS by_proxy, meta.user_api_key_org_id AS organization, meta.user_api_key_team_id AS workspace,
+        coalesce(nullif(end_user, ''), meta.user_api_key_end_user_id, asked.user) AS end_user,
+        usage_counts(meta.usage_object) AS counts,
+        coalesce(to_count(prompt_tokens), counts['input']) AS prompt,
+        litellm_tier(call_type, coalesce(reply.service_tier, counts['tier'], asked.service_tier)) AS service_tier,
+        coalesce(TRY_CAST(stream AS BOOLEAN), asked.stream, false) AS streamed,
         millis_between(began, to_time(completionStartTime)) AS first_token,
         -- A failure's id is that of LiteLLM's call, and a success's that of the provider's response.
         coalesce(litellm_call_id, CASE WHEN failed THEN id END) AS call_id,
@@ -21,12 +29,12 @@ WITH parsed AS (
         -- A cooldown rejection carries the next deployment's names. Only its text has the group that was refused.
         CASE WHEN error.error_class LIKE 'RouterRateLimitError%' THEN
             coalesce(nullif(regexp_extract(message, 'Passed model=(\S+?)\.?(\s|$)', 1), ''), model_group) END AS refused_group,
-        as_json(response) ->> '/choices/0/finish_reason' AS finish_reason
+        reply.choices[1].finish_reason AS finish_reason
     FROM parsed
 ), proxy AS (
     -- Without the callback, the proxy never logs two failures of a call that does not stream.
     SELECT count(call_id) > count(DISTINCT call_id) AS logs_every_failure
-    FROM calls WHERE failed AND NOT streamed AND meta.user_api_key_request_route IS NOT NULL
+    FROM calls WHERE failed AND NOT streamed AND by_proxy
 )
 SELECT COLUMNS('^__'),
     coalesce(nullif(trace_id, ''), call_id, id) AS trace_id,
@@ -47,15 +55,20 @@ SELECT COLUMNS('^__'),
     message AS error_message,
     finish_reason,
     -- LiteLLM writes 0 for what it does not know: a failure's usage, or the cost of a model that it has no price for.
-    CASE WHEN NOT failed THEN unless_zero(prompt_tokens) END AS input_tokens,
+    CASE WHEN NOT failed THEN nullif(whole_input(prompt, counts.cached, counts.written, counts.all_but_output), 0) END AS input_tokens,
     CASE WHEN NOT failed THEN completion_tokens END AS output_tokens,
-    meta.usage_object ->> '/prompt_tokens_details/cached_tokens' AS cached_input_tokens,
-    meta.usage_object ->> 'cache_creation_input_tokens' AS cache_write_tokens,
-    meta.usage_object ->> '/completion_tokens_details/reasoning_tokens' AS reasoning_tokens,
+    counts.cached AS cached_input_tokens,
+    counts.written AS cache_write_tokens,
+    counts.written_1h AS cache_write_1h_tokens,
+    counts.reasoning AS reasoning_tokens,
+    service_tier,
     unless_zero(response_cost) AS cost_usd,
     streamed AS stream,
     cache_hit,
-    CASE WHEN meta.user_api_key_request_route IS NOT NULL AND NOT streamed AND NOT logs_every_failure THEN 'first_failure' END AS covers,
-    meta.user_api_key_org_id AS organization,
-    meta.user_api_key_team_id AS workspace
+    CASE WHEN by_proxy AND NOT streamed AND NOT logs_every_failure THEN 'first_failure' END AS covers,
+    organization,
+    workspace,
+    -- LiteLLM makes the caller's session id the trace id. A cooldown rejection's may be a stray.
+    coalesce(nullif(session_id, ''), CASE WHEN refused_group IS NULL THEN trace_id END) AS session_id,
+    end_user
 FROM calls, proxy

@@ -33,21 +33,31 @@ WITH RECURSIVE resources AS (
         coalesce(s.status.code IN ('2', 'STATUS_CODE_ERROR') OR status >= 400 OR attr(a, 'error.type') IS NOT NULL, false) AS failed,
         coalesce(attr(a, 'error.type'), attr(exception, 'exception.type'), 'error') AS error_type,
         left(coalesce(attr(a, 'error.message'), attr(exception, 'exception.message'), s.status.message), 4096) AS message,
-        coalesce(attr(a, 'gen_ai.provider.name'), attr(a, 'gen_ai.system'), attr(a, 'llm.provider'), attr(a, 'llm.system')) AS provider,
-        -- The model that was asked for comes first: a failed call has no other.
-        coalesce(attr(a, 'gen_ai.request.model'), as_json(attr(a, 'llm.invocation_parameters')) ->> 'model',
-            attr(a, 'llm.model_name'), attr(a, 'embedding.model_name'), attr(a, 'gen_ai.response.model'), litellm_raw(a, name, 'model')) AS model,
+        coalesce(attr(a, 'gen_ai.provider.name'), attr(a, 'gen_ai.system'), attr(a, 'llm.provider'), attr(a, 'llm.system'), attr(a, 'ai.model.provider')) AS provider,
+        coalesce(attr(a, 'gen_ai.request.model'), as_json(attr(a, 'llm.invocation_parameters')) ->> 'model', attr(a, 'ai.model.id')) AS asked,
+        coalesce(attr(a, 'gen_ai.response.model'), attr(a, 'llm.model_name'), attr(a, 'embedding.model_name'), litellm_raw(a, name, 'model')) AS answered,
         attr(a, 'gen_ai.response.id') AS response_id,
-        coalesce(attr(a, 'gen_ai.usage.input_tokens'), attr(a, 'gen_ai.usage.prompt_tokens'), attr(a, 'llm.token_count.prompt'),
-            nullif(regexp_extract(litellm_raw(a, name, 'usage'), '''(?:prompt|input)_tokens'': (\d+)', 1), '')) AS tokens_in,
-        coalesce(attr(a, 'gen_ai.usage.output_tokens'), attr(a, 'gen_ai.usage.completion_tokens'), attr(a, 'llm.token_count.completion'),
-            nullif(regexp_extract(litellm_raw(a, name, 'usage'), '''(?:completion|output)_tokens'': (\d+)', 1), '')) AS tokens_out,
-        coalesce(attr(a, 'gen_ai.usage.cache_read.input_tokens'), attr(a, 'gen_ai.usage.cache_read_input_tokens'),
-            attr(a, 'llm.token_count.prompt_details.cache_read')) AS cached,
-        coalesce(attr(a, 'gen_ai.usage.cache_creation.input_tokens'), attr(a, 'gen_ai.usage.cache_creation_input_tokens'),
-            attr(a, 'llm.token_count.prompt_details.cache_write')) AS cache_written,
-        coalesce(attr(a, 'gen_ai.usage.reasoning.output_tokens'), attr(a, 'llm.usage.reasoning_tokens'),
-            attr(a, 'llm.token_count.completion_details.reasoning')) AS reasoning,
+        -- LiteLLM and Vercel's SDK pass on the provider's own usage as text.
+        coalesce(litellm_raw(a, name, 'usage'), attr(a, 'metadata.usage_object'), attr(a, 'ai.response.providerMetadata')) AS usage,
+        coalesce(to_count(coalesce(attr(a, 'gen_ai.usage.input_tokens'), attr(a, 'gen_ai.usage.prompt_tokens'), attr(a, 'llm.token_count.prompt'),
+            attr(a, 'ai.usage.tokens'))), count_in(usage, '(?:prompt|input)_tokens')) AS tokens_in,
+        coalesce(to_count(coalesce(attr(a, 'gen_ai.usage.output_tokens'), attr(a, 'gen_ai.usage.completion_tokens'), attr(a, 'llm.token_count.completion'))),
+            count_in(usage, '(?:completion|output)_tokens')) AS tokens_out,
+        to_count(coalesce(attr(a, 'gen_ai.usage.total_tokens'), attr(a, 'llm.usage.total_tokens'), attr(a, 'llm.token_count.total'))) AS tokens_total,
+        coalesce(to_count(attr_like(a, '(gen_ai\.usage|llm\.token_count|ai\.usage)\.(.*\.)?(cached?_read.*|cached(_input)?(_tokens)?|cacheReadTokens|cachedInputTokens)')),
+            count_in(usage, 'cached_tokens|cache_read_input_tokens|cacheReadInputTokens|cachedPromptTokens')) AS cached,
+        coalesce(to_count(attr_like(a, '(gen_ai\.usage|llm\.token_count|ai\.usage)\.(.*\.)?(cached?_(write|creation)([._]input)?(_tokens)?|cacheWriteTokens)')),
+            count_in(usage, 'cache_(?:write|creation|creation_input)_tokens|cache(?:Creation|Write)InputTokens')) AS cache_written,
+        coalesce(to_count(attr_like(a, 'gen_ai\.usage\..*[._]1h.*')), count_in(usage, 'ephemeral_1h_input_tokens')) AS written_1h,
+        attr_like(a, '((gen_ai|llm|ai)\.usage|llm\.token_count)\..*reasoning.*') AS reasoning,
+        attr(a, 'ai.operationId') IS NOT NULL AND attr_like(a, 'ai\.usage\.inputTokenDetails\..*') IS NULL AS old_vercel,
+        coalesce(attr_like(a, '.*response\.service_tier'), attr_like(a, '.*\.service_tier'),
+            as_json(attr(a, 'llm.invocation_parameters')) ->> 'service_tier') AS service_tier,
+        nullif(coalesce(attr(a, 'gen_ai.conversation.id'), attr(a, 'session.id'), attr(a, 'langfuse.session.id'),
+            attr(a, 'traceloop.association.properties.session_id'), attr(a, 'ai.telemetry.metadata.sessionId')), '') AS session,
+        nullif(coalesce(attr(a, 'user.id'), attr(a, 'enduser.id'), attr(a, 'enduser.pseudo.id'), attr(a, 'langfuse.user.id'),
+            attr(a, 'traceloop.association.properties.user_id'), attr(a, 'ai.telemetry.metadata.userId'), attr(a, 'llm.user'),
+            attr(a, 'metadata.user_api_key_end_user_id')), '') AS person,
         unless_zero(coalesce(attr(a, 'gen_ai.cost.total_cost'), attr(a, 'llm.cost.total'))) AS cost,
         regexp_extract(coalesce(attr(a, 'gen_ai.response.finish_reasons'), attr(a, 'gen_ai.completion.0.finish_reason'),
             attr(a, 'llm.response.finish_reason'), attr(a, 'llm.finish_reason')), '\w+') AS finish,
@@ -98,6 +108,11 @@ WITH RECURSIVE resources AS (
     SELECT c.* REPLACE (p.id AS id, p.began AS began, p.ended AS ended, p.status AS status, true AS failed, p.error_type AS error_type,
         p.message AS message, NULL AS response_id, NULL AS finish, NULL AS cost), c.id AS call, true AS traced
     FROM calls c JOIN posts p ON p.call = c.id AND p.is_retried
+), owners AS (
+    -- The session and the user are often named only on a span above the call.
+    SELECT trace, CASE WHEN min(session) = max(session) THEN min(session) END AS trace_session,
+        CASE WHEN min(person) = max(person) THEN min(person) END AS trace_person
+    FROM spans WHERE coalesce(session, person) IS NOT NULL GROUP BY trace
 )
 SELECT COLUMNS('^__'),
     scope AS trace_id,
@@ -105,7 +120,9 @@ SELECT COLUMNS('^__'),
     id AS attempt_id,
     response_id AS provider_request_id,
     lower(provider) AS provider,
-    model,
+    answering_model(asked, answered) AS model,
+    -- An alias, or an Azure deployment. The failed calls have it as their model.
+    nullif(asked, model) AS deployment,
     began AS started_at,
     ended AS ended_at,
     CASE WHEN NOT failed AND first_token >= began THEN millis_between(began, first_token) END AS ttft_ms,
@@ -113,15 +130,22 @@ SELECT COLUMNS('^__'),
     CASE WHEN failed THEN error_type END AS error_type,
     CASE WHEN failed THEN message END AS error_message,
     finish AS finish_reason,
-    CASE WHEN NOT failed THEN tokens_in END AS input_tokens,
+    CASE WHEN failed THEN NULL
+        -- Before version 6, Vercel's SDK passed on Anthropic's and Bedrock's count, which leaves out the cache.
+        WHEN old_vercel AND regexp_matches(provider, 'anthropic|bedrock') THEN tokens_in + coalesce(cached, 0) + coalesce(cache_written, 0)
+        ELSE whole_input(tokens_in, cached, cache_written, tokens_total - tokens_out) END AS input_tokens,
     CASE WHEN NOT failed THEN tokens_out END AS output_tokens,
     CASE WHEN NOT failed THEN cached END AS cached_input_tokens,
     CASE WHEN NOT failed THEN cache_written END AS cache_write_tokens,
+    CASE WHEN NOT failed THEN written_1h END AS cache_write_1h_tokens,
     CASE WHEN NOT failed THEN reasoning END AS reasoning_tokens,
     cost AS cost_usd,
     stream,
     CASE WHEN from_litellm THEN 'first_failure' WHEN NOT traced THEN 'hop' END AS covers,
     CASE WHEN covers = 'hop' AND ended IS NOT NULL THEN 'folded' END AS timing,
     service AS application,
-    environment
-FROM tries
+    environment,
+    tier(service_tier) AS service_tier,
+    coalesce(session, trace_session) AS session_id,
+    coalesce(person, trace_person) AS end_user
+FROM tries LEFT JOIN owners USING (trace)
