@@ -8,7 +8,7 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
-// Trend is a workload's requests in equal slices of the log's window.
+// Trend is a workload's requests in equal slices of the log's time.
 type Trend []Slice
 
 // Slice counts what happened to the requests that arrived in one period.
@@ -27,18 +27,19 @@ const slicesPerTrend = 96
 // trends returns the trend of each workload that has a timeline.
 func (in *Inputs) trends() map[string]Trend {
 	t, trends := in.Trace, map[string]Trend{}
-	width := in.Window.Duration()/slicesPerTrend + 1
+	from, to := t.Covered().Ends()
+	width := to.Sub(from)/slicesPerTrend + 1
 	byGroup := make([]Trend, len(t.Groups))
 	for i := range t.Requests {
 		q, w := &t.Requests[i], t.WeightOf(i)
 		if byGroup[q.Group] == nil {
 			name := t.Groups[q.Group].Workload
 			if trends[name] == nil {
-				trends[name] = newTrend(in.Window.From, width)
+				trends[name] = newTrend(from.UTC(), width)
 			}
 			byGroup[q.Group] = trends[name]
 		}
-		s := &byGroup[q.Group][q.Arrival.Sub(routing.At(in.Window.From))/width]
+		s := &byGroup[q.Group][min(max(q.Arrival, from), to).Sub(from)/width] // a stray counts at the nearer end
 		switch s.Requests += w; {
 		case q.Outcome != routing.Accepted:
 			s.Failed += w

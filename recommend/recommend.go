@@ -106,7 +106,7 @@ type adviser struct {
 	Question
 	*search
 	space     *space
-	hours     float64 // how long the log runs
+	hours     float64 // that the log covers
 	workloads []workload
 	scales    map[int]scale // of the workloads that can be tuned, by their index in the policy
 	// chosen and others hold the points found so far, each the current policy in the parts still to come.
@@ -123,8 +123,7 @@ func (a *adviser) survey(replayer *sim.Replayer) error {
 	if err != nil {
 		return err
 	}
-	arrivals := replayer.Traffic().Arrivals
-	a.hours = arrivals[len(arrivals)-1].At.Sub(arrivals[0].At).Hours()
+	a.hours = replayer.Traffic().Covered().Duration().Hours()
 	var small, guessed, unpriced []string
 	for i := range predictions[0].Workloads {
 		f := &predictions[0].Workloads[i]

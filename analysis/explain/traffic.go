@@ -31,6 +31,7 @@ func (t *Traffic) usage() routing.Usage {
 // log is a trace with its requests sorted into the policy's workloads.
 type log struct {
 	*model.Trace
+	hours    float64 // that it covers
 	requests [][]int
 	medians  map[string]time.Duration
 }
@@ -39,7 +40,7 @@ func readLog(t *model.Trace, p *routing.Policy) *log {
 	if t == nil {
 		return nil
 	}
-	l := &log{Trace: t, requests: make([][]int, len(p.Workloads)), medians: map[string]time.Duration{}}
+	l := &log{Trace: t, hours: t.Covered().Duration().Hours(), requests: make([][]int, len(p.Workloads)), medians: map[string]time.Duration{}}
 	owners := make([]int, len(t.Groups))
 	for i, g := range t.Groups {
 		owners[i] = p.MatchWorkload(g.Field)
@@ -93,8 +94,8 @@ func (l *log) traffic(index int, w *routing.Workload, q Question) *Traffic {
 			}
 			count += weight
 		}
-		if span := l.Requests[len(l.Requests)-1].Arrival.Sub(l.Requests[0].Arrival); span > 0 {
-			perHour = count / span.Hours()
+		if l.hours > 0 {
+			perHour = count / l.hours
 		}
 	}
 	t.InputTokens, t.RequestsPerHour = cmp.Or(q.InputTokens, input.value()), cmp.Or(q.RequestsPerHour, perHour)

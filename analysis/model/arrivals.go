@@ -77,7 +77,7 @@ func (m *Model) cloneRequests(factor float64) ([]clone, error) {
 		return nil, fmt.Errorf("the log stands for %.0f requests, over the limit of %d for one replay; choose a shorter period with --since and --until", total, MaxRequests)
 	}
 	rng, clones := stream(forClones, 0), make([]clone, 0, int(total)+1)
-	owed := 0.5
+	owed, covered := 0.5, m.trace.Covered()
 	for i := range requests {
 		owed += m.trace.WeightOf(i) * factor
 		for copies := 0; owed >= 1; copies, owed = copies+1, owed-1 {
@@ -88,7 +88,9 @@ func (m *Model) cloneRequests(factor float64) ([]clone, error) {
 				j = max(j, -j-1)
 				j = max(min(j, 2*len(requests)-3-j), 0)
 				from, to := requests[j].Arrival, requests[min(j+1, len(requests)-1)].Arrival
-				at = from + routing.Time(rng.Float64()*float64(to-from))
+				if at = from + routing.Time(rng.Float64()*float64(to-from)); !covered.Holds(at) {
+					at = from
+				}
 			}
 			clones = append(clones, clone{at, uint32(i)})
 		}

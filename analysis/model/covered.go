@@ -21,6 +21,11 @@ func (t *Trace) Covered() Covered {
 	return cover(len(t.Requests), func(i int) routing.Time { return t.Requests[i].Arrival })
 }
 
+// Covered returns the time that the arrivals cover.
+func (t *Traffic) Covered() Covered {
+	return cover(len(t.Arrivals), func(i int) routing.Time { return t.Arrivals[i].At })
+}
+
 // Duration returns the length of all the stretches.
 func (c Covered) Duration() time.Duration {
 	from, to := c.Ends()

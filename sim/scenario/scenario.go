@@ -52,10 +52,10 @@ func Apply(source model.Source, faults ...Fault) (*Scenario, error) {
 			longest = max(longest, f.For)
 		}
 	}
-	usual := Busiest(s.traffic.Arrivals, longest)
+	usual, covered := Busiest(s.traffic.Arrivals, longest), s.traffic.Covered()
 	s.byRoute = make([][]int, len(s.traffic.Routes))
 	for _, f := range faults {
-		if err := s.place(f, usual); err != nil {
+		if err := s.place(f, usual, covered); err != nil {
 			return nil, fmt.Errorf("scenario %q: %w", f, err)
 		}
 	}
@@ -65,37 +65,48 @@ func Apply(source model.Source, faults ...Fault) (*Scenario, error) {
 
 // Busiest returns the start of the stretch with the most healthy requests: the
 // worst moment for a fault, and one that no logged incident muddles. It keeps
-// clear of both ends of the log where it can, so that breakers are seen before and after.
+// clear of both ends of the log where that costs little, so that breakers are seen before and after.
 func Busiest(arrivals []model.Arrival, length time.Duration) routing.Time {
-	first, last := arrivals[0].At, arrivals[len(arrivals)-1].At
+	first, last := (&model.Traffic{Arrivals: arrivals}).Covered().Ends()
 	room := last.Sub(first) - length
 	if room <= 0 {
 		return first
 	}
+	type stretch struct {
+		from    routing.Time
+		healthy int
+	}
 	earliest, latest := first.Add(room/10), first.Add(room-room/4)
-	best, most, healthy, end := earliest, 0, 0, 0
+	anywhere, inside := stretch{first, 0}, stretch{first, -1}
+	healthy, end := 0, 0
 	for _, a := range arrivals {
 		for ; end < len(arrivals) && arrivals[end].At.Sub(a.At) <= length; end++ {
 			if arrivals[end].Route >= 0 {
 				healthy++
 			}
 		}
-		if healthy > most && earliest <= a.At && a.At <= latest {
-			best, most = a.At, healthy
+		if healthy > anywhere.healthy {
+			anywhere = stretch{a.At, healthy}
+		}
+		if healthy > inside.healthy && earliest <= a.At && a.At <= latest {
+			inside = stretch{a.At, healthy}
 		}
 		if a.Route >= 0 {
 			healthy--
 		}
 	}
-	return max(best-best%routing.Time(time.Second), first)
+	if 2*inside.healthy < anywhere.healthy {
+		inside = anywhere
+	}
+	return max(inside.from-inside.from%routing.Time(time.Second), first)
 }
 
-func (s *Scenario) place(f Fault, usual routing.Time) error {
+func (s *Scenario) place(f Fault, usual routing.Time, covered model.Covered) error {
 	e, err := f.complete()
 	if err != nil {
 		return err
 	}
-	first, last := s.traffic.Arrivals[0].At, s.traffic.Arrivals[len(s.traffic.Arrivals)-1].At
+	first, last := covered.Ends()
 	from := usual
 	if f.At != "" {
 		from, _ = f.start(first) // complete has checked it
@@ -105,7 +116,7 @@ func (s *Scenario) place(f Fault, usual routing.Time) error {
 	if from > last || to <= first {
 		return fmt.Errorf("it falls outside the log, which runs from %s to %s", first.UTC().Format(time.RFC3339), last.UTC().Format(time.RFC3339))
 	}
-	if seen := min(to, last).Sub(max(from, first)); seen < f.For-f.For/100 {
+	if seen := covered.Within(from, to); seen < f.For-f.For/100 {
 		if seen = seen.Round(time.Second); seen > 5*time.Minute {
 			seen = seen.Round(time.Minute)
 		}

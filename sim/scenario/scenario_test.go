@@ -271,3 +271,27 @@ func TestWithoutFaultsTheWholeLogIsWatched(t *testing.T) {
 		t.Errorf("%+v", o)
 	}
 }
+
+func TestAFaultLiesOnTrafficDespiteAStrayOrAGap(t *testing.T) {
+	const day = 24 * time.Hour
+	steady := func(from time.Duration) (arrivals []model.Arrival) {
+		for at := from; at < from+day; at += time.Minute {
+			arrivals = append(arrivals, model.Arrival{At: routing.Time(400*day + at)})
+		}
+		return arrivals
+	}
+	for name, arrivals := range map[string][]model.Arrival{
+		"a stray": append([]model.Arrival{{At: routing.Time(day)}}, steady(0)...),
+		"a gap":   append(steady(0), steady(40*day)...),
+	} {
+		from, struck := scenario.Busiest(arrivals, 20*time.Minute), 0
+		for _, a := range arrivals {
+			if from <= a.At && a.At < from.Add(20*time.Minute) {
+				struck++
+			}
+		}
+		if struck != 20 {
+			t.Errorf("with %s, 20 minutes hold %d requests, want 20", name, struck)
+		}
+	}
+}
