@@ -22,14 +22,7 @@ func (e *Engine) try(r *Request, w *workload, now Time, i int32, slot uint8, kin
 	a.Number, a.Step, a.Route = r.started, i, m.route
 	a.Kind, a.Trigger, a.active = kind, r.last, true
 	r.lastWait = 0
-	a.CutAt = r.end
-	if s.timeout < forever && (!r.Stream || !s.untilToken) {
-		a.CutAt = min(r.end, now.Add(s.timeout))
-	}
-	a.FirstTokenBy = a.CutAt
-	if r.Stream && s.firstToken < forever {
-		a.FirstTokenBy = min(a.CutAt, now.Add(s.firstToken))
-	}
+	r.setCuts(a, s)
 	if g := e.gate(m.route, r.Replica); g.state != Closed {
 		g.enter()
 	}

@@ -15,14 +15,14 @@ const (
 	Transport                   // never reached the provider
 	Overload                    // the provider's own fault
 	RateLimit                   // refused for now
-	Timeout                     // cut by the caller, or given up by the provider
+	Timeout                     // cut at a limit of the policy, or given up by the provider
 	Validation                  // answered, but outside the contract
 	Incompatible                // this route cannot serve this request
 	Ambiguous                   // sent, then lost: it may have run
 	InvalidRequest              // the caller's fault
 	Auth                        // keys or an exhausted account
 	Refusal                     // a safety block
-	Cancelled                   // lost a hedge, or the caller left
+	Cancelled                   // lost a hedge, or the caller left or ran out of its own time
 	Skipped
 
 	// NumClasses sizes arrays indexed by Class.

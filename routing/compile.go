@@ -27,6 +27,7 @@ type step struct {
 	weight     float64
 	timeout    time.Duration
 	firstToken time.Duration
+	idle       time.Duration
 	minBudget  time.Duration
 	retries    [NumClasses]int8 // by the class of the first failure; -1 leaves the step at once
 	onlyOn     ClassSet
@@ -88,6 +89,7 @@ func compileStep(p *Policy, w *Workload, i int) step {
 	c := step{
 		timeout:    cmp.Or(s.Timeout, forever),
 		firstToken: cmp.Or(s.FirstTokenTimeout, forever),
+		idle:       cmp.Or(s.IdleTimeout, DefaultIdleTimeout),
 		minBudget:  s.MinBudget,
 		untilToken: s.UntilFirstToken,
 		standby:    s.Standby,

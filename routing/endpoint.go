@@ -3,14 +3,9 @@ package routing
 import (
 	"net/url"
 	"regexp"
-	"time"
 
 	"github.com/hindcast/hindcast/internal/yamlfile"
 )
-
-// LongestCall is when a hung call that the policy never cuts is taken to be lost.
-// It is the default timeout of the providers' own client libraries.
-const LongestCall = 10 * time.Minute
 
 // JSON is a free-form part of a policy, as JSON text with its keys in file order.
 type JSON = yamlfile.JSON

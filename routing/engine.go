@@ -48,17 +48,23 @@ func (e *Engine) BreakerState(route, replica int) BreakerState {
 	return e.gate(int32(route), replica).state
 }
 
+// BreakerStateAt is [Engine.BreakerState] at a time, by which an open breaker may have run its course.
+func (e *Engine) BreakerStateAt(route, replica int, now Time) BreakerState {
+	g := e.gate(int32(route), replica)
+	g.refusal(now, e.Observer)
+	return g.state
+}
+
 // Start begins a request. The decision is Call or Fail.
 func (e *Engine) Start(r *Request, now Time) Decision {
 	w := &e.workloads[r.Workload]
-	r.progress = progress{end: Never, hedgeAt: Never, last: Skipped, cause: Skipped}
+	r.progress = progress{contractEnd: Never, hedgeAt: Never, last: Skipped, cause: Skipped}
 	r.slots[1].active = false
-	deadline := w.deadline
-	if r.Deadline > 0 {
-		deadline = min(deadline, r.Deadline)
+	if w.deadline < forever {
+		r.contractEnd = now.Add(w.deadline - w.reserve)
 	}
-	if deadline < forever {
-		r.end = now.Add(deadline - w.reserve)
+	if r.end = r.contractEnd; r.Deadline > 0 && r.Deadline < w.deadline {
+		r.end = now.Add(r.Deadline - w.reserve)
 	}
 	d := e.walk(r, w, now, 0, FirstChoice)
 	if d.Action == Call && w.hedgeAfter < forever && now.Add(w.hedgeAfter) < r.slots[0].CutAt {
@@ -109,6 +115,8 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 		panic("routing: Finish of an attempt that is not running")
 	}
 	a.active, r.hedgeAt = false, Never
+	var outcome Class
+	result.Class, outcome = r.blame(a, now, result.Class)
 	if g := e.gate(a.Route, r.Replica); len(g.breakers) > 0 {
 		// Being turned away by an earlier step is a failure too. A standby is simply chosen.
 		g.record(a.Start, now, &result, r.failed || a.Step > 0 && !w.steps[a.Step].standby, e.Observer)
@@ -123,7 +131,7 @@ func (e *Engine) Finish(r *Request, slot uint8, now Time, result Result) Decisio
 	if r.decided || r.sent && slot != r.sender {
 		return Decision{Reason: Finished, WakeAt: Never}
 	}
-	r.last = result.Class
+	result.Class, r.last = outcome, outcome
 	if result.Class == Accepted {
 		r.decided = true
 		return Decision{Action: Accept, Reason: AnswerAccepted, Slots: Slots{slot, other.active}, WakeAt: Never}

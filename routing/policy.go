@@ -158,6 +158,8 @@ type Step struct {
 	Timeout time.Duration `yaml:"timeout"`
 	// FirstTokenTimeout cuts a streamed attempt that has sent nothing.
 	FirstTokenTimeout time.Duration `yaml:"first_token_timeout"`
+	// IdleTimeout cuts a stream whose content has started and then stalls. Default 5m.
+	IdleTimeout time.Duration `yaml:"idle_timeout"`
 	// UntilFirstToken lifts Timeout from a stream once its content starts.
 	UntilFirstToken bool `yaml:"until_first_token"`
 	// Retries is how many attempts may follow the step's first.

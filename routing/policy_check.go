@@ -76,6 +76,7 @@ func (c *checker) values() {
 		case float64:
 			c.require(x >= 0, path, "%g is negative", x)
 		}
+		c.require(!v.IsZero() || key != "idle_timeout" || !c.given(path), path, "must be above zero; to allow any pause, give a long one, such as 24h")
 		c.require(!v.IsZero() || !slices.Contains(neverZero, key) || !c.given(path), path, "must be above zero; leave the key out to do without it")
 	})
 }

@@ -21,23 +21,24 @@ type Request struct {
 
 // progress is what Start resets.
 type progress struct {
-	end      Time // the deadline less the reserve
-	hedgeAt  Time
-	waited   time.Duration
-	lastWait time.Duration
-	spent    float64 // billed, plus the estimates of what runs
-	started  int32
-	retries  int32 // scheduled on the current step
-	step     int32
-	last     Class
-	cause    Class // the latest failure on the first step
-	allowed  int8  // the current step's retries, fixed by its first failure
-	failed   bool  // an attempt has failed
-	next     afterWait
-	hedged   bool
-	sent     bool  // content has reached the caller
-	sender   uint8 // the slot that it came from
-	decided  bool
+	end         Time // the deadline less the reserve
+	contractEnd Time // the same without the request's own deadline
+	hedgeAt     Time
+	waited      time.Duration
+	lastWait    time.Duration
+	spent       float64 // billed, plus the estimates of what runs
+	started     int32
+	retries     int32 // scheduled on the current step
+	step        int32
+	last        Class
+	cause       Class // the latest failure on the first step
+	allowed     int8  // the current step's retries, fixed by its first failure
+	failed      bool  // an attempt has failed
+	next        afterWait
+	hedged      bool
+	sent        bool  // content has reached the caller
+	sender      uint8 // the slot that it came from
+	decided     bool
 }
 
 // afterWait is what a waiting request does when it wakes.
@@ -52,10 +53,12 @@ const (
 // Running describes an attempt that the engine started.
 type Running struct {
 	Start Time
-	// CutAt is when the caller must stop it and report a Timeout.
+	// CutAt is its limit, or Never. [Running.Cut] and [Running.StreamCut] say when to stop it, and as what.
 	CutAt Time
-	// FirstTokenBy is when to do the same to a stream that has sent nothing. It is at most CutAt.
+	// FirstTokenBy is the limit of a stream that has sent nothing. It is at most CutAt.
 	FirstTokenBy Time
+	// IdleTimeout is the longest pause in a stream's content.
+	IdleTimeout time.Duration
 	// Backoff is the wait that came before it.
 	Backoff  time.Duration
 	estimate float64
@@ -66,6 +69,8 @@ type Running struct {
 	// Trigger is the failure that led to it; Skipped when there was none.
 	Trigger Class
 	active  bool
+	// What a cut at CutAt and at FirstTokenBy says of the route.
+	cutClass, firstTokenClass Class
 }
 
 // Attempt returns the latest attempt started in a slot.

@@ -24,7 +24,7 @@ var midnight = routing.At(time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))
 //
 //	ARRIVAL WORKLOAD [stream] [tokens=N] [deadline=D] [replica=N]: REPLY, REPLY…
 //
-// The n-th reply is for its n-th attempt, and is "hang" or
+// The n-th reply is for its n-th attempt, and is "hang [first-token=D]" or
 //
 //	CLASS AFTER [retry-after=D] [first-token=D] [cost=USD]
 //
@@ -172,14 +172,14 @@ func parseRequest(t *testing.T, p *routing.Policy, line string) *rehearsal.Reque
 }
 
 func parseReply(w words) (reply rehearsal.Reply) {
+	token, _ := w.option("first-token=")
 	if w.list[0] == "hang" {
-		return rehearsal.Reply{After: rehearsal.Hang}
+		return rehearsal.Reply{After: rehearsal.Hang, FirstToken: w.duration(token)}
 	}
 	if err := reply.Class.UnmarshalText([]byte(w.list[0])); err != nil {
 		w.t.Fatal(err)
 	}
 	hint, hinted := w.option("retry-after=")
-	token, _ := w.option("first-token=")
 	reply.After, reply.FirstToken, reply.RetryAfter, reply.HasRetryAfter = w.duration(w.list[1]), w.duration(token), w.duration(hint), hinted
 	reply.CostUSD = w.number("cost=")
 	if _, billed := w.option("cost="); !billed && reply.Class.Answered() {

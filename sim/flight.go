@@ -38,6 +38,7 @@ type leg struct {
 	endAt   routing.Time // Never when it is not running
 	tokenAt routing.Time // Never when no first token is due
 	visit   int
+	class   routing.Class // how it ends, unless it loses a hedge
 	cut     bool
 	refused bool
 }
@@ -111,11 +112,7 @@ func (s *replay) happen(f *flight, now routing.Time) routing.Decision {
 			return s.engine.FirstToken(&f.request, slot)
 		}
 		if l.endAt == now {
-			class := l.reply.Class
-			if l.cut {
-				class = routing.Timeout
-			}
-			return s.finish(f, slot, now, class)
+			return s.finish(f, slot, now, l.class)
 		}
 	}
 	return s.engine.Wake(&f.request, now)
@@ -134,7 +131,7 @@ func (s *replay) carryOut(f *flight, now routing.Time, d routing.Decision) {
 	case routing.Call:
 		s.call(f, d.Slot, now)
 		// An answer that concerns nobody else need not wait its turn in the queue.
-		if l := &f.legs[0]; l.reply.Class == routing.Accepted && !l.cut && l.endAt < min(f.wakeAt, l.tokenAt) && s.inAnyOrder && s.engine.Unheard(&f.request) {
+		if l := &f.legs[0]; l.class == routing.Accepted && l.endAt < min(f.wakeAt, l.tokenAt) && s.inAnyOrder && s.engine.Unheard(&f.request) {
 			end := l.endAt
 			s.carryOut(f, end, s.finish(f, 0, end, routing.Accepted))
 		}
@@ -169,16 +166,27 @@ func (s *replay) call(f *flight, slot uint8, now routing.Time) {
 		s.providers.Answer(c, &l.reply)
 	}
 
-	cutAt := a.FirstTokenBy
-	if ttft := l.reply.TTFT; ttft > 0 && f.request.Stream && ttft <= min(l.reply.Latency, a.FirstTokenBy.Sub(now)) {
-		l.tokenAt, cutAt = now.Add(ttft), a.CutAt
+	l.schedule(a, f.request.Stream)
+}
+
+// schedule works out when the attempt's first token comes, and when and how it ends.
+func (l *leg) schedule(a *routing.Running, stream bool) {
+	reply, cut := &l.reply, a.Cut()
+	hangs := reply.Latency >= model.Hang
+	l.endAt, l.class, l.cut = a.Start.Add(reply.Latency), reply.Class, false
+	if cut.Class == routing.Ambiguous && !hangs && reply.Evidence(reply.Latency) != model.Extrapolated {
+		cut.At = routing.Never // the log shows that calls this long are not lost
 	}
-	l.endAt = now.Add(l.reply.Latency)
-	if l.cut = l.endAt > cutAt; l.cut {
-		l.endAt = cutAt
-	} else if l.reply.Latency >= model.Hang {
-		// Nothing would ever end this call, so the connection is taken to drop.
-		l.endAt, l.reply.Class = now.Add(routing.LongestCall), routing.Ambiguous
+	if stream && reply.TTFT > 0 && reply.TTFT <= min(reply.Latency, cut.At.Sub(a.Start)) {
+		// A stream that ends has flowed until then.
+		moved := l.endAt
+		if l.tokenAt = a.Start.Add(reply.TTFT); hangs {
+			moved = l.tokenAt
+		}
+		cut = a.StreamCut(moved)
+	}
+	if l.endAt > cut.At {
+		l.endAt, l.class, l.cut = cut.At, cut.Class, cut.Class != routing.Ambiguous
 	}
 }
 

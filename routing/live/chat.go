@@ -38,7 +38,7 @@ type chat struct {
 	// wantsUsage is set when a streaming caller asked for the usage chunk, which is always requested upstream.
 	wantsUsage  bool
 	inputTokens int           // estimated
-	deadline    time.Duration // the caller's own, or 0
+	deadline    time.Duration // from the caller's header, or 0
 	// operation is the caller's id. logID is unique to this request, which an operation may repeat.
 	operation, logID string
 	expectation
@@ -146,11 +146,17 @@ func (c *chat) readHeaders() *Error {
 		}
 		c.deadline = max(fromMilliseconds(ms), 1)
 	}
-	if at, ok := ctx.Deadline(); ok {
-		left := max(time.Until(at), 1)
-		c.deadline = min(cmp.Or(c.deadline, left), left)
-	}
 	return nil
+}
+
+// timeAllowed returns the caller's own deadline, from its header and its context, or 0.
+func (c *chat) timeAllowed() time.Duration {
+	at, ok := c.origin.Context().Deadline()
+	if !ok {
+		return c.deadline
+	}
+	left := max(time.Until(at), 1)
+	return min(cmp.Or(c.deadline, left), left)
 }
 
 func fromMilliseconds(ms float64) time.Duration {

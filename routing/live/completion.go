@@ -92,6 +92,7 @@ type piece struct {
 	content bool // something that a reader could show: text, reasoning or audio
 	tools   bool
 	finish  bool
+	choices bool
 	// onlyUsage marks the chunk that stream_options.include_usage asks for.
 	onlyUsage bool
 }
@@ -104,6 +105,7 @@ func (c *completion) add(data []byte) (p piece) {
 		return p
 	}
 	c.id, c.failed, c.usage = cmp.Or(c.id, e.ID), c.failed || e.Error != nil, routing.Or(e.Usage, c.usage)
+	p.choices = len(e.Choices) > 0
 	p.onlyUsage = e.Usage != nil && len(e.Choices) == 0
 	for i, got := range e.Choices {
 		if got.Message != nil {

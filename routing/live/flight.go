@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"errors"
 	"math"
 	"net/http"
 	"strconv"
@@ -45,13 +44,14 @@ type event struct {
 func newFlight(t *Transport, c *chat, id int) *flight {
 	f := &flight{chat: c, transport: t, events: make(chan event), answered: map[int32]int{}}
 	f.ctx, f.cancel = context.WithCancel(c.origin.Context())
-	f.request = routing.Request{ID: id, Workload: c.workload, InputTokens: float64(c.inputTokens), Deadline: c.deadline, Stream: c.stream}
+	f.request = routing.Request{ID: id, Workload: c.workload, InputTokens: float64(c.inputTokens), Stream: c.stream}
 	return f
 }
 
 // run returns when there is something to give the caller: an answer, a failure or the start of a stream.
 func (f *flight) run() (*http.Response, error) {
 	f.decide(func(e *routing.Engine, now routing.Time) routing.Decision {
+		f.request.Deadline = f.timeAllowed() // read after now, so that the engine's deadline is never after the context's
 		d := e.Start(&f.request, now)
 		f.arrival, f.deadline = now, f.request.Ends().Add(f.contract.Reserve)
 		return d
@@ -102,7 +102,7 @@ func (f *flight) step() {
 	due := f.wakeAt
 	for _, l := range f.legs {
 		if l != nil {
-			due = min(due, l.cutAt)
+			due = min(due, l.cut.At)
 		}
 	}
 	timer := time.NewTimer(due.Sub(f.transport.now()))
@@ -121,36 +121,36 @@ func (f *flight) step() {
 	case <-timer.C:
 		f.timeUp(due)
 	case <-f.ctx.Done():
-		f.leave()
+		if f.transport.now() >= due { // the context's deadline is the engine's too
+			f.timeUp(due)
+		} else {
+			f.leave()
+		}
 	}
 }
 
 func (f *flight) timeUp(due routing.Time) {
 	for _, l := range f.legs {
 		switch {
-		case l == nil || l.cutAt != due:
+		case l == nil || l.cut.At != due:
 			continue
 		case l.received.Load() && due < f.deadline:
-			l.cutAt = f.deadline // the answer came in time; checking it may use the reserve
-		case due < l.CutAt && due != l.FirstTokenBy:
-			f.finish(l, lost())
+			l.cut.At = f.deadline // the answer came in time; checking it may use the reserve
+		case l.spoke != 0 && l.StreamCut(l.moved()).At > due:
+			l.cut = l.StreamCut(l.moved())
 		default:
-			f.finish(l, &reply{class: routing.Timeout, cut: true})
+			f.finish(l, l.cutShort())
 		}
 		return
 	}
 	f.decide(func(e *routing.Engine, now routing.Time) routing.Decision { return e.Wake(&f.request, now) })
 }
 
-// leave ends a request whose context has ended. Its deadline is the engine's too, so that counts as a timeout.
+// leave ends a request whose caller has gone.
 func (f *flight) leave() {
-	class := routing.Cancelled
-	if errors.Is(f.ctx.Err(), context.DeadlineExceeded) {
-		class = routing.Timeout
-	}
 	for _, l := range f.legs {
 		if l != nil {
-			f.finish(l, &reply{class: class, cut: true})
+			f.finish(l, &reply{class: routing.Cancelled, cut: true})
 		}
 	}
 	if f.legs == [2]*leg{} {

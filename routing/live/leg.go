@@ -28,11 +28,14 @@ type leg struct {
 	relay    *relay
 	sent     atomic.Bool // the body has begun to go out
 	received atomic.Bool // the whole answer is in, and is being checked
+	// When its stream last gave a chunk, and any byte at all.
+	lastChunk, lastByte atomic.Int64
 
 	// The flight alone uses these.
-	cutAt, end routing.Time
-	spoke      routing.Time // when its first token came, or 0
-	reply      *reply
+	cut   routing.Cut
+	end   routing.Time
+	spoke routing.Time // when its first token came, or 0
+	reply *reply
 }
 
 // call starts the attempt that the engine put in a slot.
@@ -40,9 +43,8 @@ func (f *flight) call(slot uint8, breaker routing.BreakerState) {
 	running := *f.request.Attempt(slot)
 	l := &leg{
 		Running: running, upstream: f.plan.upstreams[running.Route], flight: f, slot: slot, breaker: breaker,
-		id: f.logID + "." + strconv.Itoa(int(running.Number)), relay: newRelay(f.cancel),
+		id: f.logID + "." + strconv.Itoa(int(running.Number)), relay: newRelay(f.cancel), cut: running.Cut(),
 	}
-	l.waitUntil(l.FirstTokenBy)
 	if f.deadline < routing.Never {
 		l.ctx, l.cancel = context.WithTimeout(f.ctx, f.deadline.Sub(f.transport.now()))
 	} else {
@@ -53,16 +55,31 @@ func (f *flight) call(slot uint8, breaker routing.BreakerState) {
 	go func() { l.report(event{reply: l.exchange(l.newRequest(answered))}) }()
 }
 
-// waitUntil sets when the attempt is cut. One that the policy never cuts is given up as lost in the end.
-func (l *leg) waitUntil(limit routing.Time) {
-	if l.cutAt = limit; limit == routing.Never {
-		l.cutAt = l.Start.Add(routing.LongestCall)
-	}
+func (l *leg) hasSpoken(now routing.Time) { l.spoke, l.cut = now, l.StreamCut(now) }
+
+// moved returns when the stream last made headway. Keep-alives come from a model that
+// is thinking, but also from a gateway whose model is gone, so they only double its time.
+func (l *leg) moved() routing.Time {
+	return min(routing.Time(l.lastByte.Load()), routing.Time(l.lastChunk.Load()).Add(l.IdleTimeout))
 }
 
-func (l *leg) hasSpoken(now routing.Time) {
-	l.spoke = now
-	l.waitUntil(l.CutAt)
+// maxUnread is how far behind a stream a caller is when it has stopped reading: some thousand tokens.
+const maxUnread = 256 << 10
+
+// cutShort returns the reply of an attempt that has reached its cut.
+func (l *leg) cutShort() *reply {
+	switch {
+	case l.cut.Class == routing.Ambiguous:
+		return lost()
+	case l.cut.Class == routing.Cancelled:
+		return &reply{class: routing.Cancelled, cut: true, errorType: "caller_deadline"}
+	case l.spoke != 0 && l.cut.At < l.CutAt:
+		// With its status, a replay takes it for the provider's own failure, and not for an answer that needed longer.
+		return &reply{class: routing.Timeout, cut: true, status: http.StatusOK, errorType: "stream_stalled"}
+	case l.relay.unread() > maxUnread:
+		return &reply{class: routing.Cancelled, cut: true, errorType: "caller_not_reading"}
+	}
+	return &reply{class: routing.Timeout, cut: true}
 }
 
 // firstTokenAfter returns the milliseconds from a time until the attempt's first token,

@@ -1,12 +1,9 @@
 package live
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"net/http"
-	"sync"
 
 	"github.com/hindcast/hindcast/internal/sse"
 )
@@ -20,7 +17,7 @@ func (l *leg) readStream(response *http.Response) *reply {
 		held                      []byte
 		started, calling, holding bool
 	)
-	events := sse.NewReader(io.LimitReader(response.Body, MaxAnswerBytes))
+	events := sse.NewReader(timedReader{io.LimitReader(response.Body, MaxAnswerBytes), l})
 	for {
 		data, err := events.Next()
 		switch {
@@ -30,6 +27,9 @@ func (l *leg) readStream(response *http.Response) *reply {
 			return lost()
 		}
 		p := got.add(data)
+		if p.choices {
+			l.lastChunk.Store(l.lastByte.Load())
+		}
 		switch {
 		case got.failed:
 			return l.refusedWith(response, data)
@@ -59,51 +59,14 @@ func appendEvent(to, data []byte) []byte {
 	return append(append(append(to, "data: "...), data...), "\n\n"...)
 }
 
-// relay carries an answer to the caller. It buffers, so that a slow reader is not taken for a slow provider.
-type relay struct {
-	leave func() // tells the flight that the caller has gone
-
-	mu      sync.Mutex
-	changed sync.Cond
-	buffer  bytes.Buffer
-	err     error
+// timedReader notes when bytes last came.
+type timedReader struct {
+	io.Reader
+	leg *leg
 }
 
-func newRelay(leave func()) *relay {
-	r := &relay{leave: leave}
-	r.changed.L = &r.mu
-	return r
-}
-
-func (r *relay) write(data []byte) { r.put(data, nil) }
-
-// end adds the last bytes. After them a read returns err, or io.EOF if that is nil.
-func (r *relay) end(data []byte, err error) { r.put(data, cmp.Or(err, io.EOF)) }
-
-func (r *relay) put(data []byte, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.err == nil {
-		r.buffer.Write(data)
-		r.err = err
-		r.changed.Broadcast()
-	}
-}
-
-func (r *relay) Read(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for r.buffer.Len() == 0 && r.err == nil {
-		r.changed.Wait()
-	}
-	if r.buffer.Len() == 0 {
-		return 0, r.err
-	}
-	return r.buffer.Read(p)
-}
-
-func (r *relay) Close() error {
-	r.end(nil, http.ErrBodyReadAfterClose)
-	r.leave()
-	return nil
+func (r timedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.leg.lastByte.Store(int64(r.leg.flight.transport.now()))
+	return n, err
 }

@@ -11,8 +11,7 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
-// Hang is the After of a call that is never answered. One that the
-// policy never cuts ends as a timeout after [routing.LongestCall].
+// Hang is the After of a call that is never answered, and so ends at its [routing.Cut].
 const Hang time.Duration = math.MaxInt64
 
 // Reply is what a provider does with a call that is left to finish.
@@ -151,16 +150,17 @@ func (s Stage) obey(r *Request, now routing.Time, d routing.Decision) {
 func (r *Request) call(a *routing.Running) *Call {
 	reply := r.Reply(a)
 	c := &Call{Running: *a, Result: reply.Result, tokenAt: routing.Never}
-	cutAt := a.FirstTokenBy
-	if at := a.Start.Add(reply.FirstToken); r.Stream && reply.FirstToken > 0 && at <= cutAt {
-		c.tokenAt, cutAt = at, a.CutAt
+	cut := a.Cut()
+	if at := a.Start.Add(reply.FirstToken); r.Stream && reply.FirstToken > 0 && at <= cut.At {
+		// A stream that ends has flowed until then.
+		if c.tokenAt = at; reply.After != Hang {
+			at = a.Start.Add(reply.After)
+		}
+		cut = a.StreamCut(at)
 	}
-	switch {
-	case reply.After == Hang && cutAt == routing.Never:
-		c.stop(a.Start.Add(routing.LongestCall), routing.Timeout)
-	case reply.After > cutAt.Sub(a.Start):
-		c.stop(cutAt, routing.Timeout)
-	default:
+	if reply.After > cut.At.Sub(a.Start) {
+		c.stop(cut.At, cut.Class)
+	} else {
 		c.End = a.Start.Add(reply.After)
 	}
 	return c
