@@ -43,7 +43,7 @@ func (e *expectation) breach(ctx context.Context, c *completion) string {
 	}
 	for _, choice := range c.choices {
 		answer := choice.answer()
-		if why := e.contractBreach(answer, choice.hasAudio, c.visibleTokens(answer)); why != "" {
+		if why := e.contractBreach(answer, choice.hasMedia, c.visibleTokens(answer)); why != "" {
 			return why
 		}
 		for _, check := range e.contract.checks {
@@ -55,9 +55,12 @@ func (e *expectation) breach(ctx context.Context, c *completion) string {
 	return ""
 }
 
-func (e *expectation) contractBreach(a Answer, hasAudio bool, tokens int) string {
+func (e *expectation) contractBreach(a Answer, hasMedia bool, tokens int) string {
 	c := e.contract
-	finished := func(reason string) bool { return strings.EqualFold(reason, a.FinishReason) }
+	finished := func(reason string) bool {
+		// Gemini ends a stream of tool calls with "stop".
+		return strings.EqualFold(reason, a.FinishReason) || strings.EqualFold(reason, "tool_calls") && a.FinishReason == "stop" && len(a.ToolCalls) > 0
+	}
 	switch {
 	case a.FinishReason == "":
 		return "envelope"
@@ -65,7 +68,7 @@ func (e *expectation) contractBreach(a Answer, hasAudio bool, tokens int) string
 		return "finish_reason"
 	case len(a.ToolCalls) > 0: // any text beside them is not the final answer
 		return e.toolBreach(a.ToolCalls)
-	case a.Text == "" && !hasAudio:
+	case a.Text == "" && !hasMedia:
 		return "empty"
 	case e.wantsJSON && !anyJSON.Allows(a.Text):
 		return "json"

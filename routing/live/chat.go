@@ -35,12 +35,14 @@ type chat struct {
 	body     gjson.Result
 	model    string
 	stream   bool
-	// wantsUsage is set when a streaming caller asked for the usage chunk, which is always requested upstream.
+	// wantsUsage is set when a streaming caller asked for the usage chunk, which hindcast always wants.
 	wantsUsage  bool
 	inputTokens int           // estimated
 	deadline    time.Duration // from the caller's header, or 0
 	// operation is the caller's id. logID is unique to this request, which an operation may repeat.
 	operation, logID string
+	// These are as the log may show them.
+	session, endUser, tier string
 	expectation
 }
 
@@ -63,6 +65,7 @@ func readChat(r *http.Request, p *plan, schemas *schema.Cache) (*chat, *Error) {
 	if refusal := c.readHeaders(); refusal != nil {
 		return nil, refusal
 	}
+	c.identify(fields)
 	var err error
 	if c.expectation, err = p.contracts[c.workload].expect(fields, schemas); err != nil {
 		return nil, badRequest(err.Error())
@@ -188,7 +191,7 @@ func (c *chat) bodyFor(u *upstream) []byte {
 	if asking.format != "" {
 		add(`"response_format"`, asking.format)
 	}
-	if c.stream {
+	if c.stream && !u.countsUnasked {
 		add(`"stream_options"`, `{"include_usage":true}`)
 	}
 	out.WriteByte('}')

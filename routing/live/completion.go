@@ -3,172 +3,155 @@ package live
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/hindcast/hindcast/routing"
 )
 
-// envelope is what hindcast reads of a completion, or of one chunk of a stream.
-type envelope struct {
-	ID      string `json:"id"`
-	Choices []struct {
-		Index        int      `json:"index"`
-		Message      *message `json:"message"`
-		Delta        *message `json:"delta"`
-		FinishReason string   `json:"finish_reason"`
-	} `json:"choices"`
-	Usage *usage `json:"usage"`
-	Error any    `json:"error"`
-}
-
-type message struct {
-	Content          string `json:"content"`
-	Refusal          string `json:"refusal"`
-	Reasoning        any    `json:"reasoning"`
-	ReasoningContent string `json:"reasoning_content"`
-	Audio            any    `json:"audio"`
-	ToolCalls        []struct {
-		Index    *int      `json:"index"`
-		ID       string    `json:"id"`
-		Function function  `json:"function"`
-		Custom   *function `json:"custom"`
-	} `json:"tool_calls"`
-	FunctionCall *function `json:"function_call"`
-}
-
-type function struct {
-	Name      string `json:"name"`
-	Arguments string `json:"arguments"`
-	Input     string `json:"input"`
-}
-
-type usage struct {
-	Input        *int `json:"prompt_tokens"`
-	Output       *int `json:"completion_tokens"`
-	InputDetails struct {
-		Cached     *int `json:"cached_tokens"`
-		CacheWrite *int `json:"cache_write_tokens"`
-	} `json:"prompt_tokens_details"`
-	OutputDetails struct {
-		Reasoning *int `json:"reasoning_tokens"`
-	} `json:"completion_tokens_details"`
-}
-
-// counted returns the tokens to bill, if the provider gave them.
-func (u *usage) counted() (routing.Usage, bool) {
-	count := func(n *int) float64 { return float64(routing.Or(n, 0)) }
-	return routing.Usage{
-		Input: count(u.Input), Output: count(u.Output), Cached: count(u.InputDetails.Cached), CacheWrite: count(u.InputDetails.CacheWrite),
-	}, routing.Or(u.Input, -1) >= 0 && routing.Or(u.Output, -1) >= 0
-}
-
-// completion is an answer, put together from one envelope or from a stream's chunks.
+// completion is an answer, put together from one body or from a stream's chunks.
+// Providers differ in the types of its fields, so they are read one by one.
 type completion struct {
-	id        string
+	streamed  bool
+	id, tier  string
 	choices   []*choice
 	usage     usage
 	malformed bool
-	failed    bool // it held an error
+	failure   gjson.Result // an error that it held
 }
 
 type choice struct {
 	text     strings.Builder
-	calls    []*pendingCall
+	calls    toolCalls
 	finish   string
 	refused  bool
-	hasAudio bool
-}
-
-type pendingCall struct {
-	ToolCall
-	arguments strings.Builder
+	hasMedia bool // audio or images
 }
 
 // maxIndex bounds the choices of a completion and the tool calls of a choice.
 const maxIndex = 1024
 
-// piece says what an envelope held.
+// piece says what a body or chunk held.
 type piece struct {
-	content bool // something that a reader could show: text, reasoning or audio
+	content bool // something that a reader could show: text, reasoning, audio or images
 	tools   bool
 	finish  bool
 	choices bool
 	// onlyUsage marks the chunk that stream_options.include_usage asks for.
 	onlyUsage bool
+	// indexes holds, by path, the index that each tool call must be given for a client to tell it from the others.
+	indexes map[string]int
 }
 
-// add takes in one envelope.
+// add takes in a body or a chunk.
 func (c *completion) add(data []byte) (p piece) {
-	var e envelope
-	if json.Unmarshal(data, &e) != nil {
+	if !json.Valid(data) { // this also bounds the nesting
 		c.malformed = true
 		return p
 	}
-	c.id, c.failed, c.usage = cmp.Or(c.id, e.ID), c.failed || e.Error != nil, routing.Or(e.Usage, c.usage)
-	p.choices = len(e.Choices) > 0
-	p.onlyUsage = e.Usage != nil && len(e.Choices) == 0
-	for i, got := range e.Choices {
-		if got.Message != nil {
-			got.Index = i
+	body := gjson.ParseBytes(data)
+	c.id, c.tier, c.failure = cmp.Or(c.id, body.Get("id").Str), cmp.Or(body.Get("service_tier").Str, c.tier), errorIn(body)
+	counts := firstGiven(body, "usage", "x_groq.usage", "choices.0.usage")
+	if counts.Exists() {
+		c.usage = readUsage(counts)
+	}
+	choices := body.Get("choices").Array()
+	p.choices, p.onlyUsage = len(choices) > 0, counts.Exists() && len(choices) == 0
+	for i, got := range choices {
+		index, message := i, firstGiven(got, "message", "delta") // Perplexity gives both
+		if c.streamed {
+			if index = int(got.Get("index").Int()); got.Get("delta").IsObject() {
+				message = got.Get("delta")
+			}
 		}
-		into := at(&c.choices, got.Index)
-		if m := cmp.Or(got.Delta, got.Message, &message{}); into == nil || !into.add(m, &p) {
+		into := c.choice(index)
+		if into == nil || !into.add(message, &p) || !into.addCalls(message, i, c.streamed, &p) {
 			c.malformed = true
 			return p
 		}
-		into.finish, p.finish = cmp.Or(got.FinishReason, into.finish), p.finish || got.FinishReason != ""
+		finish := got.Get("finish_reason").Str
+		into.finish, p.finish = cmp.Or(finish, into.finish), p.finish || finish != ""
 	}
 	return p
 }
 
-// at returns a list's item, growing the list to hold it, or nil when the index is out of bounds.
-func at[T any](list *[]*T, index int) *T {
+// firstGiven returns the first of these fields that holds something: not null, false, zero or empty.
+func firstGiven(object gjson.Result, paths ...string) gjson.Result {
+	for _, path := range paths {
+		value := object.Get(path)
+		if value.Str != "" || value.Num != 0 || value.Type == gjson.True || value.Type == gjson.JSON && strings.Trim(value.Raw, "[]{} \t\r\n") != "" {
+			return value
+		}
+	}
+	return gjson.Result{}
+}
+
+// choice returns the choice at an index, or nil when that is out of bounds.
+func (c *completion) choice(index int) *choice {
 	if index < 0 || index >= maxIndex {
 		return nil
 	}
-	for len(*list) <= index {
-		*list = append(*list, new(T))
+	for len(c.choices) <= index {
+		c.choices = append(c.choices, new(choice))
 	}
-	return (*list)[index]
+	return c.choices[index]
 }
 
-func (c *choice) add(m *message, p *piece) (ok bool) {
-	c.text.WriteString(m.Content)
-	c.refused, c.hasAudio = c.refused || m.Refusal != "", c.hasAudio || m.Audio != nil
-	p.content = p.content || m.Content != "" || m.ReasoningContent != "" || m.Reasoning != nil && m.Reasoning != "" || m.Audio != nil
-	p.tools = p.tools || len(m.ToolCalls) > 0 || m.FunctionCall != nil
-	if m.FunctionCall != nil {
-		at(&c.calls, 0).add("", m.FunctionCall)
-	}
-	for _, part := range m.ToolCalls {
-		// Without an index, a part that has a name starts a call and any other goes on with the last.
-		f, next := cmp.Or(part.Custom, &part.Function), len(c.calls)
-		if f.Name == "" {
-			next--
+// add takes in what a message has for its reader.
+func (c *choice) add(message gjson.Result, p *piece) (ok bool) {
+	content, written := message.Get("content"), c.text.Len()
+	reasons := firstGiven(message, "reasoning_content", "reasoning", "reasoning_details").Exists()
+	media := firstGiven(message, "audio", "images").Exists()
+	for _, part := range content.Array() { // a string is a list of one
+		switch kind := part.Get("type").Str; {
+		case part.Type == gjson.String:
+			c.text.WriteString(part.Str)
+		case !content.IsArray():
+			return false
+		case kind == "text":
+			c.text.WriteString(part.Get("text").Str)
+		case kind == "thinking" || kind == "reasoning":
+			reasons = true
+		case kind == "image_url":
+			media = true
+		case kind == "refusal":
+			c.refused = true
 		}
-		call := at(&c.calls, routing.Or(part.Index, next))
-		if call == nil {
+	}
+	c.refused, c.hasMedia = c.refused || message.Get("refusal").Str != "", c.hasMedia || media
+	p.content = p.content || c.text.Len() > written || reasons || media
+	return true
+}
+
+// addCalls takes in the tool calls of a message, which is at a place among its body's choices.
+func (c *choice) addCalls(message gjson.Result, place int, streamed bool, p *piece) (ok bool) {
+	if function := message.Get("function_call"); function.IsObject() {
+		p.tools = true
+		c.calls.add(callPart{index: new(0), name: function.Get("name").Str, arguments: argumentsOf(function)})
+	}
+	for i, given := range message.Get("tool_calls").Array() {
+		part := readCallPart(given)
+		if !streamed {
+			part.index = &i
+		}
+		index := c.calls.add(part)
+		if index < 0 || index >= maxIndex || len(p.indexes) >= maxIndex {
 			return false
 		}
-		call.add(part.ID, f)
-		call.freeform = call.freeform || part.Custom != nil
+		if p.tools = true; part.index == nil || *part.index != index {
+			if p.indexes == nil {
+				p.indexes = map[string]int{}
+			}
+			p.indexes[fmt.Sprintf("choices.%d.delta.tool_calls.%d.index", place, i)] = index
+		}
 	}
 	return true
 }
 
-func (c *pendingCall) add(id string, f *function) {
-	c.ID, c.Name = cmp.Or(c.ID, id), cmp.Or(c.Name, f.Name)
-	c.arguments.WriteString(f.Arguments + f.Input)
-}
-
 func (c *choice) answer() Answer {
-	a := Answer{Text: strings.TrimSpace(c.text.String()), FinishReason: c.finish}
-	for _, call := range c.calls {
-		if call.Arguments = strings.TrimSpace(call.arguments.String()); call.ToolCall != (ToolCall{}) {
-			a.ToolCalls = append(a.ToolCalls, call.ToolCall)
-		}
-	}
-	return a
+	return Answer{Text: strings.TrimSpace(c.text.String()), ToolCalls: c.calls.list(c.finish), FinishReason: c.finish}
 }
 
 // finished reports whether every choice has said why it ended.
@@ -183,8 +166,8 @@ func (c *completion) finished() bool {
 
 // visibleTokens is an answer's length without its reasoning: the provider's count where it has one for this answer.
 func (c *completion) visibleTokens(a Answer) int {
-	if c.usage.Output == nil || len(c.choices) > 1 {
+	if c.usage.output == nil || len(c.choices) > 1 {
 		return len(a.Text) / BytesPerToken
 	}
-	return *c.usage.Output - routing.Or(c.usage.OutputDetails.Reasoning, 0)
+	return max(*c.usage.output-routing.Or(c.usage.reasoning, 0), 0)
 }

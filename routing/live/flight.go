@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"math"
 	"net/http"
 	"strconv"
 	"time"
@@ -187,15 +186,18 @@ func (f *flight) finish(l *leg, r *reply) {
 
 // cost returns what an attempt was billed, an estimate if it was abandoned, or NaN.
 func (f *flight) cost(l *leg) float64 {
-	switch used, known := l.reply.usage.counted(); {
-	case l.reply.abandoned():
-		return l.rates.AbandonedCost(routing.Usage{Input: f.request.InputTokens, Output: float64(f.contract.OutputTokens())})
-	case !l.reply.class.Answered() || l.reply.status != http.StatusOK:
-		return 0
-	case known:
-		return l.rates.Cost(used)
+	switch r := l.reply; {
+	case r.abandoned():
+		return l.rates.AbandonedCost(expectedUsage(f.contract.Contract, f.request.InputTokens))
+	case r.usage != usage{} || r.class.Answered() && r.status == http.StatusOK:
+		return r.usage.cost(&l.rates)
 	}
-	return math.NaN()
+	return 0
+}
+
+// expectedUsage is what the engine's estimates take a request to use.
+func expectedUsage(c *routing.Contract, inputTokens float64) routing.Usage {
+	return routing.Usage{Input: inputTokens, Output: float64(c.OutputTokens())}
 }
 
 // decide gives the engine an event and carries out its decision.

@@ -23,7 +23,7 @@ func (f *flight) row(event string, from, to routing.Time) routing.Attempt {
 		Event: event, OperationID: f.logID, Workload: f.model, StartedAt: from.UTC(), LatencyMS: milliseconds(to.Sub(from)),
 		Stream: f.stream, Instance: f.transport.options.Instance, PolicyVersion: f.plan.version,
 		Organization: f.field("organization"), Workspace: f.field("workspace"),
-		Environment: f.field("environment"), Application: f.field("application"),
+		Environment: f.field("environment"), Application: f.field("application"), SessionID: f.session, EndUser: f.endUser,
 	}
 	if f.request.Deadline > 0 {
 		row.DeadlineMS = new(milliseconds(f.request.Deadline))
@@ -36,8 +36,9 @@ func (f *flight) attemptRow(l *leg, costUSD float64) routing.Attempt {
 	row.Attempt, row.AttemptID, row.ProviderRequestID = int(l.Number), l.id, r.providerID
 	row.Route, row.Provider, row.Model, row.Region = l.Name, l.Provider, l.Model, l.Region
 	row.Outcome, row.StatusCode, row.ErrorType, row.FinishReason = r.class, r.status, r.errorType, r.finish
-	row.InputTokens, row.CachedInputTokens, row.CacheWriteTokens = r.usage.Input, r.usage.InputDetails.Cached, r.usage.InputDetails.CacheWrite
-	row.OutputTokens, row.ReasoningTokens = r.usage.Output, r.usage.OutputDetails.Reasoning
+	row.InputTokens, row.OutputTokens, row.ReasoningTokens = r.usage.input, r.usage.output, r.usage.reasoning
+	row.CachedInputTokens, row.CacheWriteTokens, row.CacheWrite1hTokens = r.usage.cached, r.usage.cacheWrite, r.usage.cacheWrite1h
+	row.ServiceTier = cmp.Or(r.tier, f.tier) // a provider may serve another tier than was asked for
 	row.Kind, row.TTFTMS, row.ValidationReason = new(l.Kind), l.firstTokenAfter(l.Start), r.breach
 	if l.CutAt != routing.Never {
 		row.TimeoutMS = new(milliseconds(l.CutAt.Sub(l.Start)))

@@ -30,6 +30,8 @@ type upstream struct {
 	url   *url.URL
 	key   string
 	rates routing.Rates
+	// countsUnasked is set for Mistral, which ends every stream with its usage and refuses stream_options.
+	countsUnasked bool
 }
 
 func newPlan(policy *routing.Policy, o Options) (*plan, error) {
@@ -109,6 +111,7 @@ func newUpstream(policy *routing.Policy, route *routing.Route, getenv func(strin
 		return nil, policy.Errorf(at, "has no model to ask for; give it one, such as `model: gpt-4o-mini`")
 	}
 	u := &upstream{Route: route, url: base, rates: route.Price.Rates()}
+	u.countsUnasked = strings.HasSuffix(base.Hostname(), ".mistral.ai")
 	if route.APIKeyEnv != "" {
 		if u.key = strings.TrimSpace(getenv(route.APIKeyEnv)); u.key == "" {
 			return nil, policy.Errorf(at+".api_key_env", "the environment variable %s is not set", route.APIKeyEnv)

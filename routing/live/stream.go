@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/tidwall/sjson"
+
 	"github.com/hindcast/hindcast/internal/sse"
 )
 
@@ -13,7 +15,7 @@ import (
 // on a bad call nor takes a broken answer for a finished one.
 func (l *leg) readStream(response *http.Response) *reply {
 	var (
-		got                       completion
+		got                       = completion{streamed: true}
 		held                      []byte
 		started, calling, holding bool
 	)
@@ -31,12 +33,17 @@ func (l *leg) readStream(response *http.Response) *reply {
 			l.lastChunk.Store(l.lastByte.Load())
 		}
 		switch {
-		case got.failed:
-			return l.refusedWith(response, data)
+		case got.failure.Exists():
+			return l.failedWith(response, &got)
 		case got.malformed:
 			return l.answeredWith(response, &got, nil)
 		case p.onlyUsage && !l.flight.wantsUsage:
 			continue
+		}
+		for path, index := range p.indexes {
+			if numbered, err := sjson.SetBytes(data, path, index); err == nil {
+				data = numbered
+			}
 		}
 		held, holding = appendEvent(held, data), holding || p.tools || p.finish
 		switch {
