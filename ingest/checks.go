@@ -61,6 +61,16 @@ func (l *loader) addCheckFile(ctx context.Context, f file) error {
 	if err := l.exec(ctx, "CREATE TEMP TABLE new_checks AS "+query); err != nil {
 		return err
 	}
+	// The file holds the user's own judgements, so a cell that cannot be read is not passed over.
+	for _, name := range []string{"validation", "quality_score"} {
+		odd, err := l.firstOdd(ctx, "FROM new_checks", name, name)
+		if err != nil {
+			return err
+		}
+		if len(odd) > 0 {
+			return fmt.Errorf("row %d: %s", odd[0].Line, odd[0].Cause)
+		}
+	}
 	var rows int64
 	var problem sql.NullString
 	err = l.conn.QueryRowContext(ctx, `SELECT count(*) - count(problem),

@@ -33,12 +33,16 @@ func (n normalizer) convert(f field, from string) string {
 	case f.sqlType == "TIMESTAMP":
 		return "to_time(" + text + ")"
 	case f.sqlType == "BOOLEAN":
-		return "TRY_CAST(" + raw + " AS BOOLEAN)"
+		return fmt.Sprintf("coalesce(TRY_CAST(%s AS BOOLEAN), to_flag(%s))", raw, text)
 	case enums[f.sqlType] != nil:
 		return fmt.Sprintf("coalesce(TRY_CAST(%s AS %s), CASE WHEN %[1]s IS NOT NULL THEN TRY_CAST(%[3]s AS %[2]s) END)",
 			text, f.sqlType, respelled(f, text))
 	case number:
 		return raw
+	case f.name == "status_code":
+		return fmt.Sprintf("coalesce(TRY_CAST(%s AS DOUBLE), parse_status(nullif(%[1]s, '')), to_count(%[1]s))", text)
+	case strings.HasSuffix(f.name, "_ms"):
+		return fmt.Sprintf("coalesce(to_number(%s), parse_millis(nullif(%[1]s, '')))", text)
 	case f.sqlType == "INTEGER":
 		return "to_count(" + text + ")"
 	}
@@ -48,39 +52,44 @@ func (n normalizer) convert(f field, from string) string {
 // policyNames are the fields of the native log that are kept as they are, since a policy is matched on them.
 var policyNames = []string{"workload", "route", "provider", "model", "region", "breaker_state"}
 
-// text returns SQL for a text field without addresses and keys. A blank id would join
+// text returns SQL for a text field. A blank id would join
 // strangers into one request, and a blank error would make an answer a failure.
 func (n normalizer) text(f field, text string) string {
 	known := fmt.Sprintf("CASE WHEN strlen(%s) > 4 THEN %[1]s WHEN NOT %s THEN %[1]s END", text, among("lower("+text+")", blanks))
 	switch isID := strings.HasSuffix(f.name, "_id"); {
-	case f.code || f.name == "error_message":
-		return known // read by the classifier, and stored only through code_only
 	case f.name == "end_user":
 		return "pseudonym(" + known + ")"
-	case isID && n.native:
-		return "masked_id(" + known + ")"
-	case isID:
-		return "masked(" + known + ")"
-	case n.native && slices.Contains(policyNames, f.name):
-		return "nullif(" + text + ", '')"
+	case isID || f.code || f.name == "error_message":
+		return known
 	}
-	return "masked(nullif(" + text + ", ''))"
+	return "nullif(" + text + ", '')"
+}
+
+// vetted returns SQL for a text field without objects, addresses and keys.
+func (n normalizer) vetted(f field, text string) string {
+	mask := "masked(%s)"
+	switch {
+	case f.code || f.name == "error_message" || f.name == "end_user":
+		return text // stored only through code_only or as a pseudonym, if at all
+	case n.native && strings.HasSuffix(f.name, "_id"):
+		mask = "masked_id(%s)"
+	case n.native && slices.Contains(policyNames, f.name):
+		mask = "%s"
+	}
+	return fmt.Sprintf("CASE WHEN is_object(%s) THEN NULL ELSE "+mask+" END", text, text)
 }
 
 // synonyms are other words for the values of an enum.
 var synonyms = map[string][][2]string{
-	"outcome_class": {{"canceled", "cancelled"}, {"rate_limited", "rate_limit"}, {"overloaded", "overload"}, {"timed_out", "timeout"}},
+	"outcome_class": {
+		{"canceled", "cancelled"}, {"rate_limited", "rate_limit"}, {"ratelimit", "rate_limit"}, {"throttled", "rate_limit"},
+		{"overloaded", "overload"}, {"timed_out", "timeout"}, {"timedout", "timeout"}, {"time_out", "timeout"},
+	},
 	"validation_result": {
 		{"pass", "passed"}, {"true", "passed"}, {"valid", "passed"}, {"ok", "passed"}, {"1", "passed"},
 		{"fail", "failed"}, {"false", "failed"}, {"invalid", "failed"}, {"0", "failed"},
 	},
 }
-
-// Outcomes that say only whether the call worked leave its class to the other fields.
-var (
-	vagueSuccess = []string{"success", "succeeded", "ok", "true", "1"}
-	vagueFailure = []string{"error", "failure", "failed", "false", "0"}
-)
 
 // among is SQL's IN. DuckDB would turn a long IN into a join, which is worked out for every row, even inside a CASE.
 func among(sql string, words []string) string {
@@ -100,8 +109,10 @@ func respelled(f field, text string) string {
 }
 
 // bound returns SQL that gives a converted value its final type, or NULL if it is out of range.
-func bound(f field, value, from string) string {
+func (n normalizer) bound(f field, value, from string) string {
 	switch f.sqlType {
+	case "VARCHAR":
+		return n.vetted(f, value)
 	case "TIMESTAMP":
 		return fmt.Sprintf("CASE WHEN %s %s THEN %[1]s END", value, plausibleTime)
 	case "DOUBLE":
@@ -111,6 +122,9 @@ func bound(f field, value, from string) string {
 		if !integerType.MatchString(from) {
 			whole = fmt.Sprintf(" AND %s = trunc(%[1]s)", value)
 		}
+		if f.name == "status_code" { // 0 is no response and 1 a flag, but an exit code or errno would pass for a success
+			whole += " AND " + value + " NOT BETWEEN 2 AND 99"
+		}
 		return fmt.Sprintf("CASE WHEN %s BETWEEN %.0f AND %.0f%s THEN %[1]s::INTEGER END", value, f.min, f.max, whole)
 	}
 	return value
@@ -118,6 +132,12 @@ func bound(f field, value, from string) string {
 
 // expected describes the field's legal values.
 func (f field) expected() string {
+	switch f.name {
+	case "status_code":
+		return "an HTTP status"
+	case "ended_at":
+		return "a time at or after the start"
+	}
 	switch f.sqlType {
 	case "TIMESTAMP":
 		return "a time such as 2026-03-04T15:04:05Z, or Unix seconds, ms, µs or ns"

@@ -22,14 +22,19 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 			count(CASE WHEN rule = %s THEN 1 END),
 			min(CASE WHEN rule = %[1]s THEN concat_ws(' ', 'status ' || status_code, 'error_type ' || nullif(%s, 'error')) END),
 			coalesce(bool_or(%[3]s <> 'attempt'::coverage OR %[4]s > 1), false), coalesce(bool_or(%[3]s = 'first_failure'::coverage), false),
-			count(*) FILTER (outcome = 'accepted' AND %[6]s IS NULL)
+			count(*) FILTER (outcome = 'accepted' AND %[6]s IS NULL), count(odd)
 		FROM %[5]s`, Quote(routing.Unmatched), p.field("error_type"), p.field("covers"), p.field("upstream_attempts"), p.table(), p.field("output_tokens"))
-	var undated, untimed, unmatched, uncounted int64
+	var undated, untimed, unmatched, uncounted, odd int64
 	var from, to sql.NullTime
 	var example sql.NullString
 	var hides, firstFailures bool
-	if err := l.conn.QueryRowContext(ctx, query).Scan(&undated, &untimed, &from, &to, &unmatched, &example, &hides, &firstFailures, &uncounted); err != nil {
+	if err := l.conn.QueryRowContext(ctx, query).Scan(&undated, &untimed, &from, &to, &unmatched, &example, &hides, &firstFailures, &uncounted, &odd); err != nil {
 		return err
+	}
+	if odd > 0 {
+		if err := l.reportOdd(ctx, src, p, result.Rows+result.Duplicates); err != nil {
+			return err
+		}
 	}
 	if firstFailures {
 		result.Advice = firstFailureAdvice
@@ -37,7 +42,7 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 		result.Advice = src.format.advice
 	}
 	if src.noEndings {
-		l.warnf("%s has no outcome, status_code or error_type, so every call counts as answered", src.name())
+		l.warnf("%s has no outcome, status_code or error_type, so every call counts as answered if it has a latency", src.name())
 	}
 	if undated > 0 && src.evidenceFor == "" {
 		l.warnf("%s: no start time, and so no timeline, on %d of %d rows", src.name(), undated, p.rows)

@@ -59,8 +59,9 @@ func (l *loader) sampleKeys(ctx context.Context, t *table) error {
 	return nil
 }
 
-// watch marks the rows that have one of the unseen fields.
+// watch marks the rows of a native log that have one of the unseen fields, and notes the order of its columns.
 func (s *selection) watch() {
+	s.noteOrder(func(field string) string { return field })
 	var present []string
 	for _, key := range s.table.unseenFields() {
 		sql, _, _ := s.read(key)

@@ -7,6 +7,16 @@ CREATE OR REPLACE TEMP MACRO to_number(x) AS
 CREATE OR REPLACE TEMP MACRO to_count(x) AS
     coalesce(TRY_CAST(x AS DOUBLE), parse_number(nullif(x, ''), true));
 
+CREATE OR REPLACE TEMP MACRO to_flag(x) AS CASE WHEN x IS NULL THEN NULL
+    WHEN list_contains(['1.0', 'on', 'hit'], lower(x)) THEN true WHEN list_contains(['0.0', 'off', 'miss'], lower(x)) THEN false END;
+
+CREATE OR REPLACE TEMP MACRO is_bracketed(x) AS prefix(x, '{') OR prefix(x, '[');
+
+-- An object or list may hold prompts and keys, whatever its column is called.
+CREATE OR REPLACE TEMP MACRO is_object(x) AS CASE WHEN is_bracketed(x) THEN is_nested(x) ELSE false END;
+
+CREATE OR REPLACE TEMP MACRO unless_object(x) AS CASE WHEN NOT is_object(x) THEN x END;
+
 -- 1.234,5 becomes 1234.5, and anything but a number stays as it is.
 CREATE OR REPLACE TEMP MACRO point_decimal(x) AS CASE
     WHEN regexp_full_match(x, '-?(\d+|[1-9]\d{0,2}([.\pZ]\d{3})+)(,\d+)?([eE][-+]?\d+)?') THEN replace(regexp_replace(x, '[.\pZ]', '', 'g'), ',', '.')

@@ -103,6 +103,12 @@ func (m *mapping) format(ctx context.Context, q querier) *format {
 		if err := m.checkSQL(ctx, q, s); err != nil {
 			return "", err
 		}
+		s.noteOrder(func(field string) string {
+			if _, constant := m.Constants[field]; constant || m.Expressions[field] != "" {
+				return ""
+			}
+			return cmp.Or(m.Columns[field], field)
+		})
 		query := "SELECT COLUMNS('^__'), " + strings.Join(terms, ",\n") + " FROM source"
 		if m.Where != "" {
 			query += " WHERE " + emptyColumn + " OR " + guarded(m.Where)

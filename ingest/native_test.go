@@ -92,7 +92,8 @@ func TestFilesThatWouldBeMisreadAreRefused(t *testing.T) {
 		{head + "1.79E+12,5,200\n", `log:2: started_at "1.79E+12" is not a time`},
 		{head + "2026-03-04,5,200\n", `"2026-03-04" is not a time`},
 		{head + "2026-03-04 10:00:00 CST,5,200\n", `CST" is not a time`},
-		{head + row + "2026-03-04 10:00:00,5 s,200\n2026-03-04 10:00:00,-1,200\n", "2 of 3 rows are bad"},
+		{head + row + "2026-03-04 10:00:00,slow,200\n2026-03-04 10:00:00,-1,200\n", `log:3: latency_ms "slow" is not a number`},
+		{head + row + "started_at,latency_ms,status_code\nTotal,5,\n", "2 of 3 rows are bad"},
 		{head + row + `2026-03-04 10:00:00,5,"200` + "\n" + row + row, "log:3: a quote is not closed"},
 		{semicolons + "1,234;200\n", `the comma in "1,234" may be`},
 		{semicolons + "1.234;200\n", `the point in "1.234" may be`},
@@ -123,14 +124,14 @@ func TestOneDateSettlesTheOrderOfTheOthers(t *testing.T) {
 func TestBadRowsAreSetAsideWithTheirLines(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	testkit.Save(t, dir, "a.csv", "Title\n"+cleanCSV+"\n\"two\nlines\",2026-03-24T15:06:00Z,5,main,200,,\nc,2026-03-24T15:06:00Z,slow,main,200,,\nd,2026-03-2")
+	testkit.Save(t, dir, "a.csv", "Title\n"+cleanCSV+"\n\"two\nlines\",2026-03-24T15:06:00Z,5,main,200,,\nc,then,slow,main,200,,\nd,2026-03-2")
 	testkit.Save(t, dir, "b.jsonl", "[info] starting\n"+strings.ReplaceAll(strings.Join(cleanObjects, "\n\n"), `n_id": "`, `n_id": "j`)+"\n"+`{"started_at": 1774364645}`)
 	s, summary := loaded(t, Options{}, dir)
 	wantRows(t, s, "SELECT parse_filename(file), line, cause FROM rejects ORDER BY ALL", `
-		a.csv   9  latency_ms "slow" is not a number from 0 to 1000000000
+		a.csv   9  started_at "then" is not a time such as 2026-03-04T15:04:05Z, or Unix seconds, ms, µs or ns
 		a.csv   10 it has fewer columns than the header, or is cut short
 		b.jsonl 1  it is not a JSON object with the log's fields, or is cut short
-		b.jsonl 7  latency_ms is missing`)
+		b.jsonl 7  latency_ms is missing, and nothing else in the row shows a call`)
 	if summary.Added != 7 || summary.Rejected != 4 {
 		t.Errorf("added %d and set aside %d, want 7 and 4", summary.Added, summary.Rejected)
 	}

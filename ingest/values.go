@@ -9,7 +9,7 @@ import (
 )
 
 // blanks are the ways in which a number, time or class is written as unknown.
-var blanks = []string{"", "-", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "nil", `\n`}
+var blanks = []string{"", "-", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "nil", `\n`, "undefined", "<nil>"}
 
 func isBlank(text string) bool {
 	return slices.Contains(blanks, strings.ToLower(strings.TrimSpace(text)))
@@ -18,13 +18,14 @@ func isBlank(text string) bool {
 var (
 	groupedNumber   = regexp.MustCompile(`^-?[1-9]\d{0,2}([, '_\x{a0}\x{202f}\x{2019}]\d{3})+(\.\d+)?$`)
 	twoWayNumber    = regexp.MustCompile(`^-?[1-9]\d{0,2},\d{3}$`)
+	unitWord        = regexp.MustCompile(`(?i)^\s*(usd|us\$)|(usd|tokens?)\s*$`)
 	notPartOfNumber = regexp.MustCompile(`[^-\d.]`)
 )
 
-// parseNumber reads what DuckDB's cast does not: digits in groups, a decimal comma and a dollar sign.
+// parseNumber reads what DuckDB's cast does not: digits in groups, a decimal comma, and the unit of money or tokens.
 // It reports a number such as 1,234 as two-way, and reads it as a thousand and more.
 func parseNumber(text string) (value float64, twoWay, ok bool) {
-	text = strings.Trim(text, "$ \t\u00a0")
+	text = strings.Trim(unitWord.ReplaceAllString(text, ""), "$ \t\u00a0")
 	twoWay = twoWayNumber.MatchString(text)
 	if groupedNumber.MatchString(text) {
 		text = notPartOfNumber.ReplaceAllString(text, "")
@@ -32,6 +33,61 @@ func parseNumber(text string) (value float64, twoWay, ok bool) {
 	value, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
 	return value, twoWay, err == nil
 }
+
+var (
+	// As 1200ms, 1.2 s, 1m3.5s and ISO 8601's PT1.2S.
+	durationPart = regexp.MustCompile(`^([\d.,]+)[ \x{a0}]?(\pL+) ?`)
+	// As databases, Python and pandas print an interval.
+	clockDuration = regexp.MustCompile(`^(?:0 days,? )?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)$`)
+)
+
+// unitWords are the other spellings of each of timeUnits.
+var unitWords = map[string][]string{
+	"ns":  {"nsec", "nano", "nanos", "nanosecond", "nanoseconds"},
+	"us":  {"µs", "μs", "usec", "usecs", "micro", "micros", "microsecond", "microseconds"},
+	"ms":  {"msec", "msecs", "milli", "millis", "millisecond", "milliseconds"},
+	"s":   {"sec", "secs", "second", "seconds"},
+	"min": {"m", "mins", "minute", "minutes"},
+}
+
+// timeUnit returns the key in timeUnits for a word in lower case, or nothing.
+func timeUnit(word string) string {
+	for unit, words := range unitWords {
+		if word == unit || slices.Contains(words, word) {
+			return unit
+		}
+	}
+	return ""
+}
+
+// parseMillis reads a duration that has its unit with it.
+func parseMillis(text string) (ms float64, ok bool) {
+	text = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "pt")
+	if clockDuration.MatchString(text) {
+		d, err := time.ParseDuration(clockDuration.ReplaceAllString(text, "${1}h${2}m${3}s"))
+		return float64(d) / float64(time.Millisecond), err == nil
+	}
+	for text != "" {
+		m := durationPart.FindStringSubmatch(text)
+		if m == nil {
+			return 0, false
+		}
+		// 1,200 ms is over a second, but 1,200 s could be either.
+		value, twoWay, isNumber := parseNumber(m[1])
+		scale := timeUnits[timeUnit(m[2])]
+		if !isNumber || scale == 0 || twoWay && scale > 1 {
+			return 0, false
+		}
+		ms, ok, text = ms+value*scale, true, text[len(m[0]):]
+	}
+	return ms, ok
+}
+
+// placeholder matches what is written where there is no value. A unit in a mapping may have scaled -1.
+var placeholder = regexp.MustCompile(`(?i)^\s*(-(0\.0*)?(10*|9+)(\.0*)?(e[-+]\d+)?|[-+]?inf(inity)?|unknown|missing|[-?*\x{2013}\x{2014}]+|#[\w/]+[!?]|000[01]-.*|1970-01-01.*)\s*$`)
+
+// nestedValue matches the start of an object or list, as JSON and programs print them. A name such as [prod] is neither.
+var nestedValue = regexp.MustCompile(`^(?s:\{\s*(?:\}|.*[:='"])|\[\s*(?:[]['"{]|(?:-?[\d.]+|true|false|null)\]$|[^]]*,))`)
 
 // DateOrder says how to read a date such as 03/04/2026.
 type DateOrder string

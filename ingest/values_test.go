@@ -109,3 +109,25 @@ func FuzzParseMapping(f *testing.F) {
 		}
 	})
 }
+
+func TestParseMillis(t *testing.T) {
+	for text, want := range map[string]float64{
+		"1200ms": 1200, "1,200 ms": 1200, "1.2s": 1200, "1,2 Sec": 1200, "1m3.5s": 63500, "PT1.5S": 1500, "250µs": 0.25,
+		"00:00:01.2": 1200, "0 days 00:01:00.500000": 60500, "1,200 s": 0, "12 apples": 0, "ms": 0, "5s later": 0, "-1s": 0, "01:30": 0,
+	} {
+		if got, ok := parseMillis(text); got != want || ok != (want > 0) {
+			t.Errorf("%q was read as %v, %t; want %v", text, got, ok, want)
+		}
+	}
+}
+
+func TestParseStatus(t *testing.T) {
+	for text, want := range map[string]int{
+		"503 Service Unavailable": 503, "HTTP 429": 429, "HTTP/1.1 200 OK": 200, "http_502": 502, "Error code: 400 - bad": 400, "Bad Gateway": 502,
+		"TOO_MANY_REQUESTS": 429, "Rate limited (429)": 429, "success": 200, "5031": 0, "200 300": 0, "timeout": 0, "gpt-400": 0,
+	} {
+		if got, _ := parseStatus(text); got != want {
+			t.Errorf("%q was read as %d, want %d", text, got, want)
+		}
+	}
+}
