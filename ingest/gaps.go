@@ -31,10 +31,15 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 	if err := l.conn.QueryRowContext(ctx, query).Scan(&undated, &untimed, &from, &to, &unmatched, &example, &hides, &firstFailures, &uncounted, &odd); err != nil {
 		return err
 	}
+	var oddCells map[string]int64
 	if odd > 0 {
-		if err := l.reportOdd(ctx, src, p, result.Rows+result.Duplicates); err != nil {
+		var err error
+		if oddCells, err = l.countOdd(ctx, src, p, result.Rows+result.Duplicates); err != nil {
 			return err
 		}
+	}
+	if err := l.warnOdd(ctx, src, p, oddCells); err != nil {
+		return err
 	}
 	if firstFailures {
 		result.Advice = firstFailureAdvice
@@ -44,10 +49,10 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 	if src.noEndings {
 		l.warnf("%s has no outcome, status_code or error_type, so every call counts as answered if it has a latency", src.name())
 	}
-	if undated > 0 && src.evidenceFor == "" {
+	if undated > oddCells["started_at"] && src.evidenceFor == "" {
 		l.warnf("%s: no start time, and so no timeline, on %d of %d rows", src.name(), undated, p.rows)
 	}
-	if untimed > 0 {
+	if untimed > oddCells["latency_ms"] {
 		l.warnf("%s: no latency on %d of %d rows", src.name(), untimed, p.rows)
 	}
 	// A gateway's log is expected to have them, unlike a table that the user wrote.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -85,38 +86,41 @@ const oddFieldsSQL = `
 			coalesce(sum(n) FILTER (accepted AND suffix(mark, '` + unexcused + `')), 0))::BIGINT
 	FROM marks GROUP BY 1, 2 ORDER BY 1, 2`
 
-// reportOdd warns of the odd cells among the rows of the new part p, or refuses src if a column of one of its files is mostly
+// countOdd counts, by field, the odd cells of the new part p. It refuses src if a column of one of its files is mostly
 // unreadable, as the wrong column or unit is. read counts the source's rows, with those that the store had.
-func (l *loader) reportOdd(ctx context.Context, src *source, p part, read int64) error {
+func (l *loader) countOdd(ctx context.Context, src *source, p part, read int64) (map[string]int64, error) {
 	var found []oddField
 	var o oddField
 	query := fmt.Sprintf(oddFieldsSQL, p.get("file", "INTEGER"), p.table())
 	if err := eachRow(ctx, l.conn, query, []any{&o.name, &o.file, &o.cells, &o.unexcused, &o.clear}, func() { found = append(found, o) }); err != nil {
-		return err
+		return nil, err
 	}
-	var cells int64
-	for i, o := range found {
-		if o.unexcused > o.clear && (o.unexcused >= minRowsToRefuse || 2*o.unexcused > read) && l.dependsOn(src, o.name) {
-			return l.refuseColumn(ctx, src, o)
+	cells := map[string]int64{}
+	for _, o := range found {
+		if o.unexcused > o.clear && (o.unexcused >= minRowsToRefuse || 2*o.unexcused > read) && src.dependsOn(o.name) {
+			return nil, l.refuseColumn(ctx, src, o)
 		}
-		if cells += o.cells; i+1 < len(found) && found[i+1].name == o.name {
-			continue
-		}
+		cells[o.name] += o.cells
+	}
+	return cells, nil
+}
+
+func (l *loader) warnOdd(ctx context.Context, src *source, p part, cells map[string]int64) error {
+	for _, name := range slices.Sorted(maps.Keys(cells)) {
 		var example string
-		if err := l.conn.QueryRowContext(ctx, "SELECT shown(?)", l.udfs.oddExamples[o.name]).Scan(&example); err != nil {
+		if err := l.conn.QueryRowContext(ctx, "SELECT shown(?)", l.udfs.oddExamples[name]).Scan(&example); err != nil {
 			return err
 		}
 		if example != "" {
 			example = " (such as" + example + ")"
 		}
-		l.warnf("%s: %s is unknown on %d of %d rows, where it is not %s%s", src.name(), fieldOrLabel(o.name), cells, p.rows, expectedOf(o.name), example)
-		cells = 0
+		l.warnf("%s: %s is unknown on %d of %d rows, where it is not %s%s", src.name(), fieldOrLabel(name), cells[name], p.rows, expectedOf(name), example)
 	}
 	return nil
 }
 
 // dependsOn reports whether a load without the column would mislead. A key such as region may hold an object that is not meant for hindcast.
-func (l *loader) dependsOn(src *source, name string) bool {
+func (src *source) dependsOn(name string) bool {
 	f, isField := inputField(name)
 	return !isField || f.sqlType != "VARCHAR" || name == "operation_id" && src.format.build != nil
 }

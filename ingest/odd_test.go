@@ -117,8 +117,8 @@ func TestAFlagOrABlankIsNoErrorText(t *testing.T) {
 		for i, value := range []string{`false`, `0`, `"None"`, `"OK"`, `{}`, `[]`, `"no error"`, `{"code": null, "message": ""}`, `true`, `1`, `{"code": "rate_limit_exceeded"}`} {
 			fmt.Fprintf(&log, `{"started_at": %d, "latency_ms": 5, %q: %s}`+"\n", 1774364645+i, field, value)
 		}
-		fmt.Fprintf(&log, `{"started_at": 1774364700, "latency_ms": 5, %q: true, "status_code": 503}`, field)
-		s, _ := loaded(t, Options{}, saveTemp(t, "log.jsonl", log.String()))
+		withStatus := saveTemp(t, "log.csv", "started_at,latency_ms,status_code,"+field+"\n1774364700,5,503,TRUE\n")
+		s, _ := loaded(t, Options{}, saveTemp(t, "log.jsonl", log.String()), withStatus)
 		wantRows(t, s, "SELECT outcome, count(*), count(error_type) FROM log GROUP BY 1 ORDER BY min(started_at)", "accepted 8 0\nambiguous 2 0\nrate_limit 1 0\noverload 1 0")
 	}
 }
