@@ -28,13 +28,14 @@ func (r *reader) matchRoutes() error {
 			named[s.target.route] = true
 		}
 	}
+	aliases := r.aliases(r.Routes[:stated])
 	matched := map[target]uint16{}
 	for _, s := range r.shapes {
 		if !s.isCall() {
 			continue
 		}
 		if _, ok := matched[s.target]; !ok {
-			matched[s.target] = uint16(r.matchRoute(s.target, stated, named))
+			matched[s.target] = uint16(r.matchRoute(cmp.Or(aliases[s.target], s.target), stated, named))
 		}
 		if s.route = matched[s.target]; len(r.Routes) > stated+routing.MaxRoutes {
 			return fmt.Errorf("the log has over %d routes; its route column must name a model at a provider, not a call", routing.MaxRoutes)
@@ -42,6 +43,33 @@ func (r *reader) matchRoutes() error {
 	}
 	r.warnOfRenames(slices.Collect(maps.Values(matched)))
 	return nil
+}
+
+// aliases says what to match in place of the targets of a deployment that answers under another name, as Azure's do.
+// Its failed calls have only the deployment's name for a model, and must not be parted from its answers.
+func (r *reader) aliases(stated []routing.Route) map[target]target {
+	answered := map[target][]target{}
+	for _, s := range r.shapes {
+		t := s.target
+		asked := target{provider: t.provider, model: t.deployment, region: t.region}
+		if t.route == "" && t.deployment != "" && !slices.Contains(answered[asked], t) {
+			answered[asked] = append(answered[asked], t)
+		}
+	}
+	aliases := map[target]target{}
+	for asked, targets := range answered {
+		inPolicy := slices.ContainsFunc(stated, func(route routing.Route) bool {
+			return route.Match["model"] == asked.model || route.Model != "" && asked.likeness(&route) > 0
+		})
+		if inPolicy {
+			for _, t := range targets {
+				aliases[t] = target{provider: t.provider, model: t.deployment, region: t.region, deployment: t.deployment}
+			}
+		} else if len(targets) == 1 {
+			aliases[asked] = targets[0]
+		}
+	}
+	return aliases
 }
 
 // warnOfRenames points out a candidate's new route that may be one of the called routes, which it drops, under another name.
@@ -145,14 +173,20 @@ func (t target) likeness(route *routing.Route) int {
 			return 0
 		}
 	}
-	for _, pair := range [][2]string{{t.provider, route.Provider}, {t.region, route.Region}} {
-		switch {
-		case pair[0] == "" || pair[1] == "":
-		case !strings.EqualFold(pair[0], pair[1]):
+	switch {
+	case t.provider == "" || route.Provider == "":
+	case strings.EqualFold(t.provider, route.Provider):
+		score += 2
+	case sameProvider(t.provider, route.Provider):
+		score++
+	default:
+		return 0
+	}
+	if t.region != "" && route.Region != "" {
+		if !strings.EqualFold(t.region, route.Region) {
 			return 0
-		default:
-			score++
 		}
+		score++
 	}
 	return score
 }
