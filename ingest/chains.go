@@ -4,18 +4,28 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // tracedRow is what linking needs of a row. Times are Unix microseconds.
 type tracedRow struct {
-	id                           int64
-	trace, call, route, workload string
-	start, end                   int64
-	accepted                     bool
-	cooldown                     bool  // LiteLLM refused the route, and no call was made
-	gapsHidden                   bool  // calls that the log leaves out may lie before this row
-	mayCoverAll                  bool  // an answer whose start may be that of the request's first call, as LiteLLM logs streams
-	late                         int64 // set by linking: how long after its logged start the call can have begun
+	id                                       int64
+	trace, call, route, deployment, workload string
+	start, end                               int64
+	undated, untimed                         bool  // the start, or the latency, is unknown
+	attempt                                  int64 // as logged, or -1
+	prompt, backoff, retryAfter              int64 // as logged, or 0
+	primary, repeats                         bool  // the row says that it is a first call, or a retry or fallback
+	accepted, streamed                       bool
+	final                                    bool  // a failure that is not retried on its route
+	throttled                                bool  // a rate limit, whose Retry-After may have been obeyed after the row
+	cooldown                                 bool  // LiteLLM refused the route, and no call was made
+	keepsCall                                bool  // the request's next row has the same call id, or none
+	countsRetries                            bool  // the gateway's retries are in this row, but perhaps not the waits between them
+	neverReturns                             bool  // a request that leaves this route does not come back to it
+	gapsHidden                               bool  // calls that the log leaves out may lie before this row
+	mayCoverAll                              bool  // an answer whose start may be that of the request's first call, as LiteLLM logs streams
+	late                                     int64 // set by linking: how long after its logged start the call can have begun
 }
 
 // chain is the rows of one request, in order.
@@ -26,38 +36,64 @@ type chain struct {
 
 func (c *chain) last() *tracedRow { return c.rows[len(c.rows)-1] }
 
-// Bounds on the time between two rows of one request.
-const (
-	maxOverlap   = 100_000       // gateways stamp a failure a little after they have moved on
-	maxGap       = 120_000_000   // gateways wait a minute at most
-	maxHiddenGap = 1_800_000_000 // three calls at the SDKs' ten-minute timeout
-	maxStrayGap  = 500_000       // from a cooldown rejection to the fallback's call
-	maxOpen      = 64            // failed requests of one trace that a later row is compared with
-)
+// maxOpen is how many failed requests of one trace a later row is compared with.
+const maxOpen = 64
 
-// splitTraces divides rows into requests. A trace or session id often covers many, so an answer
-// closes a request, and the calls of one do not overlap. Rows come by trace, and in each
-// trace a failure comes at its start and an answer at its end.
-func splitTraces(rows []tracedRow) []*chain {
+// splitTraces divides rows into requests, since a trace or session id often covers many. Rows come by trace, and in each
+// trace a failure comes at its start, an answer at its end, and undated rows last. loneAnswers counts the log's traces
+// that are one answer and nothing else.
+func splitTraces(rows []tracedRow, loneAnswers int) []*chain {
+	var traces [][]tracedRow
+	sessions := 0
+	for from, to := 0, 0; from < len(rows); from = to {
+		for to < len(rows) && rows[to].trace == rows[from].trace {
+			to++
+		}
+		traces = append(traces, rows[from:to])
+		if isSession(rows[from:to]) {
+			sessions++
+		}
+	}
+	usual := perhapsShared
+	if loneAnswers >= 20*max(sessions, 1) {
+		usual = unshared
+	}
+	var chains []*chain
+	for _, trace := range traces {
+		ids := usual
+		if isSession(trace) {
+			ids = shared
+		}
+		chains = append(chains, splitTrace(trace, ids)...)
+	}
+	return adoptStrays(chains)
+}
+
+// isSession reports whether a trace goes on after an answer.
+func isSession(rows []tracedRow) bool {
+	i := slices.IndexFunc(rows, func(r tracedRow) bool { return r.accepted })
+	return i >= 0 && slices.ContainsFunc(rows[i+1:], func(r tracedRow) bool { return r.accepted || !r.undated })
+}
+
+func splitTrace(rows []tracedRow, ids sharing) []*chain {
 	var chains, open []*chain
-	inTrace := 0
 	for i := range rows {
 		r := &rows[i]
-		if i == 0 || r.trace != rows[i-1].trace {
-			open, inTrace = open[:0], 0
+		// Without a time, a row is only known to be of its trace, and an answer never to be a request's second.
+		if r.undated && len(chains) > 0 && (!r.accepted || ids != shared) {
+			c := chains[len(chains)-1]
+			c.rows = append(c.rows, r)
+			continue
 		}
 		var c *chain
-		if at := continued(open, r); at >= 0 {
+		if at := continued(open, r, ids); at >= 0 {
 			c = open[at]
 			open = slices.Delete(open, at, at+1)
-			if r.accepted && r.start < c.last().end-maxOverlap {
+			if r.accepted && !r.untimed && r.start < c.last().end-maxOverlap {
 				r.late = min(c.last().end, r.end) - r.start
 			}
 		} else {
-			c = &chain{name: r.trace}
-			if inTrace++; inTrace > 1 {
-				c.name += "#" + strconv.Itoa(inTrace)
-			}
+			c = &chain{name: requestName(r.trace, len(chains)+1)}
 			chains = append(chains, c)
 		}
 		c.rows = append(c.rows, r)
@@ -65,37 +101,30 @@ func splitTraces(rows []tracedRow) []*chain {
 			open = append(open[max(0, len(open)-maxOpen):], c)
 		}
 	}
-	return adoptStrays(chains)
+	return chains
+}
+
+// requestName names the nth request of a trace. One whose id has a # is always numbered, so that it cannot be taken for another's.
+func requestName(trace string, n int) string {
+	if n == 1 && !strings.Contains(trace, "#") {
+		return trace
+	}
+	return trace + "#" + strconv.Itoa(n)
 }
 
 // continued returns the open chain that r belongs to, or -1: one with the gateway's own id for r, or else the one that failed last.
-func continued(open []*chain, r *tracedRow) int {
+func continued(open []*chain, r *tracedRow, ids sharing) int {
 	best := -1
 	for i, c := range open {
-		last := c.last()
-		if r.call != "" && r.call == last.call {
+		switch {
+		case r.undated:
+		case sameCall(c, r):
 			return i
-		}
-		if follows(c, r) && (best < 0 || last.end > open[best].last().end) {
+		case follows(c, r, ids) && (best < 0 || c.last().end > open[best].last().end):
 			best = i
 		}
 	}
 	return best
-}
-
-func follows(c *chain, r *tracedRow) bool {
-	first, last := c.rows[0], c.last()
-	gap := r.start - last.end
-	switch {
-	case r.accepted && r.mayCoverAll && last.mayCoverAll && max(r.start-first.start, first.start-r.start) <= maxOverlap && r.end >= last.end:
-		return true
-	case r.start < last.start || gap < -maxOverlap:
-		return false
-	case r.gapsHidden && last.gapsHidden:
-		// Such a log has one failure for a request, so a second one begins another.
-		return (r.accepted || r.cooldown || last.cooldown) && gap <= maxHiddenGap
-	}
-	return gap <= maxGap
 }
 
 // adoptStrays joins lone cooldown rejections to their requests. LiteLLM's proxy logs many under a
@@ -106,7 +135,7 @@ func adoptStrays(chains []*chain) []*chain {
 	type hop struct{ from, to string }
 	var strays, hosts []*chain
 	fallsBack, hasFallback := map[hop]bool{}, map[string]bool{}
-	byCall := map[string]*chain{}
+	byCall := map[string][]*chain{}
 	for _, c := range chains {
 		first := c.rows[0]
 		switch called := slices.IndexFunc(c.rows, func(r *tracedRow) bool { return !r.cooldown }); {
@@ -117,7 +146,7 @@ func adoptStrays(chains []*chain) []*chain {
 				fallsBack[hop{first.route, to}], hasFallback[first.route] = true, true
 			}
 		case first.call != "":
-			byCall[first.call] = c
+			byCall[first.call] = append(byCall[first.call], c)
 		default:
 			hosts = append(hosts, c)
 		}
@@ -133,14 +162,20 @@ func adoptStrays(chains []*chain) []*chain {
 			hosts = hosts[1:]
 		}
 		next := func(fits func(route string) bool) *chain {
-			for i := 0; i < len(hosts) && hosts[i].rows[0].start <= r.start+maxStrayGap; i++ {
+			for i := 0; i < len(hosts) && hosts[i].rows[0].start <= r.start+atOnce; i++ {
 				if first := hosts[i].rows[0]; !first.cooldown && first.start >= r.start && fits(first.route) {
 					return hosts[i]
 				}
 			}
 			return nil
 		}
-		host := cmp.Or(byCall[r.call],
+		var called *chain
+		for _, c := range byCall[r.call] {
+			if gap := c.rows[0].start - r.start; max(gap, -gap) <= maxHiddenGap {
+				called = c
+			}
+		}
+		host := cmp.Or(called,
 			next(func(route string) bool { return fallsBack[hop{r.route, route}] }),
 			next(func(route string) bool { return route == r.route && hasFallback[route] }))
 		if host != nil {

@@ -70,11 +70,12 @@ var formats = []*format{
 		advice: firstFailureAdvice,
 	},
 	{
-		name:     "otel",
-		signs:    []string{"resourceSpans", "batches", "name kind attributes"},
-		reads:    "resourceSpans batches traceId spanId parentSpanId name startTimeUnixNano endTimeUnixNano status attributes events",
+		name:  "otel",
+		signs: []string{"resourceSpans", "batches", "name kind attributes", "spans processes"},
+		reads: `resourceSpans batches spans processes
+			traceId spanId parentSpanId name startTimeUnixNano endTimeUnixNano status attributes events`,
 		optional: true,
-		calls:    "spans in OTLP JSON (resourceSpans, scopeSpans, attributes as a list) with gen_ai.* or OpenInference attributes",
+		calls:    "spans in OTLP JSON (resourceSpans, scopeSpans, attributes as a list) or Jaeger's JSON, with gen_ai.* or OpenInference attributes",
 		advice:   "a model span hides the SDK's own retries; turn on OpenTelemetry's HTTP client instrumentation to trace each one",
 	},
 	{
@@ -95,7 +96,7 @@ var formats = []*format{
 			gen_ai.request.model genai_model_name gen_ai.response.model gen_ai.usage.input_tokens genai_tokens_input
 			gen_ai.usage.output_tokens genai_tokens_output token_latency_ttft mcp.method.name
 			gen_ai.request.model_override genai_model_name_override gen_ai.usage.cache_read.input_tokens
-			gen_ai.usage.cached_input_tokens gen_ai.usage.cache_creation.input_tokens session.id user.id`,
+			gen_ai.usage.cached_input_tokens gen_ai.usage.cache_creation.input_tokens session.id user.id x-envoy-origin-path`,
 		calls:  "POST requests",
 		advice: "Envoy's default access log has one line for a request; add one of type Upstream, as in contrib/envoy",
 	},
@@ -114,6 +115,15 @@ var formats = []*format{
 		reads: `id trace_id created_at ai_org ai_provider ai_model req_units request_tokens res_units response_tokens cost
 			response_time response_status_code status_code response retry_success_count cache_status metadata`,
 		advice: "Portkey folds a target's retries into one row; list the target again as a fallback instead of retrying it",
+	},
+	{
+		name:  "openrouter",
+		signs: []string{"generation_id created_at model_permaslug"},
+		reads: `generation_id created_at provider_name model_permaslug variant generation_time_ms time_to_first_token_ms cancelled streamed
+			finish_reason_normalized finish_reason_raw tokens_prompt tokens_completion tokens_cached tokens_reasoning
+			cost_total byok_usage_inference app_name user`,
+		optional: true,
+		advice:   "OpenRouter's export leaves out failed calls and fallbacks; log each call in your own code, or trace it with OpenTelemetry",
 	},
 	{
 		name:     "llmperf",

@@ -21,11 +21,11 @@ func (l *loader) link(ctx context.Context, p *part) error {
 	if err := l.gatherTraces(ctx, p); err != nil {
 		return err
 	}
-	rows, err := l.tracedRows(ctx, *p)
+	chains, err := l.findRequests(ctx, *p)
 	if err != nil {
 		return err
 	}
-	if err := l.saveLinks(ctx, splitTraces(rows)); err != nil {
+	if err := l.saveLinks(ctx, chains); err != nil {
 		return err
 	}
 	replaced := map[string]string{
@@ -55,12 +55,12 @@ func (l *loader) link(ctx context.Context, p *part) error {
 }
 
 func (l *loader) gatherTraces(ctx context.Context, p *part) error {
-	shared := " WHERE trace_id IN (SELECT trace_id FROM " + p.table() + ") AND event <> 'evidence'"
+	inBoth := " WHERE trace_id IN (SELECT trace_id FROM " + p.table() + ") AND event <> 'evidence'"
 	var selects, deletes []string
 	for _, old := range l.parts {
 		if old.has("trace_id") {
-			selects = append(selects, old.withSource()+shared)
-			deletes = append(deletes, "DELETE FROM "+old.table()+shared)
+			selects = append(selects, old.withSource()+inBoth)
+			deletes = append(deletes, "DELETE FROM "+old.table()+inBoth)
 		}
 	}
 	if len(selects) == 0 {
@@ -72,27 +72,57 @@ func (l *loader) gatherTraces(ctx context.Context, p *part) error {
 	return l.exec(ctx, strings.Join(deletes, ";"))
 }
 
-// tracedRows reads the rows that need linking, by trace and then time. A trace of one row is
-// one request, and is read only if a stray cooldown rejection might belong to it.
-func (l *loader) tracedRows(ctx context.Context, p part) ([]tracedRow, error) {
-	query := fmt.Sprintf(`
-		WITH traced AS (
-			SELECT rowid AS id, trace_id, coalesce(%s, ''), coalesce(%s, ''), coalesce(%s, ''),
-				epoch_us(started_at) AS began, began + coalesce(latency_ms * 1e3, 0)::BIGINT AS ended,
-				outcome = 'accepted' AS accepted, coalesce(%s LIKE 'RouterRateLimitError%%', false) AS cooldown,
-				coalesce(%s = 'first_failure', false) AS partial, partial OR coalesce(%s, false),
-				coalesce(hash(%s), 0) AS tie
-			FROM %s WHERE trace_id IS NOT NULL AND started_at IS NOT NULL)
-		SELECT * EXCLUDE (tie) FROM traced
-		WHERE trace_id IN (SELECT trace_id FROM traced GROUP BY ALL HAVING count(*) > 1) OR EXISTS (FROM traced WHERE cooldown)
-		ORDER BY trace_id, CASE WHEN accepted THEN ended ELSE began END, tie, id`,
-		p.field("call_id"), p.field("route"), p.field("workload"), p.field("error_type"), p.field("covers"), p.field("stream"),
-		p.field("attempt_id"), p.table())
+// tracedSQL reads the rows that need linking, by trace and then time. A trace of one row is one request, and is read
+// only to be numbered, or if a stray cooldown rejection might belong to it. The columns are those of [tracedRow].
+const tracedSQL = `
+	WITH traced AS NOT MATERIALIZED (%s)
+	SELECT id, trace_id, coalesce(call_id, ''), coalesce(route, concat_ws('/', provider, coalesce(deployment, model))),
+		coalesce(CASE WHEN route IS NOT NULL THEN deployment END, ''), coalesce(workload, ''),
+		coalesce(epoch_us(started_at), 0) AS began, began + coalesce(latency_ms * 1e3, 0)::BIGINT AS ended,
+		started_at IS NULL AS undated, latency_ms IS NULL AS untimed, coalesce(attempt, -1),
+		-- An answer that failed validation may be asked for again with a longer prompt.
+		coalesce(CASE WHEN outcome <> 'validation' THEN input_tokens END, 0),
+		coalesce(backoff_ms * 1e3, 0)::BIGINT, coalesce(retry_after_ms * 1e3, 0)::BIGINT,
+		(kind = 'primary') IS true, (kind IN ('retry', 'fallback')) IS true,
+		outcome = 'accepted' AS accepted, stream IS true AS streamed,
+		(outcome IN ('refusal', 'cancelled') OR status_code IN (400, 401, 403, 404, 413, 422) AND outcome <> 'rate_limit') IS true,
+		(outcome = 'rate_limit' OR status_code = 429) IS true AND covers IS DISTINCT FROM 'hop',
+		(error_type LIKE 'RouterRateLimitError%%') IS true,
+		-- A failure of LiteLLM's proxy. Other call ids may change within a request, as may those of schema 1, which has no sessions.
+		(starts_with(attempt_id, call_id || ':') AND session_id IS NOT NULL) IS true,
+		(covers = 'hop') IS true AND upstream_attempts IS NOT NULL,
+		(covers = 'hop' OR route = workload) IS true,
+		(covers = 'first_failure') IS true AS partial, partial OR streamed
+	FROM traced
+	WHERE trace_id IN (SELECT trace_id FROM traced GROUP BY ALL HAVING count(*) > 1) OR contains(trace_id, '#')
+		OR EXISTS (FROM traced WHERE error_type LIKE 'RouterRateLimitError%%')
+	ORDER BY trace_id, undated, CASE WHEN NOT accepted THEN began WHEN untimed AND streamed THEN began + %d ELSE ended END,
+		coalesce(hash(attempt_id), 0), id`
+
+const loneAnswersSQL = "SELECT count(*) FROM (SELECT trace_id FROM (%s) GROUP BY ALL HAVING count(*) = 1 AND bool_and(outcome = 'accepted'))"
+
+// findRequests divides the traced rows of p into requests.
+func (l *loader) findRequests(ctx context.Context, p part) ([]*chain, error) {
+	terms := []string{"rowid AS id"}
+	for _, f := range fields {
+		terms = append(terms, p.field(f.name)+" AS "+Ident(f.name))
+	}
+	traced := fmt.Sprintf("SELECT %s FROM %s WHERE trace_id IS NOT NULL", strings.Join(terms, ", "), p.table())
+	var loneAnswers int
+	if err := l.conn.QueryRowContext(ctx, fmt.Sprintf(loneAnswersSQL, traced)).Scan(&loneAnswers); err != nil {
+		return nil, err
+	}
 	var rows []tracedRow
 	var r tracedRow
-	dest := []any{&r.id, &r.trace, &r.call, &r.route, &r.workload, &r.start, &r.end, &r.accepted, &r.cooldown, &r.gapsHidden, &r.mayCoverAll}
-	err := eachRow(ctx, l.conn, query, dest, func() { rows = append(rows, r) })
-	return rows, err
+	dest := []any{
+		&r.id, &r.trace, &r.call, &r.route, &r.deployment, &r.workload, &r.start, &r.end, &r.undated, &r.untimed, &r.attempt,
+		&r.prompt, &r.backoff, &r.retryAfter, &r.primary, &r.repeats, &r.accepted, &r.streamed, &r.final, &r.throttled,
+		&r.cooldown, &r.keepsCall, &r.countsRetries, &r.neverReturns, &r.gapsHidden, &r.mayCoverAll,
+	}
+	if err := eachRow(ctx, l.conn, fmt.Sprintf(tracedSQL, traced, maxGap), dest, func() { rows = append(rows, r) }); err != nil {
+		return nil, err
+	}
+	return splitTraces(rows, loneAnswers), nil
 }
 
 func (l *loader) saveLinks(ctx context.Context, chains []*chain) error {

@@ -1,17 +1,18 @@
 -- Bifrost's logs table: one row for each route tried, with that route's retries counted.
-WITH hops AS (
-    SELECT *, coalesce(to_count(fallback_index), 0) > 0 AS fell_back, lower(status) <> 'success' AS failed,
+WITH hops AS MATERIALIZED (
+    SELECT *, coalesce(to_count(fallback_index), 0) > 0 AS fell_back, has_failed(status, contains(error_details, '"')) AS failed,
         as_json(error_details) AS error, as_struct(token_usage, usage_shape()) AS usage
     FROM source
-    WHERE lower(status) IS DISTINCT FROM 'processing'
+    WHERE lower(status) IS DISTINCT FROM 'processing' AND is_billable(coalesce(object_type, object), cost, prompt_tokens)
 ), counted AS (
     SELECT *, usage_counts(usage) AS counts, coalesce(nullif(to_count(prompt_tokens), 0), counts['input']) AS prompt,
         greatest(counts['cached'], nullif(to_count(cached_read_tokens), 0)) AS cached
     FROM hops
 )
 SELECT COLUMNS('^__'),
-    -- On a first route's row, the parent may be a session.
-    coalesce(CASE WHEN fell_back THEN nullif(parent_request_id, '') END, id) AS trace_id,
+    -- A first route's parent is a session. A fallback's is the first route's row, or in some versions the session too.
+    CASE WHEN parent_request_id IN (SELECT parent_request_id FROM hops WHERE fell_back AND parent_request_id <> '')
+        THEN parent_request_id ELSE id END AS trace_id,
     id AS attempt_id,
     provider,
     model,
@@ -37,5 +38,5 @@ SELECT COLUMNS('^__'),
     coalesce(nullif(user_id, ''), as_json(params) ->> 'user', customer_id) AS end_user,
     as_json(cache_debug) ->> 'cache_hit' AS cache_hit,
     1 + to_count(number_of_retries) AS upstream_attempts,
-    CASE WHEN "timestamp" IS NULL THEN 'timestamp is missing' END AS problem
+    CASE WHEN coalesce("timestamp", model) IS NULL THEN 'timestamp and model are missing' END AS problem
 FROM counted

@@ -4,13 +4,25 @@ WITH lines AS (
         coalesce(envoy_value("x-request-id"), envoy_value(request_id)) AS id,
         coalesce(envoy_value("gen_ai.provider.name"), envoy_value(genai_backend_name), envoy_value(upstream_cluster)) AS backend,
         string_split(response_flags, ',') AS flags,
-        to_count(response_code) AS status,
+        http_status(response_code) AS status,
+        coalesce(status = 200, TRY_CAST(response_code AS INTEGER) IS DISTINCT FROM 0) AS answered,
         epoch_ms(to_time(start_time)) AS began,
         began + to_number(duration) AS ended,
-        coalesce(access_log_type LIKE 'Upstream%', false) AS upstream
+        coalesce(access_log_type LIKE 'Upstream%', false) AS upstream,
+        coalesce(id, hash(source)::VARCHAR) AS line_key
     FROM source
-    WHERE coalesce(method, 'POST') IN ('POST', '-') AND envoy_value("mcp.method.name") IS NULL
+    WHERE upper(coalesce(method, '')) NOT IN ('GET', 'HEAD', 'OPTIONS', 'PUT', 'PATCH', 'DELETE', 'CONNECT')
+        AND coalesce("x-envoy-origin-path", '') NOT SIMILAR TO '.*/(count_tokens|tokenize)(\?.*)?' AND envoy_value("mcp.method.name") IS NULL
         AND coalesce(access_log_type, '') NOT SIMILAR TO '.*(Start|Periodic|PoolReady)'
+), marked AS (
+    -- A caller may send one id with many requests. Another begins after one has ended, or after more than Envoy's backoff.
+    SELECT *, max(ended) OVER earlier AS busy_until,
+        began > busy_until AND (began > busy_until + 10000
+            OR busy_until = max(ended) FILTER (status = 200 OR access_log_type IS NOT NULL AND NOT upstream) OVER earlier) AS begins
+    FROM lines
+    WINDOW earlier AS (PARTITION BY line_key ORDER BY began, ended DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+), numbered AS (
+    SELECT *, 1 + count(*) FILTER (begins) OVER (PARTITION BY line_key ORDER BY began) AS turn FROM marked
 ), requests AS (
     -- Without access_log_type, only a repeated request id shows that the lines are calls, and one that spans the others is the request's.
     SELECT *,
@@ -24,31 +36,31 @@ WITH lines AS (
         max(to_count(coalesce(envoy_value("gen_ai.usage.cache_read.input_tokens"), envoy_value("gen_ai.usage.cached_input_tokens")))) OVER request AS cached,
         max(to_count(envoy_value("gen_ai.usage.cache_creation.input_tokens"))) OVER request AS written,
         max(envoy_value("gen_ai.response.model")) OVER request AS answered_by
-    FROM lines
-    WINDOW request AS (PARTITION BY coalesce(id, hash(lines)::VARCHAR))
+    FROM numbered
+    WINDOW request AS (PARTITION BY line_key, turn)
 )
 SELECT COLUMNS('^__'),
     CASE WHEN has_calls AND is_whole THEN 'request' END AS event,
-    id AS operation_id,
+    CASE WHEN turn > 1 THEN id || '#' || turn ELSE id END AS operation_id,
     -- The backend is written as namespace/name/route/...
     CASE WHEN backend LIKE '%/%/route/%' THEN split_part(backend, '/', 2) ELSE backend END AS route,
     answering_model(coalesce(envoy_value("gen_ai.request.model_override"), envoy_value(genai_model_name_override),
-        envoy_value("gen_ai.request.model"), envoy_value(genai_model_name)), CASE WHEN status = 200 THEN answered_by END) AS model,
+        envoy_value("gen_ai.request.model"), envoy_value(genai_model_name)), CASE WHEN answered THEN answered_by END) AS model,
     start_time AS started_at,
     duration AS latency_ms,
-    CASE WHEN status = 200 THEN token_latency_ttft END AS ttft_ms,
+    CASE WHEN answered THEN token_latency_ttft END AS ttft_ms,
     response_code AS status_code,
     CASE
         WHEN list_has_any(flags, ['UT', 'SI', 'UMSDR', 'DT']) THEN 'caller_timeout'
         -- A caller may hang up on a stream that it has read to the end.
-        WHEN list_has_any(flags, ['DC']) AND (status <> 200 OR tokens_out IS NULL) THEN 'client_disconnected'
+        WHEN list_has_any(flags, ['DC']) AND (NOT answered OR tokens_out IS NULL) THEN 'client_disconnected'
         WHEN list_has_any(flags, ['UH', 'UO', 'RL', 'NR', 'NC', 'UAEX']) THEN 'gateway_rejected'
         WHEN list_has_any(flags, ['UF', 'UC', 'UR', 'LR', 'UPE']) THEN 'upstream_failure'
     END AS error_type,
-    CASE WHEN status = 200 THEN whole_input(tokens_in, cached, written, NULL) END AS input_tokens,
-    CASE WHEN status = 200 THEN tokens_out END AS output_tokens,
-    CASE WHEN status = 200 THEN cached END AS cached_input_tokens,
-    CASE WHEN status = 200 THEN written END AS cache_write_tokens,
+    CASE WHEN answered THEN whole_input(tokens_in, cached, written, NULL) END AS input_tokens,
+    CASE WHEN answered THEN tokens_out END AS output_tokens,
+    CASE WHEN answered THEN cached END AS cached_input_tokens,
+    CASE WHEN answered THEN written END AS cache_write_tokens,
     envoy_value("session.id") AS session_id,
     envoy_value("user.id") AS end_user,
     -- A request of one call did not fall back, unless it skipped its rule's first backend.

@@ -4,7 +4,23 @@ CREATE OR REPLACE TEMP MACRO as_struct(x, shape) AS from_json(as_json(x), shape)
 
 CREATE OR REPLACE TEMP MACRO unless_zero(x) AS CASE WHEN TRY_CAST(x AS DOUBLE) IS DISTINCT FROM 0 THEN x END;
 
-CREATE OR REPLACE TEMP MACRO http_status(x) AS CASE WHEN TRY_CAST(x AS INTEGER) BETWEEN 100 AND 599 THEN TRY_CAST(x AS INTEGER) END;
+CREATE OR REPLACE TEMP MACRO http_status(x) AS CASE
+    WHEN TRY_CAST(x AS INTEGER) BETWEEN 100 AND 599 THEN TRY_CAST(x AS INTEGER)
+    WHEN x <> '' THEN TRY_CAST(regexp_extract(x, '^(?i:http)? *([1-5]\d\d)( |$)', 1) AS INTEGER) END;
+
+-- A status that is blank or unknown leaves it to the error fields.
+CREATE OR REPLACE TEMP MACRO has_failed(status, has_error) AS CASE
+    WHEN lower(trim(status)) = 'success' THEN false
+    WHEN regexp_matches(status, '(?i)^ *(fail|err|cancel|time)') THEN true
+    ELSE coalesce(has_error, false) END;
+
+-- An operation that asks no model: a poll for a stored response, a count of tokens, a list of files.
+CREATE OR REPLACE TEMP MACRO is_errand(operation) AS coalesce(regexp_matches(operation,
+    '(^a?|[_.])(fetch|get|retrieve|list|delete|cancel|count|files?|download|input_items)($|[_.])'), false);
+
+-- Such an operation counts only if it carries a bill, as the poll that finds a batch finished does.
+CREATE OR REPLACE TEMP MACRO is_billable(operation, cost, tokens) AS
+    NOT is_errand(operation) OR to_number(cost) > 0 OR contains(operation, 'batch') AND to_count(tokens) > 0;
 
 CREATE OR REPLACE TEMP MACRO values_of(m, pattern) AS
     list_transform(list_filter(map_entries(m), lambda e: regexp_matches(e.key, pattern)), lambda e: e.value);
@@ -100,6 +116,23 @@ CREATE OR REPLACE TEMP MACRO attr_like(a, pattern) AS attr(a, list_filter(a.name
 -- A count in a usage object that is held as text: JSON, or a Python dict.
 CREATE OR REPLACE TEMP MACRO count_in(text, names) AS
     list_max(list_transform(regexp_extract_all(text, '\b(?:' || names || ')[''"]?(?:: ?|=)(\d+)', 1), lambda n: TRY_CAST(n AS DOUBLE)));
+
+CREATE OR REPLACE TEMP MACRO jaeger_tags_shape() AS '[{"key": "VARCHAR", "value": "VARCHAR"}]';
+
+-- Jaeger's times are in microseconds.
+CREATE OR REPLACE TEMP MACRO jaeger_spans(x) AS as_struct(x, '[{"traceID": "VARCHAR", "spanID": "VARCHAR", "parentSpanID": "VARCHAR",
+    "operationName": "VARCHAR", "processID": "VARCHAR", "startTime": "DOUBLE", "duration": "DOUBLE",
+    "references": [{"refType": "VARCHAR", "spanID": "VARCHAR"}], "tags": ' || jaeger_tags_shape() || ',
+    "logs": [{"timestamp": "DOUBLE", "fields": ' || jaeger_tags_shape() || '}]}]');
+
+CREATE OR REPLACE TEMP MACRO jaeger_processes(x) AS
+    as_struct(x, '"MAP(VARCHAR, STRUCT(serviceName VARCHAR, tags STRUCT(key VARCHAR, value VARCHAR)[]))"');
+
+CREATE OR REPLACE TEMP MACRO jaeger_tags(list) AS {names: list_transform(list, lambda e: e.key), texts: list_transform(list, lambda e: e.value)};
+
+CREATE OR REPLACE TEMP MACRO jaeger_resource(process) AS jaeger_tags(list_append(process.tags, {key: 'service.name', value: process.serviceName}));
+
+CREATE OR REPLACE TEMP MACRO jaeger_events(logs, name) AS list_filter(logs, lambda entry: list_contains(entry.fields, {key: 'event', value: name}));
 
 -- LiteLLM's raw span has the provider's response under llm.<provider>.<key>.
 CREATE OR REPLACE TEMP MACRO litellm_raw(a, span, key) AS CASE WHEN span = 'raw_gen_ai_request' THEN attr_like(a, 'llm\.\w+\.' || key) END;

@@ -1,10 +1,12 @@
 -- Langfuse observations: a generation is one call of an SDK. Those with one parent may be a request's fallbacks.
 WITH generations AS MATERIALIZED (
-    SELECT *, upper(level) = 'ERROR' AS failed,
+    SELECT *, CASE WHEN upper(trim(level)) IN ('DEFAULT', 'DEBUG', 'WARNING') THEN false
+            ELSE upper(trim(level)) = 'ERROR' OR status_message <> '' END AS failed,
         as_struct(usage_details, '"MAP(VARCHAR, DOUBLE)"') AS usage,
         millis_between(to_time(start_time), to_time(completion_start_time)) AS first_token
     FROM source
-    WHERE upper(type) IN ('GENERATION', 'EMBEDDING') OR __empty
+    WHERE __empty OR upper(type) IN ('GENERATION', 'EMBEDDING') OR coalesce(nullif(model, ''), provided_model_name) <> ''
+        AND upper(coalesce(type, '')) NOT IN ('SPAN', 'EVENT', 'AGENT', 'TOOL', 'CHAIN', 'RETRIEVER', 'EVALUATOR', 'GUARDRAIL')
 ), counted AS (
     -- Each integration names its own kinds of usage.
     SELECT *,
@@ -44,8 +46,7 @@ SELECT COLUMNS('^__'),
     user_id AS end_user,
     'hop' AS covers,
     CASE WHEN end_time IS NOT NULL THEN 'folded' END AS timing,
-    environment,
-    CASE WHEN start_time IS NULL THEN 'start_time is missing' END AS problem
+    environment
 FROM counted g
 -- Stacked instrumentation reports one call at each level. The innermost is kept.
 WHERE NOT EXISTS (FROM generations child WHERE child.trace_id = g.trace_id AND child.parent_observation_id = g.id)

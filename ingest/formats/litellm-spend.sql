@@ -5,9 +5,9 @@ WITH parsed AS (
         "cost_breakdown": {"service_tier": "VARCHAR"},
         "error_information": {"error_code": "VARCHAR", "error_class": "VARCHAR", "llm_provider": "VARCHAR", "error_message": "VARCHAR"}}') AS meta
     FROM source
-    WHERE coalesce(call_type, '') NOT LIKE '%mcp%'
+    WHERE coalesce(call_type, '') NOT LIKE '%mcp%' AND is_billable(call_type, spend, prompt_tokens)
 ), requests AS (
-    SELECT *, meta.error_information AS error, coalesce(lower(status), meta.status, 'success') <> 'success' AS failed,
+    SELECT *, meta.error_information AS error, has_failed(status, has_failed(meta.status, meta.error_information.error_class <> '')) AS failed,
         usage_counts(meta.usage_object) AS counts,
         coalesce(to_count(prompt_tokens), counts['input']) AS prompt,
         millis_between(to_time(startTime), to_time(endTime)) AS duration,
@@ -23,7 +23,7 @@ SELECT COLUMNS('^__'),
     coalesce(nullif(custom_llm_provider, ''), error.llm_provider) AS provider,
     without_prefix(model, provider) AS model,
     model_id AS deployment,
-    startTime AS started_at,
+    CASE WHEN failed AND duration IS NULL THEN coalesce(to_time(startTime), to_time(endTime))::VARCHAR ELSE startTime END AS started_at,
     -- A failure is stamped when it is written, with a duration of microseconds.
     CASE WHEN NOT failed OR duration >= 1 THEN endTime END AS ended_at,
     CASE WHEN NOT failed AND first_token >= 0 AND first_token < duration THEN first_token END AS ttft_ms,
@@ -52,5 +52,5 @@ SELECT COLUMNS('^__'),
     team_id AS workspace,
     session_id,
     end_user,
-    CASE WHEN startTime IS NULL THEN 'startTime is missing' END AS problem
+    CASE WHEN coalesce(startTime, endTime, model) IS NULL THEN 'startTime and model are missing' END AS problem
 FROM requests

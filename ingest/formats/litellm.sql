@@ -6,11 +6,11 @@ WITH parsed AS (
             "user_api_key_end_user_id": "VARCHAR", "usage_object": ' || usage_shape() || '}') AS meta,
         as_struct(model_parameters, '{"stream": "BOOLEAN", "service_tier": "VARCHAR", "user": "VARCHAR"}') AS asked,
         as_struct(response, '{"service_tier": "VARCHAR", "choices": [{"finish_reason": "VARCHAR"}]}') AS reply,
-        coalesce(lower(status) <> 'success', concat(error['error_class'], error_str) <> '') AS failed,
+        has_failed(status, concat(error['error_class'], error_str) <> '') AS failed,
         to_time(startTime) AS began,
         to_time(endTime) AS ended
     FROM source
-    WHERE coalesce(call_type, '') NOT LIKE '%mcp%'
+    WHERE coalesce(call_type, '') NOT LIKE '%mcp%' AND is_billable(call_type, response_cost, prompt_tokens)
 ), calls AS MATERIALIZED (
     SELECT COLUMNS('^__'), trace_id, id, startTime, endTime, began, ended, cache_hit, failed, model, model_group, model_id,
         custom_llm_provider, completion_tokens, response_cost, session_id,
@@ -32,14 +32,18 @@ WITH parsed AS (
         reply.choices[1].finish_reason AS finish_reason
     FROM parsed
 ), proxy AS (
-    -- Without the callback, the proxy never logs two failures of a call that does not stream.
-    SELECT count(call_id) > count(DISTINCT call_id) AS logs_every_failure
-    FROM calls WHERE failed AND NOT streamed AND by_proxy
+    -- The proxy keeps one call id for a whole request, and the Router gives each call its own. Without the
+    -- callback, the proxy never logs two failures of a request that does not stream.
+    SELECT coalesce(bool_or(by_proxy AND whole_failures > 1), false) AS logs_every_failure,
+        coalesce(bool_or(NOT by_proxy AND starts > 1), false) AS keeps_id
+    FROM (
+        SELECT by_proxy, count(DISTINCT began) AS starts, count(DISTINCT began) FILTER (failed AND NOT streamed) AS whole_failures
+        FROM calls WHERE call_id IS NOT NULL GROUP BY by_proxy, trace_id, call_id, began::DATE)
 )
 SELECT COLUMNS('^__'),
     coalesce(nullif(trace_id, ''), call_id, id) AS trace_id,
-    call_id,
-    id || ':' || epoch_us(began) AS attempt_id,
+    CASE WHEN by_proxy OR keeps_id OR refused_group IS NOT NULL THEN call_id END AS call_id,
+    id || ':' || epoch_us(coalesce(began, ended)) AS attempt_id,
     CASE WHEN NOT failed THEN id END AS provider_request_id,
     coalesce(refused_group, model_group) AS workload,
     coalesce(refused_group, model_group) AS route,

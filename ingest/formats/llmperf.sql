@@ -15,5 +15,5 @@ SELECT COLUMNS('^__'),
     number_input_tokens AS input_tokens,
     CASE WHEN answered THEN number_output_tokens END AS output_tokens,
     true AS stream,
-    CASE WHEN answered AND latency_ms IS NULL THEN 'end_to_end_latency_s is not a number' END AS problem
+    CASE WHEN answered AND latency_ms IS NULL AND number_output_tokens IS NULL THEN 'it has no end_to_end_latency_s and no tokens' END AS problem
 FROM runs

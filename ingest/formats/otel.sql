@@ -1,4 +1,4 @@
--- OpenTelemetry traces as OTLP JSON, under the current GenAI names, the older ones, OpenLLMetry's and OpenInference's.
+-- OpenTelemetry traces as OTLP JSON or Jaeger's, under the current GenAI names, the older ones, OpenLLMetry's, OpenInference's and Vercel's.
 WITH RECURSIVE resources AS (
     -- A file of bare spans is given the wrapping of a batch.
     SELECT COLUMNS('^__'), unnest(coalesce(otlp_resources(coalesce(resourceSpans, batches, CASE WHEN attributes IS NOT NULL THEN
@@ -6,33 +6,50 @@ WITH RECURSIVE resources AS (
             'traceId', traceId, 'spanId', spanId, 'parentSpanId', parentSpanId, 'name', name,
             'startTimeUnixNano', startTimeUnixNano, 'endTimeUnixNano', endTimeUnixNano,
             'status', as_json(status), 'attributes', as_json(attributes), 'events', as_json(events))])]))::VARCHAR END)), [NULL])) AS r
-    FROM source
+    FROM source WHERE spans IS NULL OR processes IS NULL
 ), listed AS (
     SELECT COLUMNS('^__'), otlp_attributes(r.resource.attributes) AS resource,
         unnest(CASE WHEN __empty THEN [NULL]
             ELSE flatten(list_transform(coalesce(r.scopeSpans, r.instrumentationLibrarySpans), lambda scope: scope.spans)) END) AS s
     FROM resources
+), jaeger AS (
+    SELECT COLUMNS('^__'), jaeger_processes(processes) AS owners, unnest(jaeger_spans(spans)) AS s FROM source WHERE processes IS NOT NULL
 ), opened AS (
-    SELECT *, otlp_attributes(s.attributes) AS a,
-        otlp_attributes(list_filter(s.events, lambda e: e.name = 'exception')[-1].attributes) AS exception
+    SELECT COLUMNS('^__'), resource, otlp_attributes(s.attributes) AS a,
+        s.name AS name, s.traceId AS trace_id, s.spanId AS span_id, s.parentSpanId AS parent_id,
+        to_time(s.startTimeUnixNano) AS began, to_time(s.endTimeUnixNano) AS ended,
+        s.status.code IN ('2', 'STATUS_CODE_ERROR') AS marked_failed, s.status.message AS description,
+        otlp_attributes(list_filter(s.events, lambda e: e.name = 'exception')[-1].attributes) AS exception,
+        to_time(list_filter(s.events, lambda e: e.name = 'First Token Stream Event')[1].timeUnixNano) AS first_event
     FROM listed
+    UNION ALL BY NAME
+    SELECT COLUMNS('^__'), jaeger_resource(owners[s.processID]) AS resource, jaeger_tags(s.tags) AS a,
+        s.operationName AS name, s.traceID AS trace_id, s.spanID AS span_id,
+        coalesce(list_filter(s.references, lambda r: r.refType = 'CHILD_OF')[1].spanID, s.parentSpanID) AS parent_id,
+        unix_time(s.startTime) AS began, unix_time(s.startTime + s.duration) AS ended,
+        attr(jaeger_tags(s.tags), 'error') = 'true' OR attr(jaeger_tags(s.tags), 'otel.status_code') = 'ERROR' AS marked_failed,
+        attr(jaeger_tags(s.tags), 'otel.status_description') AS description,
+        jaeger_tags(jaeger_events(s.logs, 'exception')[-1].fields) AS exception,
+        unix_time(jaeger_events(s.logs, 'First Token Stream Event')[1].timestamp) AS first_event
+    FROM jaeger
 ), spans AS MATERIALIZED (
-    SELECT COLUMNS('^__'), s.name AS name,
-        nullif(lower(s.traceId), '') AS trace,
-        trace || '/' || nullif(lower(s.spanId), '') AS id,
-        trace || '/' || nullif(lower(s.parentSpanId), '') AS parent,
-        to_time(s.startTimeUnixNano) AS began,
-        to_time(s.endTimeUnixNano) AS ended,
+    SELECT COLUMNS('^__'), name, began, ended,
+        nullif(lower(trace_id), '') AS trace,
+        trace || '/' || nullif(lower(span_id), '') AS id,
+        trace || '/' || nullif(lower(parent_id), '') AS parent,
+        -- Vercel's SDK has a span such as ai.streamText.doStream for each try.
+        coalesce(regexp_matches(attr(a, 'ai.operationId'), '\.do[A-Z]\w+$'), false) AS is_try,
         coalesce(attr(a, 'gen_ai.operation.name'), attr(a, 'llm.request.type')) AS operation,
         coalesce(CASE
             WHEN attr(a, 'openinference.span.kind') IS NOT NULL THEN attr(a, 'openinference.span.kind') IN ('LLM', 'EMBEDDING')
-            WHEN operation IS NOT NULL THEN regexp_matches(operation, 'chat|completion|generate|embedding|response|messages')
+            WHEN attr(a, 'ai.operationId') IS NOT NULL THEN is_try
+            WHEN operation IS NOT NULL THEN regexp_matches(operation, 'chat|completion|generate|embedding|response|messages') AND NOT is_errand(operation)
             ELSE attr(a, 'gen_ai.request.model') IS NOT NULL END, false) AS is_call,
         coalesce(attr(a, 'http.request.method'), attr(a, 'http.method')) = 'POST' AS is_post,
         http_status(coalesce(attr(a, 'http.response.status_code'), attr(a, 'http.status_code'), attr(a, 'error.code'))) AS status,
-        coalesce(s.status.code IN ('2', 'STATUS_CODE_ERROR') OR status >= 400 OR attr(a, 'error.type') IS NOT NULL, false) AS failed,
+        coalesce(marked_failed OR status >= 400 OR attr(a, 'error.type') IS NOT NULL, false) AS failed,
         coalesce(attr(a, 'error.type'), attr(exception, 'exception.type'), 'error') AS error_type,
-        left(coalesce(attr(a, 'error.message'), attr(exception, 'exception.message'), s.status.message), 4096) AS message,
+        left(coalesce(attr(a, 'error.message'), attr(exception, 'exception.message'), description), 4096) AS message,
         coalesce(attr(a, 'gen_ai.provider.name'), attr(a, 'gen_ai.system'), attr(a, 'llm.provider'), attr(a, 'llm.system'), attr(a, 'ai.model.provider')) AS provider,
         coalesce(attr(a, 'gen_ai.request.model'), as_json(attr(a, 'llm.invocation_parameters')) ->> 'model', attr(a, 'ai.model.id')) AS asked,
         coalesce(attr(a, 'gen_ai.response.model'), attr(a, 'llm.model_name'), attr(a, 'embedding.model_name'), litellm_raw(a, name, 'model')) AS answered,
@@ -60,11 +77,11 @@ WITH RECURSIVE resources AS (
             attr(a, 'metadata.user_api_key_end_user_id')), '') AS person,
         unless_zero(coalesce(attr(a, 'gen_ai.cost.total_cost'), attr(a, 'llm.cost.total'))) AS cost,
         regexp_extract(coalesce(attr(a, 'gen_ai.response.finish_reasons'), attr(a, 'gen_ai.completion.0.finish_reason'),
-            attr(a, 'llm.response.finish_reason'), attr(a, 'llm.finish_reason')), '\w+') AS finish,
+            attr(a, 'llm.response.finish_reason'), attr(a, 'llm.finish_reason'), attr(a, 'ai.response.finishReason')), '[\w-]+') AS finish,
         coalesce(attr(a, 'gen_ai.request.stream'), attr(a, 'llm.is_streaming'), attr(a, 'gen_ai.is_streaming'),
-            as_json(attr(a, 'llm.invocation_parameters')) ->> 'stream') AS stream,
+            as_json(attr(a, 'llm.invocation_parameters')) ->> 'stream', CASE WHEN is_try THEN suffix(attr(a, 'ai.operationId'), 'Stream')::VARCHAR END) AS stream,
         coalesce(unix_time(epoch_us(began) + to_number(attr(a, 'gen_ai.response.time_to_first_chunk')) * 1e6),
-            to_time(list_filter(s.events, lambda e: e.name = 'First Token Stream Event')[1].timeUnixNano)) AS first_token,
+            unix_time(epoch_us(began) + to_number(attr_like(a, 'ai\.(response|stream)\.msToFirstChunk')) * 1e3), first_event) AS first_token,
         attr(resource, 'service.name') AS service,
         coalesce(attr(resource, 'deployment.environment.name'), attr(resource, 'deployment.environment')) AS environment
     FROM opened
@@ -84,12 +101,12 @@ WITH RECURSIVE resources AS (
     -- The innermost report is kept. Calls that share a parent, above any wrappers, may be one request.
     SELECT c.* REPLACE (coalesce(c.tokens_in, w.tokens_in) AS tokens_in, coalesce(c.tokens_out, w.tokens_out) AS tokens_out),
         coalesce(CASE WHEN w.id IS NULL THEN c.parent ELSE w.parent END, c.trace) AS scope,
-        c.name = 'Received Proxy Server Request' AS from_litellm
+        c.id AS call, c.name = 'Received Proxy Server Request' AS from_litellm
     FROM spans c LEFT JOIN wrapped w ON w.id = c.id
     WHERE c.__empty OR c.is_call AND NOT EXISTS (FROM wrappers WHERE wrappers.id = c.id)
     UNION ALL BY NAME
     -- LiteLLM's proxy ends a request's span at its first failure, and reports a later success only as this child.
-    SELECT c.* REPLACE (p.provider AS provider), coalesce(p.parent, c.trace) AS scope, true AS from_litellm
+    SELECT c.* REPLACE (p.provider AS provider), coalesce(p.parent, c.trace) AS scope, p.id AS call, true AS from_litellm
     FROM spans c JOIN tree p ON p.id = c.parent
     WHERE c.name = 'raw_gen_ai_request' AND p.is_call AND p.failed
 ), posts AS (
@@ -102,11 +119,11 @@ WITH RECURSIVE resources AS (
     SELECT call, max(began) AS began, arg_max_null(status, began) AS status, bool_or(is_retried) AS retried FROM posts GROUP BY call
 ), tries AS (
     SELECT c.* REPLACE (CASE WHEN l.retried THEN l.began ELSE c.began END AS began, coalesce(c.status, l.status) AS status),
-        c.id AS call, l.call IS NOT NULL AS traced
+        l.call IS NOT NULL OR c.is_try AS traced
     FROM calls c LEFT JOIN last_posts l ON l.call = c.id
     UNION ALL BY NAME
     SELECT c.* REPLACE (p.id AS id, p.began AS began, p.ended AS ended, p.status AS status, true AS failed, p.error_type AS error_type,
-        p.message AS message, NULL AS response_id, NULL AS finish, NULL AS cost), c.id AS call, true AS traced
+        p.message AS message, NULL AS response_id, NULL AS finish, NULL AS cost), true AS traced
     FROM calls c JOIN posts p ON p.call = c.id AND p.is_retried
 ), owners AS (
     -- The session and the user are often named only on a span above the call.
