@@ -16,6 +16,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/hindcast/hindcast/routing/live/proxy"
 )
@@ -121,4 +122,41 @@ func TestServeReloadsAndWritesALogThatCanBeAnalyzedAndDrilled(t *testing.T) {
 	address = drill.await(loopbackURL)
 	close(listening)
 	drill.wait(exitTooLittleEvidence, `No workload had the 100 requests`, `accepted rate +100\S* +100`, `attempts on new +2 +2`)
+}
+
+func TestServeSaysWhatItFoundOfItsBudgetsAndWhenABreakerOpens(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv(proxy.TokenVariable, "")
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/down") {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = io.WriteString(w, `{"choices":[{"message":{"content":"Hello"},"finish_reason":"stop"}],"usage":{"prompt_tokens":200,"completion_tokens":50}}`)
+	}))
+	defer provider.Close()
+	save(t, "policy.yaml", fmt.Sprintf(`version: 1
+routes:
+  main: {model: m, url: "%s/down", breakers: [{consecutive_failures: 1}]}
+  backup: {model: m, url: "%[1]s", price: {input: 1000, output: 1000}}
+workloads:
+  chat: {chain: [{route: main}, {route: backup}], fallback: {daily_budget_usd: 3}}`, provider.URL))
+	day := time.Now().UTC().Day()
+	for _, run := range []struct{ log, says string }{
+		{"attempts.jsonl", "$0.00 of $3.00 is spent"},
+		{"attempts.jsonl", "$0.250 of $3.00 is spent"},
+		{"-", "the log goes to stdout"},
+	} {
+		serve := startCommand(t, "serve", "--policy", "policy.yaml", "--listen", "127.0.0.1:0", "--log", run.log)
+		if said := serve.await(`\$.* is spent|the log goes to stdout`); said != run.says && time.Now().UTC().Day() == day {
+			t.Errorf("it says %q, want %q", said, run.says)
+		}
+		response, err := http.Post(serve.await(loopbackURL)+"/v1/chat/completions", "application/json", strings.NewReader(`{"model":"chat","messages":[]}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = response.Body.Close()
+		serve.await(`^\d{4}-.*Z The breaker of route main is open`)
+		serve.stop()
+		serve.wait(0)
+	}
 }

@@ -6,11 +6,14 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/live"
 	"github.com/hindcast/hindcast/routing/live/proxy"
@@ -26,7 +29,8 @@ func newServe() *cobra.Command {
 		Long: `Serve OpenAI-compatible chat completions with the engine that the simulator
 replays. Callers name a workload as their model. Each route needs a url, and
 api_key_env if it takes a key. Every attempt is logged, without its prompt or
-output.
+output. A restart reads back from the log what is spent of the fallback
+budgets. GET /metrics is for Prometheus.
 
 To listen beyond loopback, set ` + proxy.TokenVariable + ` to a secret that callers give as
 their API key. SIGHUP reloads the policy and reopens the log; a bad policy
@@ -82,6 +86,10 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
+	f.restoreBudgets(cmd, transport)
+	transport.Watch(live.Watcher{Breaker: func(c live.BreakerChange) {
+		inform(cmd, "%s The breaker of route %s is %s", c.At.Format(time.RFC3339), c.Route, c.State)
+	}})
 	inform(cmd, "Serving policy %s at http://%s/v1", policy.Hash(), listener.Addr())
 	tasks, ctx := errgroup.WithContext(cmd.Context())
 	tasks.Go(func() error { return proxy.Serve(ctx, listener, proxy.Handler(transport, token)) })
@@ -94,6 +102,25 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 		}
 	}
 	return errors.Join(tasks.Wait(), transport.Close())
+}
+
+// restoreBudgets keeps a restart from refilling the fallback budgets, and says how they stand.
+func (f *serveFlags) restoreBudgets(cmd *cobra.Command, transport *live.Transport) {
+	if len(transport.Budgets()) == 0 {
+		return
+	}
+	if f.log == "-" {
+		warn(cmd, "the log goes to stdout and cannot be read back, so every restart refills the fallback budgets; give --log a file to keep them")
+		return
+	}
+	found := proxy.RestoreBudgets(transport, f.log)
+	warn(cmd, found.Problems...)
+	if len(found.Files) > 0 {
+		inform(cmd, "Today's fallback attempts in %s: %d", strings.Join(found.Files, ", "), found.Attempts)
+	}
+	for _, b := range transport.Budgets() {
+		inform(cmd, "Fallback budget of %s for this UTC %s: %s of %s is spent", b.Workload, b.Period, report.USD(b.SpentUSD), report.USD(b.LimitUSD))
+	}
 }
 
 // next waits for a signal, and reports whether one came before ctx ended.

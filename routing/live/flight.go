@@ -26,7 +26,8 @@ type flight struct {
 	answered map[int32]int
 	last     *leg // the attempt whose result is the request's
 	rows     []routing.Attempt
-	relay    *relay // set once a stream has gone to the caller
+	costsUSD []float64 // by row
+	relay    *relay    // set once a stream has gone to the caller
 
 	decision routing.Decision // Accept or Fail, once done
 	done     bool
@@ -90,8 +91,10 @@ func (f *flight) finishStream() {
 
 func (f *flight) land() {
 	f.cancel()
+	request := f.requestRow()
+	f.transport.report(Report{f.workloadName(), request, f.rows, f.costsUSD})
 	if f.transport.log != nil {
-		f.transport.log.write(entry{append(f.rows, f.requestRow()), f.labels()})
+		f.transport.log.write(entry{append(f.rows, request), f.labels()})
 	}
 	f.transport.running.Done()
 }
@@ -179,9 +182,7 @@ func (f *flight) finish(l *leg, r *reply) {
 		l.end = now
 		return e.Finish(&f.request, l.slot, now, result)
 	})
-	if f.transport.log != nil {
-		f.rows = append(f.rows, f.attemptRow(l, result.CostUSD))
-	}
+	f.rows, f.costsUSD = append(f.rows, f.attemptRow(l, result.CostUSD)), append(f.costsUSD, result.CostUSD)
 }
 
 // cost returns what an attempt was billed, an estimate if it was abandoned, or NaN.

@@ -69,8 +69,16 @@ func (f *flight) requestRow() routing.Attempt {
 	return row
 }
 
+// policyWorkload is a row's key for the workload whose budgets it spent, when that goes by a match.
+const policyWorkload = "policy_workload"
+
+func (f *flight) workloadName() string { return f.plan.policy.Workloads[f.workload].Name }
+
 // labels returns, as JSON members, the request's values for the plan's labels.
 func (f *flight) labels() (members string) {
+	if f.plan.policy.Workloads[f.workload].Match != nil {
+		members = "," + quote(policyWorkload) + ":" + quote(f.workloadName())
+	}
 	for _, name := range f.plan.labels {
 		if value := f.field(name); value != "" {
 			members += "," + quote(name) + ":" + quote(value)

@@ -76,16 +76,20 @@ type Transport struct {
 	epoch   time.Time
 	running sync.WaitGroup
 
-	mu      sync.Mutex // guards every call to an engine, and what follows
-	plan    *plan
-	arrived int
-	closed  bool
+	mu       sync.Mutex // guards every call to an engine, and what follows
+	plan     *plan
+	arrived  int
+	closed   bool
+	watchers []Watcher
+	// announced is closed once the watchers have heard of the latest change of a breaker.
+	announced chan struct{}
 }
 
 // New returns a transport for a policy. Every route that a workload may use needs
 // a url, and its key must be set. Call Close when done.
 func New(policy *routing.Policy, o Options) (*Transport, error) {
-	t := &Transport{options: o, epoch: time.Now()}
+	t := &Transport{options: o, epoch: time.Now(), announced: make(chan struct{})}
+	close(t.announced)
 	if o.Base == nil {
 		t.pool = NewPool()
 		t.options.Base = t.pool
@@ -130,8 +134,9 @@ func (t *Transport) Reload(policy *routing.Policy) error {
 	defer t.mu.Unlock()
 	if t.plan != nil {
 		next.engine.Inherit(next.policy, t.plan.engine, t.plan.policy)
+		t.announceResets(t.plan, next)
 	}
-	t.plan = next
+	t.plan, next.engine.Observer = next, observer{t, next}
 	return nil
 }
 
@@ -171,6 +176,10 @@ func (t *Transport) Close() error {
 	t.closed = true
 	t.mu.Unlock()
 	t.running.Wait()
+	t.mu.Lock()
+	announced := t.announced
+	t.mu.Unlock()
+	<-announced
 	if t.pool != nil {
 		t.pool.CloseIdleConnections()
 	}

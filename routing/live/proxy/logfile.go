@@ -1,10 +1,8 @@
 package proxy
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"sync"
 )
@@ -53,20 +51,25 @@ func (l *LogFile) Close() error {
 	return l.file.Close()
 }
 
+// rowStart is how every row of the log begins.
+const rowStart = `{"event":`
+
+func startsWithRow(f *os.File) bool {
+	first := make([]byte, len(rowStart))
+	_, err := f.ReadAt(first, 0)
+	return err == nil && string(first) == rowStart
+}
+
 func prepareToAppend(f *os.File) error {
 	info, err := f.Stat()
 	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return err
 	}
-	rowStart := []byte(`{"event":`)
-	first, last := make([]byte, len(rowStart)), make([]byte, 1)
-	if _, err := f.ReadAt(first, 0); err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if !bytes.Equal(first, rowStart) {
+	if !startsWithRow(f) {
 		return fmt.Errorf("%s is not a log that serve wrote; choose another file", f.Name())
 	}
 	// A crash can leave half a row, which would spoil the next one too.
+	last := make([]byte, 1)
 	if _, err = f.ReadAt(last, info.Size()-1); err == nil && last[0] != '\n' {
 		_, err = f.WriteString("\n")
 	}

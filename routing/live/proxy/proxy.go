@@ -30,31 +30,45 @@ type handler struct {
 	transport *live.Transport
 	token     string
 	inFlight  atomic.Int32
+	metrics   *metrics
 }
 
-// Handler answers chat completions, GET /v1/models and GET /healthz. With a token, callers must
-// give it as their API key. Without one, the handler must be served on loopback only.
+// Handler answers chat completions, GET /v1/models, GET /metrics and GET /healthz. With a token, callers
+// must give it as their API key. Without one, the handler must be served on loopback only.
 func Handler(transport *live.Transport, token string) http.Handler {
-	return &handler{transport: transport, token: token}
+	h := &handler{transport: transport, token: token}
+	h.metrics = newMetrics(transport, func() float64 { return float64(h.inFlight.Load()) })
+	return h
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	defer h.inFlight.Add(-1)
+	// A scrape is not a request in flight, and is wanted most when the proxy is full.
+	scrape := r.Method == http.MethodGet && r.URL.Path == "/metrics"
+	if !scrape {
+		defer h.inFlight.Add(-1)
+	}
 	switch {
-	case h.inFlight.Add(1) > MaxInFlight:
-		fail(w, http.StatusServiceUnavailable, routing.Overload, fmt.Sprintf("over %d requests are in flight", MaxInFlight))
+	case !scrape && h.inFlight.Add(1) > MaxInFlight:
+		h.refuse(w, http.StatusServiceUnavailable, routing.Overload, fmt.Sprintf("over %d requests are in flight", MaxInFlight))
 	case r.URL.Path == "/healthz":
 		w.WriteHeader(http.StatusOK)
 	case h.token != "" && !h.hasToken(r):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		fail(w, http.StatusUnauthorized, routing.Auth, "give the proxy's token as the API key")
+		h.refuse(w, http.StatusUnauthorized, routing.Auth, "give the proxy's token as the API key")
 	case h.token == "" && fromWebPage(r):
-		fail(w, http.StatusForbidden, routing.Auth, "without a token the proxy answers only programs that call it as localhost; set "+TokenVariable)
+		h.refuse(w, http.StatusForbidden, routing.Auth, "without a token the proxy answers only programs that call it as localhost; set "+TokenVariable)
+	case scrape:
+		h.metrics.ServeHTTP(w, r)
 	case r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/models"):
 		h.listWorkloads(w)
 	default:
 		h.forward(w, r)
 	}
+}
+
+func (h *handler) refuse(w http.ResponseWriter, status int, class routing.Class, message string) {
+	h.metrics.countRefusal(status)
+	fail(w, status, class, message)
 }
 
 func (h *handler) hasToken(r *http.Request) bool {
@@ -87,6 +101,9 @@ func (h *handler) forward(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer func() { _ = response.Body.Close() }()
+	if response.Header.Get(live.HeaderAttempts) == "" { // it never reached the engine
+		h.metrics.countRefusal(response.StatusCode)
+	}
 	maps.Copy(w.Header(), response.Header)
 	if response.ContentLength >= 0 {
 		w.Header().Set("Content-Length", strconv.FormatInt(response.ContentLength, 10))

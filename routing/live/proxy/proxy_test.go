@@ -76,7 +76,7 @@ func TestWhoIsLetIn(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			handler := answering(t, c.token, 0)
-			for path, method := range map[string]string{"/v1/chat/completions": http.MethodPost, "/v1/models": http.MethodGet} {
+			for path, method := range map[string]string{"/v1/chat/completions": http.MethodPost, "/v1/models": http.MethodGet, "/metrics": http.MethodGet} {
 				r, w := httptest.NewRequest(method, path, strings.NewReader(question)), httptest.NewRecorder()
 				r.Host = c.host
 				r.Header.Set(c.header, c.value)
