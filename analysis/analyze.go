@@ -24,6 +24,8 @@ type Analysis struct {
 	Incidents []Incident   `json:"incidents"`
 	Coverage  Coverage     `json:"coverage"`
 	Prices    []RoutePrice `json:"prices"`
+	// UnpricedRoutes lists the routes with attempts of unknown cost, which [KnownSpend] leaves out.
+	UnpricedRoutes []string `json:"unpriced_routes"`
 	// InferredPolicy is YAML. It is empty when the policy was given.
 	InferredPolicy string `json:"inferred_policy,omitempty"`
 	// TracedShare is the share of the requests in which incidents and trends were sought. It is under 1 for a very large log.
@@ -89,6 +91,12 @@ func (in *Inputs) Analyze() *Analysis {
 		a.Groups = in.measureGroups()
 	}
 	a.Prices = slices.DeleteFunc(slices.Clone(in.Prices), func(p RoutePrice) bool { return a.Total.Routes[p.Route] == nil })
+	a.UnpricedRoutes = []string{}
+	for _, name := range slices.Sorted(maps.Keys(a.Total.Routes)) {
+		if a.Total.Routes[name].Unpriced > 0 {
+			a.UnpricedRoutes = append(a.UnpricedRoutes, name)
+		}
+	}
 	switch {
 	case !in.Inferred:
 		a.PolicyHash = in.Current.Hash()

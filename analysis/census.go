@@ -38,12 +38,14 @@ type target struct{ route, provider, model, region, deployment string }
 // DuckDB, so no string is copied or compared per row.
 type shape struct {
 	target
-	event, covers, timing string
-	values                []string // like census.fields
-	rows                  int64
+	event, covers, timing, tier string
+	values                      []string // like census.fields
+	// answers counts the rows that a provider answered, and costed those of them with a cost.
+	rows, answers, costed int64
 
-	route uint16
-	group int // or filteredOut
+	// modelIndex is its place among the route's models.
+	route, modelIndex uint16
+	group             int // or filteredOut
 }
 
 // described counts the fields that the rows have a value for.
@@ -75,7 +77,7 @@ type census struct {
 const maxShapes = 500_000
 
 func (r *reader) takeCensus(ctx context.Context) error {
-	texts := []string{"event", "covers", "timing", "route", "provider", "model", "region", "deployment"}
+	texts := []string{"event", "covers", "timing", "route", "provider", "model", "region", "deployment", "service_tier"}
 	r.fields = r.groupFields()
 	for _, name := range r.fields {
 		sql, err := r.fieldSQL(ctx, name)
@@ -139,8 +141,10 @@ func (r *reader) countShapes(ctx context.Context, texts []string) error {
 		names = append(names, fmt.Sprintf("%s AS t%d", sql, i))
 		asText = append(asText, fmt.Sprintf("coalesce(t%d::VARCHAR, '')", i))
 	}
-	query := fmt.Sprintf(`SELECT %s, shape, n FROM (SELECT %s, %s AS shape, count(*) AS n FROM log WHERE %s GROUP BY ALL) ORDER BY ALL LIMIT %d`,
-		strings.Join(asText, ", "), strings.Join(names, ", "), r.shapeSQL, r.where, maxShapes+1)
+	const answer = "CASE WHEN outcome IN ('accepted'::outcome_class, 'validation'::outcome_class, 'refusal'::outcome_class) THEN "
+	query := fmt.Sprintf(`SELECT %s, shape, n, answers, costed FROM (
+			SELECT %s, %s AS shape, count(*) AS n, count(%s 1 END) AS answers, count(%[4]s cost_usd END) AS costed FROM log WHERE %s GROUP BY ALL)
+		ORDER BY ALL LIMIT %d`, strings.Join(asText, ", "), strings.Join(names, ", "), r.shapeSQL, answer, r.where, maxShapes+1)
 	r.shapeByHash = map[uint64]*shape{}
 	err := r.query(ctx, query, func(row []driver.Value) error {
 		t := make([]string, len(texts))
@@ -148,8 +152,8 @@ func (r *reader) countShapes(ctx context.Context, texts []string) error {
 			t[i] = row[i].(string)
 		}
 		s := &shape{
-			event: t[0], covers: t[1], timing: t[2], target: target{t[3], t[4], t[5], t[6], t[7]},
-			values: t[8:], rows: row[len(t)+1].(int64),
+			event: t[0], covers: t[1], timing: t[2], target: target{t[3], t[4], t[5], t[6], t[7]}, tier: t[8],
+			values: t[9:], rows: row[len(t)+1].(int64), answers: row[len(t)+2].(int64), costed: row[len(t)+3].(int64),
 		}
 		r.shapes, r.shapeByHash[row[len(t)].(uint64)] = append(r.shapes, s), s
 		r.rows += s.rows

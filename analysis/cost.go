@@ -1,19 +1,20 @@
 package analysis
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/routing"
 )
 
-// price fills in the cost of the answers that the log gives only tokens for.
-func (r *reader) price(c *call, input float64) {
-	if !c.class.Answered() || known(c.costUSD) && !r.repriced[c.route] {
+// bill settles a call's cost. input is its request's.
+func (r *reader) bill(c *call, input float64) {
+	m := &r.prices[c.route].Models[c.ownModel()]
+	if !c.class.Answered() {
+		c.costUSD = m.Scaled(c.costUSD)
 		return
 	}
 	usage := c.usage()
@@ -21,22 +22,70 @@ func (r *reader) price(c *call, input float64) {
 	if c.class == routing.Refusal {
 		usage.Output = figure.Or(usage.Output, 0) // a blocked prompt has no answer to count
 	}
-	c.costUSD = figure.Or(r.rates[c.route].Cost(usage), c.costUSD)
+	c.costUSD = m.Cost(usage, c.costUSD)
 }
 
-// answerCosts adds up one route's answers, with and without a cost, and counts the abandoned attempts whose cost must be estimated.
-type answerCosts struct{ usd, costed, missing, abandoned float64 }
+// routeCosts adds up what is known and unknown of one route's bill.
+type routeCosts struct {
+	// usd is the cost of the costed answers. Of those that are missing one, unpriced are of a model without any.
+	usd, costed, missing, unpriced float64
+	// abandoned counts the attempts whose cost must be estimated.
+	abandoned float64
+	// logged and repriced are the costs before and after, of the calls that a what-if bills again.
+	logged, repriced float64
+	// writes, by model, counts the tokens written to the cache.
+	writes []struct{ all, forAnHour float64 }
+}
 
-func (a *answerCosts) count(c *call) {
-	switch {
-	case (c.cut || c.class == routing.Ambiguous) && !(c.costUSD > 0):
-		a.abandoned++
-	case !c.class.Answered():
-	case known(c.costUSD):
-		a.usd, a.costed = a.usd+c.costUSD, a.costed+1
-	default:
-		a.missing++
+func (r *reader) newCosts() []routeCosts {
+	costs := make([]routeCosts, len(r.Routes))
+	for i := range costs {
+		costs[i].writes = make([]struct{ all, forAnHour float64 }, len(r.prices[i].Models))
 	}
+	return costs
+}
+
+func (r *reader) billRequest(q *request) {
+	for i := range q.attempts {
+		c := &q.attempts[i]
+		sums, m, logged := &r.answers[c.route], &r.prices[c.route].Models[c.ownModel()], c.costUSD
+		if r.bill(c, q.input); m.Repriced && known(logged) && known(c.costUSD) {
+			sums.logged, sums.repriced = sums.logged+q.lead.weight*logged, sums.repriced+q.lead.weight*c.costUSD
+		}
+		if c.cacheWrite > 0 || c.hourWrite > 0 {
+			writes, u := &sums.writes[c.ownModel()], c.usage()
+			writes.all, writes.forAnHour = writes.all+u.CacheWrite, writes.forAnHour+u.HourWrite
+		}
+		switch {
+		case (c.cut || c.class == routing.Ambiguous) && !(c.costUSD > 0):
+			sums.abandoned++
+		case !c.class.Answered():
+		case known(c.costUSD):
+			sums.usd, sums.costed = sums.usd+c.costUSD, sums.costed+1
+		default:
+			if sums.missing++; m.Unpriced {
+				sums.unpriced++
+			}
+		}
+	}
+}
+
+// settleCosts draws what follows from the whole log's bill.
+func (r *reader) settleCosts() {
+	for i, sums := range r.answers {
+		// The trace does not say how long each write is kept, so a replay goes by the model's share.
+		for j, writes := range sums.writes {
+			m := &r.prices[i].Models[j]
+			m.Tariff = m.Tariff.WithHourWrites(writes.forAnHour / writes.all)
+		}
+		if sums.logged != sums.repriced {
+			r.Repriced = cmp.Or(r.Repriced, &Repricing{})
+			r.Repriced.Routes = append(r.Repriced.Routes, r.Routes[i].Name)
+			r.Repriced.LoggedUSD += figure.Number(sums.logged)
+			r.Repriced.PricedUSD += figure.Number(sums.repriced)
+		}
+	}
+	r.settleMissingCosts()
 }
 
 // settleMissingCosts lets a route's mean answer stand in for the few that have no cost. With more than a few, its cost is unknown.
@@ -51,6 +100,8 @@ func (r *reader) settleMissingCosts() {
 		case a.missing+a.costed == 0 && !route.Price.Known() && r.mayCall(route.Name):
 			unbilled[route.Name] = true
 		case a.missing == 0:
+		case a.costed > 0 && !price.Negligible(a.unpriced, a.missing+a.costed):
+			r.warn("cost is unknown on %q for %s: log cost_usd, or log tokens and list the model with --prices", route.Name, r.unpricedModels(i))
 		case a.missing <= few*a.costed:
 			usual = a.usd / a.costed
 			r.warn("route %q: %.0f of %.0f answers have no cost and too little to compute one, and count as its mean answer", route.Name, a.missing, a.missing+a.costed)
@@ -72,6 +123,16 @@ func (r *reader) settleMissingCosts() {
 	}
 }
 
+func (r *reader) unpricedModels(route int) string {
+	names := map[string]bool{}
+	for _, m := range r.prices[route].Models {
+		if m.Unpriced && m.Answers > 0 {
+			names[m.String()] = true
+		}
+	}
+	return listOf(names)
+}
+
 // mayCall reports whether a replay of the log's requests, under any of the policies, may call the route.
 func (r *reader) mayCall(route string) bool {
 	if r.opts.MeasureOnly {
@@ -88,99 +149,4 @@ func (r *reader) mayCall(route string) bool {
 		}
 	}
 	return false
-}
-
-// Abandoned reports whether the provider may have run, and billed, an attempt whose answer nobody read.
-func Abandoned(a *model.Attempt) bool { return a.Flags&model.Cut != 0 || a.Class == routing.Ambiguous }
-
-// loggedUSD returns what the log says, or implies, that an attempt cost. It is NaN
-// for an answer without a price, and 0 where an abandoned attempt needs an estimate.
-func loggedUSD(a *model.Attempt) float64 {
-	if a.Class.Answered() {
-		return decimal(a.CostUSD)
-	}
-	return figure.Or(decimal(a.CostUSD), 0)
-}
-
-// decimal undoes the rounding of an amount to 32 bits, so that $0.10 does not print as 0.1000000015.
-func decimal(usd float32) float64 {
-	if !(usd > 0) {
-		return float64(usd)
-	}
-	const digits = 7
-	scale := math.Pow10(digits - 1 - int(math.Floor(math.Log10(float64(usd)))))
-	return math.Round(float64(usd)*scale) / scale
-}
-
-// estimateUSD returns the estimated bill of an abandoned attempt of the trace, and 0 for any other.
-func (in *Inputs) estimateUSD(request, attempt int) float64 {
-	switch a := &in.Trace.Attempts[attempt]; {
-	case !Abandoned(a):
-		return 0
-	case in.Model != nil:
-		return in.Model.AbandonedUSD(request, attempt)
-	default:
-		rates := in.Routes[a.Route].Price.Rates()
-		return rates.AbandonedCost(routing.Usage{Input: float64(in.Trace.Requests[request].InputTokens), Output: math.NaN()})
-	}
-}
-
-// CostUSD returns what an attempt of the trace cost: as logged, or estimated if it was abandoned. It is NaN when unknown.
-func (in *Inputs) CostUSD(request, attempt int) float64 {
-	a := &in.Trace.Attempts[attempt]
-	switch usd := loggedUSD(a); {
-	case !known(usd):
-		return in.usualUSD[a.Route]
-	case usd != 0:
-		return usd
-	}
-	return in.estimateUSD(request, attempt)
-}
-
-// estimateMissing bills the answers that have no cost. It bills the abandoned attempts outside the trace as
-// those inside it of the same workload and route. Failing that, it takes the route's mean answer, or what the price says without tokens.
-func (in *Inputs) estimateMissing(all []tally) {
-	type key struct {
-		workload string
-		route    uint16
-	}
-	peers := map[key]*routeTally{}
-	for g := range all {
-		for i, r := range all[g].routes {
-			k := key{in.Trace.Groups[g].Workload, i}
-			if r.sums[sumUncosted] > 0 {
-				r.sums[sumUsualUSD] = in.usualUSD[i] * r.sums[sumUncosted]
-				r.sums[sumLoggedUSD] += r.sums[sumUsualUSD]
-			}
-			if r.sums[sumLaterUncosted] > 0 {
-				r.sums[sumLaterLoggedUSD] += in.usualUSD[i] * r.sums[sumLaterUncosted]
-			}
-			if peers[k] == nil {
-				peers[k] = &routeTally{}
-			}
-			floats.Add(peers[k].sums[:], r.sums[:])
-			floats.Add(peers[k].classes[:], r.classes[:])
-		}
-	}
-	for g := range all {
-		for i, r := range all[g].routes {
-			if r.sums[sumUntraced] == 0 {
-				continue
-			}
-			p, rates := peers[key{in.Trace.Groups[g].Workload, i}], in.Routes[i].Price.Rates()
-			each := rates.AbandonedCost(routing.Usage{Input: math.NaN(), Output: math.NaN()})
-			if rates.Abandoned == routing.BillFull {
-				each = p.sums[sumLoggedUSD] / p.answered()
-			}
-			each = figure.Or(p.sums[sumEstimatedUSD]/p.sums[sumEstimated], each)
-			r.sums[sumEstimatedUSD] += each * r.sums[sumUntraced]
-			r.sums[sumLaterEstimatedUSD] += each * r.sums[sumLaterUntraced]
-			r.sums[sumEstimated] += r.sums[sumUntraced]
-		}
-	}
-}
-
-// answered returns how many attempts the provider answered, well or not.
-func (r *routeTally) answered() float64 {
-	return r.classes[routing.Accepted] + r.classes[routing.Validation] + r.classes[routing.Refusal]
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -38,8 +39,9 @@ type Options struct {
 	// By lists further fields to keep in each group: log fields, labels, "day" or "hour".
 	By []string
 
-	// Prices overrides the price of each route whose model it lists.
-	Prices *Catalogue
+	// Prices overrides the price of each model that it lists. Where the log was billed at other rates
+	// it replaces the logged costs too, unless MeasureOnly is set; see [Inputs.Repriced].
+	Prices *price.Catalogue
 	// Operation is an operation_id to find; see [Inputs.Operation].
 	Operation string
 	// Traffic multiplies the arrivals that the model replays. 0 is 1.
@@ -47,6 +49,8 @@ type Options struct {
 	// MeasureOnly says that nothing will be replayed. The log then needs no
 	// timeline, keeps its logged costs, and if it is large only a sample is traced.
 	MeasureOnly bool
+	// ReplayOptional says that the log is of use even if it cannot be replayed; see [Inputs.NoModel].
+	ReplayOptional bool
 	// Progress, when set, is told how many rows have been read.
 	Progress func(done, total int64)
 }
@@ -79,14 +83,18 @@ type Inputs struct {
 	Quality []float32
 	// Model is set by [Inputs.Fit].
 	Model *model.Model
+	// NoModel says why there is none, with [Options.ReplayOptional].
+	NoModel error
 	// Current and Candidates are copies of the given policies, with the settled prices.
 	Current    *routing.Policy
 	Candidates []*routing.Policy
 	// Inferred is set when Current was inferred from the log.
 	Inferred bool
 	// Routes, like Trace.Routes, holds every route of the log and of the policies.
-	Routes   []routing.Route
-	Prices   []RoutePrice
+	Routes []routing.Route
+	Prices []RoutePrice
+	// Repriced is nil when every logged cost stands.
+	Repriced *Repricing
 	Window   Window
 	Coverage Coverage
 	// Operation is the index in Trace.Requests of [Options.Operation].
@@ -108,6 +116,9 @@ type Inputs struct {
 	tracedShare float64
 	// usualUSD, by route, stands in for the cost of an answer that has neither a cost nor tokens. It may be NaN.
 	usualUSD []float64
+	// abandonedUSD estimates the bill of an abandoned attempt outside the trace. It comes with tallied.
+	abandonedUSD map[workloadRoute]float64
+	untimed      untimed
 }
 
 // Fit fits the model. A log that is only measured may have too little for one, and then has none.
@@ -115,6 +126,11 @@ func (in *Inputs) Fit() (err error) {
 	in.Model, err = model.Fit(in.Trace, model.Options{Logged: in.Current, Routes: in.Routes, Traffic: in.opts.Traffic})
 	switch {
 	case in.opts.MeasureOnly && errors.Is(err, model.ErrNoAnswers):
+		return nil
+	case in.opts.ReplayOptional && err != nil:
+		if in.NoModel = err; len(in.Trace.Requests) == 0 {
+			in.NoModel = errors.New("the log has no start times")
+		}
 		return nil
 	case err == nil && !in.opts.MeasureOnly:
 		in.Warnings = append(in.Warnings, in.Model.Warnings...)
@@ -142,11 +158,10 @@ type reader struct {
 	*Inputs
 	store *ingest.Store
 	census
-	groups []model.Group
-	rates  []routing.Rates // by route
-	// repriced, by route, is set where logged costs give way to [Options.Prices].
-	repriced []bool
-	answers  []answerCosts // by route
+	groups   []model.Group
+	prices   []price.Route // by route
+	answers  []routeCosts  // by route
+	misfiled map[*routing.Workload]bool
 	// gaps holds some of those that only a policy can explain, while there is none.
 	gaps    []gap
 	walks   map[story][]stop
@@ -175,7 +190,7 @@ func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) 
 	if err := r.settlePolicy(ctx); err != nil {
 		return nil, err
 	}
-	r.settleMissingCosts()
+	r.settleCosts()
 	return r.Inputs, r.settleCoverage(ctx)
 }
 
@@ -223,12 +238,13 @@ func (r *reader) findOwners() {
 }
 
 func (r *reader) readRequests(ctx context.Context) error {
-	r.Trace, r.untraced, r.Coverage, r.scanned, r.answers = nil, nil, Coverage{}, 0, make([]answerCosts, len(r.Routes))
+	r.Trace, r.untraced, r.untimed, r.Coverage, r.scanned, r.answers = nil, nil, untimed{}, Coverage{}, 0, r.newCosts()
 	t, err := r.newTracer(ctx)
 	if err != nil {
 		return err
 	}
 	r.findOwners()
+	r.misfiled = r.findMisfiled()
 	var q request
 	requests := make([]int, len(r.groups))
 	first, last := routing.Never, noTime
@@ -242,10 +258,8 @@ func (r *reader) readRequests(ctx context.Context) error {
 		}
 		r.recoverHidden(&q, r.owners[q.group])
 		q.assignRoles(r.owners[q.group], r.Routes, r.tick)
-		for i := range q.attempts {
-			r.price(&q.attempts[i], q.input)
-			r.answers[q.attempts[i].route].count(&q.attempts[i])
-		}
+		r.placeWholeRows(&q)
+		r.billRequest(&q)
 		r.Coverage.count(&q)
 		if requests[q.group]++; q.arrival != noTime {
 			first, last = min(first, q.arrival), max(last, q.arrival)

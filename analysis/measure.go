@@ -15,6 +15,9 @@ type Measures struct {
 	Requests figure.Number `json:"requests"`
 	Attempts figure.Number `json:"attempts"`
 	figure.Set
+	KnownSpend
+	// Unplaced counts the requests whose rows cannot show whether a fallback served them.
+	Unplaced figure.Number `json:"requests_that_may_hide_a_fallback"`
 
 	// These split the accepted rate by the attempt that answered.
 	PrimaryRate       figure.Figure `json:"primary_accepted_rate"`
@@ -46,6 +49,17 @@ type Measures struct {
 	accepted sample
 }
 
+// KnownSpend is the part of the total cost that stands when some attempts have none.
+type KnownSpend struct {
+	KnownUSD figure.Number `json:"known_cost_usd"`
+	// Unpriced counts the attempts that it leaves out.
+	Unpriced figure.Number `json:"unpriced_attempts"`
+}
+
+func (r *routeTally) knownSpend() KnownSpend {
+	return KnownSpend{figure.Number(r.sums[sumKnownUSD]), figure.Number(r.sums[sumUnpriced])}
+}
+
 // Health is how attempts ended.
 type Health struct {
 	Classes map[routing.Class]figure.Number `json:"attempt_classes"`
@@ -72,6 +86,7 @@ type RouteMeasures struct {
 	Final         Latency       `json:"final_route_latency"`
 	TotalCost     figure.Figure `json:"total_cost_usd"`
 	AbandonedCost figure.Figure `json:"abandoned_cost_usd"`
+	KnownSpend
 }
 
 // Latency describes some latencies.
@@ -96,9 +111,7 @@ func (in *Inputs) Measured() map[string]figure.Set {
 
 // MeasureBy measures together the groups of the trace to which key gives the same name.
 func (in *Inputs) MeasureBy(key func(group int) string) map[string]*Measures {
-	if in.tallied == nil {
-		in.tallied = in.tallies()
-	}
+	in.tallyOnce()
 	merged := map[string]*tally{}
 	for g := range in.tallied {
 		if name := key(g); in.tallied[g].sums[sumRequests] > 0 {
@@ -184,6 +197,7 @@ func (t *tally) measures(routes []routing.Route) *Measures {
 	m.AttemptsPerRequest = around(attempts, math.Hypot(recoveryDoubt*all.sums[sumRecovered], z90*math.Sqrt(float64(s)*math.Abs(attempts-n)))).Times(1 / n)
 	t.setLatencies(m, &all, s)
 	t.setCosts(m, &all)
+	t.allowForUnplaced(m, &all)
 	return m
 }
 
@@ -214,6 +228,27 @@ func (t *tally) setCosts(m *Measures, all *routeTally) {
 	later := sums[sumLaterLoggedUSD] + sums[sumLaterAbandonedUSD] + sums[sumLaterEstimatedUSD]
 	m.FallbackCost = around(later, math.Hypot(figure.Or(drawn*math.Sqrt(later/m.TotalCost.Value), 0), all.estimateDoubt(sums[sumLaterEstimatedUSD])))
 	m.CostPerAccepted = m.TotalCost.Times(figure.Ratio(1, t.outcomes[routing.Accepted]))
+	m.KnownSpend = all.knownSpend()
+}
+
+// HidesFallbacks reports whether so many answers may have come from a fallback unseen that their cost and share are unknown.
+func (m *Measures) HidesFallbacks() bool { return m.Unplaced > 0 && !m.RescuedByFallback.Known() }
+
+// allowForUnplaced makes unknown the figures that unseen fallbacks could move by much, and otherwise widens them.
+func (t *tally) allowForUnplaced(m *Measures, all *routeTally) {
+	n := t.sums[sumRequests]
+	few := min(negligible*n, max(t.sums[sumFellBack]/10, 1))
+	m.Unplaced = figure.Number(t.sums[sumUnplaced])
+	m.FallbackRate.High += t.sums[sumUnplaced] / n
+	m.FallbackCost.High += all.sums[sumUnplacedUSD]
+	if t.sums[sumUnplaced] > few {
+		m.FallbackRate = figure.Unknown()
+	}
+	if t.sums[sumUnplacedAnswers] > few {
+		for _, f := range []*figure.Figure{&m.FallbackCost, &m.PrimaryRate, &m.RescuedByRetry, &m.RescuedByFallback} {
+			*f = figure.Unknown()
+		}
+	}
 }
 
 func (r *routeTally) measures(s sampling) *RouteMeasures {
@@ -224,7 +259,7 @@ func (r *routeTally) measures(s sampling) *RouteMeasures {
 	return &RouteMeasures{
 		Attempts: figure.Number(r.sums[sumAttempts]), AcceptedRate: s.share(r.classes[routing.Accepted], r.sums[sumAttempts]),
 		Health: r.health(s), Answer: s.latency(&r.answers), FirstToken: s.latency(&r.firstTokens), Final: s.latency(&final),
-		TotalCost: around(r.sums[sumLoggedUSD]+abandoned, doubt+r.sums[sumUsualUSD]), AbandonedCost: around(abandoned, doubt),
+		TotalCost: around(r.sums[sumLoggedUSD]+abandoned, doubt+r.sums[sumUsualUSD]), AbandonedCost: around(abandoned, doubt), KnownSpend: r.knownSpend(),
 	}
 }
 

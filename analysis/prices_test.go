@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
@@ -25,12 +27,12 @@ func atTwoAndEight(_, input, output int) string {
 
 func tokensOnly(_, input, output int) string { return fmt.Sprintf("%d,%d,", input, output) }
 
-func pricedAt(price string) *routing.Policy {
-	return policyOf("version: 1\nroutes: {main: {provider: acme, model: fast" + price + "}}\nworkloads: {chat: {chain: [{route: main}]}}")
+func pricedAt(stated string) *routing.Policy {
+	return policyOf("version: 1\nroutes: {main: {provider: acme, model: fast" + stated + "}}\nworkloads: {chat: {chain: [{route: main}]}}")
 }
 
 func TestPriceSourcesInOrder(t *testing.T) {
-	list := testkit.Must(ReadCatalogue(writeFile(t, "prices.json", `{"sample_spec": {"input_cost_per_token": "a number"}, "other": {},
+	list := testkit.Must(price.ReadCatalogue(writeFile(t, "prices.json", `{"sample_spec": {"input_cost_per_token": "a number"}, "other": {},
 		"acme/fast": {"input_cost_per_token": 4e-6, "output_cost_per_token": 16e-6}}`)))
 	billed, unbilled := storeOf(t, billedLog(atTwoAndEight)), storeOf(t, billedLog(tokensOnly))
 	logged := read(t, billed, Options{}).Measured()["chat"].TotalCost.Value
@@ -38,18 +40,21 @@ func TestPriceSourcesInOrder(t *testing.T) {
 	for name, c := range map[string]struct {
 		store *ingest.Store
 		Options
-		want  RoutePrice
-		times float64
-		warns string
+		input  figure.Number
+		source price.Source
+		times  float64
+		warns  string
 	}{
-		"inferred":            {billed, Options{Current: pricedAt("")}, RoutePrice{"main", 2, 8, PriceInferred}, 1, ""},
-		"policy":              {unbilled, Options{Current: policy}, RoutePrice{"main", 1, 4, PriceInPolicy}, 0.5, ""},
-		"policy against bill": {billed, Options{Current: policy, MeasureOnly: true}, RoutePrice{"main", 1, 4, PriceInPolicy}, 1, "at the policy's price"},
-		"list for a what-if":  {billed, Options{Current: policy, Prices: list}, RoutePrice{"main", 4, 16, PriceListed}, 2, "overrides"},
-		"list for measuring":  {billed, Options{Current: pricedAt(""), Prices: list, MeasureOnly: true}, RoutePrice{"main", 4, 16, PriceListed}, 1, "logged costs are used"},
+		"inferred":            {billed, Options{Current: pricedAt("")}, 2, price.Inferred, 1, ""},
+		"policy":              {unbilled, Options{Current: policy}, 1, price.InPolicy, 0.5, ""},
+		"policy against bill": {billed, Options{Current: policy, MeasureOnly: true}, 1, price.InPolicy, 1, "at the policy's price"},
+		"list for a what-if":  {billed, Options{Current: policy, Prices: list}, 4, price.Listed, 2, "overrides"},
+		"list for measuring":  {billed, Options{Current: pricedAt(""), Prices: list, MeasureOnly: true}, 4, price.Listed, 1, "logged costs are used"},
 	} {
 		in := read(t, c.store, c.Options)
-		if in.Prices[0] != c.want || *in.Current.Routes[0].Price.Input != float64(c.want.Input) || (c.warns == "") != (len(in.Warnings) == 0) {
+		got := in.Prices[0]
+		if got.Input != c.input || got.Output != 4*c.input || got.Source != c.source || *in.Current.Routes[0].Price.Input != float64(c.input) ||
+			(c.warns == "") != (len(in.Warnings) == 0) || (in.Repriced != nil) != (c.times == 2) {
 			t.Errorf("%s: got %v and %q", name, in.Prices, in.Warnings)
 		}
 		if testkit.Near(t, name, in.Measured()["chat"].TotalCost.Value, c.times*logged, exactly); c.warns != "" {
@@ -67,7 +72,7 @@ func TestDoubtfulBillsGiveNoPrice(t *testing.T) {
 		"all free":  func(_, input, output int) string { return fmt.Sprintf("%d,%d,0", input, output) },
 		"unrelated": func(i, input, output int) string { return fmt.Sprintf("%d,%d,%d", input, output, 1+i%7) },
 	} {
-		if got := read(t, storeOf(t, billedLog(usage)), Options{}).Prices[0]; got.Source != PriceUnknown {
+		if got := read(t, storeOf(t, billedLog(usage)), Options{}).Prices[0]; got.Source != price.Unknown {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}
@@ -91,21 +96,6 @@ func TestUnknownCostIsNeverZero(t *testing.T) {
 	for says, in := range map[string]*Inputs{"lacks input_tokens": missing(2), "give a price": read(t, storeOf(t, billedLog(tokensOnly)), Options{})} {
 		if expectWarning(t, in.Warnings, says); in.Measured()["chat"].CostPerAccepted.Known() {
 			t.Errorf("%s: the cost is known", says)
-		}
-	}
-}
-
-func TestBadPriceLists(t *testing.T) {
-	for text, says := range map[string]string{
-		`[1]`: "a price list looks like", `{"fast": {"mode": "chat"}}`: "lists no token prices",
-		`{"fast": {"input_cost_per_token": 2.5, "output_cost_per_token": 10}}`: "per single token",
-	} {
-		list, err := ReadCatalogue(writeFile(t, "prices.json", text))
-		if err == nil {
-			_, err = list.price(&routing.Route{Model: "fast"})
-		}
-		if err == nil || !strings.Contains(err.Error(), says) {
-			t.Errorf("%s: got %v", text, err)
 		}
 	}
 }

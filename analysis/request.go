@@ -8,6 +8,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -16,6 +17,8 @@ type Role struct {
 	Kind routing.Kind
 	// Later is set on a step after the first: a fallback, its retries, or a hedge.
 	Later bool
+	// Unplaced is set when the log cannot show whether it was on a later step.
+	Unplaced bool
 	// Final marks the attempt that decided the request's outcome.
 	Final bool
 	// Checked is set when the answer was validated, Truncated when it was cut short.
@@ -53,8 +56,17 @@ func msBetween(from, to routing.Time) float64 { return model.Milliseconds(to.Sub
 // end returns when the call ended, or its start if that is unknown.
 func (c *call) end() routing.Time { return c.start.Add(duration(figure.Or(c.latencyMS, 0))) }
 
-func (c *call) usage() routing.Usage {
-	return routing.Usage{Input: c.input, Output: c.output, Cached: figure.Or(c.cached, 0), CacheWrite: figure.Or(c.cacheWrite, 0)}
+func (c *call) usage() price.Usage {
+	hour := figure.Or(c.hourWrite, 0)
+	return price.Usage{Input: c.input, Output: c.output, Cached: figure.Or(c.cached, 0), CacheWrite: max(figure.Or(c.cacheWrite, 0), hour), HourWrite: hour}
+}
+
+// ownModel returns the call's place among its route's models. A recovered one names none.
+func (c *call) ownModel() uint16 {
+	if c.recovered {
+		return 0
+	}
+	return c.modelIndex
 }
 
 // sortRows orders by attempt number where every attempt has one, then by time.

@@ -19,7 +19,8 @@ type call struct {
 	*shape
 	start                                routing.Time
 	latencyMS, ttftMS, retryAfterMS      float64
-	input, output, cached, cacheWrite    float64
+	input, output                        float64
+	cached, cacheWrite, hourWrite        float64
 	costUSD, deadlineMS, weight, quality float64
 	instance                             uint64
 	number, upstream                     int32
@@ -28,6 +29,8 @@ type call struct {
 	role                                 Role
 	kindLogged, cut, recovered           bool
 	stream                               bool
+	// hasKind and saysLater keep what the row's own kind said, which recovering its hidden calls overwrites.
+	hasKind, saysLater bool
 }
 
 // blank is a call of which nothing is known.
@@ -35,7 +38,7 @@ var blank = func() call {
 	nan := math.NaN()
 	return call{
 		start: noTime, latencyMS: nan, ttftMS: nan, retryAfterMS: nan, input: nan, output: nan, cached: nan, cacheWrite: nan,
-		costUSD: nan, deadlineMS: nan, quality: nan, weight: 1, upstream: 1,
+		hourWrite: nan, costUSD: nan, deadlineMS: nan, quality: nan, weight: 1, upstream: 1,
 	}
 }()
 
@@ -56,7 +59,10 @@ func flag(name, condition string, field func(*call) *bool) column {
 var columns = []column{
 	{"started_at", "epoch_ns(started_at)", func(c *call, v driver.Value) { c.start = routing.Time(v.(int64)) }},
 	{"outcome", "enum_code(outcome)", func(c *call, v driver.Value) { c.class = routing.Class(v.(uint8)) }},
-	{"kind", "enum_code(kind)", func(c *call, v driver.Value) { c.role.Kind, c.kindLogged = routing.Kind(v.(uint8)), true }},
+	{"kind", "enum_code(kind)", func(c *call, v driver.Value) {
+		c.role.Kind, c.kindLogged = routing.Kind(v.(uint8)), true
+		c.hasKind, c.saysLater = true, c.role.Kind >= routing.Fallback
+	}},
 	{"attempt", "attempt", func(c *call, v driver.Value) { c.number = v.(int32) }},
 	{"upstream_attempts", "nullif(upstream_attempts, 1)", func(c *call, v driver.Value) { c.upstream = v.(int32) }},
 	{"sample_rate", "nullif(sample_rate, 1)", func(c *call, v driver.Value) { c.weight = 1 / v.(float64) }},
@@ -69,6 +75,7 @@ var columns = []column{
 	number("output_tokens", func(c *call) *float64 { return &c.output }),
 	number("cached_input_tokens", func(c *call) *float64 { return &c.cached }),
 	number("cache_write_tokens", func(c *call) *float64 { return &c.cacheWrite }),
+	number("cache_write_1h_tokens", func(c *call) *float64 { return &c.hourWrite }),
 	number("cost_usd", func(c *call) *float64 { return &c.costUSD }),
 	number("quality_score", func(c *call) *float64 { return &c.quality }),
 	flag("cut", "cut OR outcome = 'cancelled'", func(c *call) *bool { return &c.cut }),

@@ -37,6 +37,8 @@ const (
 const (
 	sumRequests = iota
 	sumFellBack
+	sumUnplaced // those that may have, for all that the log shows
+	sumUnplacedAnswers
 	sumLimited // those with a deadline
 	sumExhausted
 	sumRefused
@@ -68,6 +70,9 @@ const (
 	sumUncosted // answers without a cost
 	sumLaterUncosted
 	sumUsualUSD // what stands in for them in the logged cost
+	sumKnownUSD // all spend, but for the attempts in the next
+	sumUnpriced
+	sumUnplacedUSD
 	numRouteSums
 )
 
@@ -106,7 +111,7 @@ func (t *tally) route(i uint16) *routeTally {
 func (t *tally) add(e *entry) {
 	w, latency := e.weight, float64(e.LatencyMS)
 	var classes routing.ClassSet
-	final, fellBack, usd := -1, false, 0.0
+	final, fellBack, unplaced, usd := -1, false, false, 0.0
 	for i := range e.attempts {
 		a, role := &e.attempts[i], e.roles[i]
 		t.route(a.Route).add(e, i)
@@ -116,6 +121,7 @@ func (t *tally) add(e *entry) {
 		if role.Final {
 			final = i
 		}
+		unplaced = unplaced || role.Unplaced
 		classes, fellBack, usd = classes|routing.SetOf(a.Class), fellBack || role.Later, usd+figure.Or(loggedUSD(a), 0)
 	}
 	t.outcomes[e.Outcome] += w
@@ -144,6 +150,8 @@ func (t *tally) add(e *entry) {
 	}
 	count(sumRequests, true)
 	count(sumFellBack, fellBack)
+	count(sumUnplaced, unplaced && !fellBack)
+	count(sumUnplacedAnswers, unplaced && !fellBack && e.Outcome.Answered())
 	count(sumLimited, known(e.allowedMS))
 	count(sumExhausted, e.Outcome != routing.Accepted && latency >= (1-clockTolerance/10)*e.allowedMS-1)
 	count(sumRefused, classes.Has(routing.Refusal))
@@ -202,6 +210,21 @@ func (r *routeTally) add(e *entry, i int) {
 	if r.sums[sum] += w * amount; role.Later {
 		r.sums[sum+1] += w * amount // each is followed by its part on later steps
 	}
+	if sum == sumUncosted || sum == sumUntraced { // these wait for an estimate
+		return
+	}
+	if r.addCost(amount, w); role.Unplaced {
+		r.sums[sumUnplacedUSD] += w * amount
+	}
+}
+
+// addCost counts attempts of one cost, which may be unknown, towards the known spend.
+func (r *routeTally) addCost(usd, attempts float64) {
+	if known(usd) {
+		r.sums[sumKnownUSD] += usd * attempts
+	} else {
+		r.sums[sumUnpriced] += attempts
+	}
 }
 
 // include adds all that other holds.
@@ -227,14 +250,16 @@ func (r *routeTally) include(other *routeTally) {
 	r.later.include(&other.later)
 }
 
-// tallies adds up every request, by group: the trace's, and those that were left out of it.
-func (in *Inputs) tallies() []tally {
-	all := in.tallyRequests(func(int) bool { return true })
-	for i := range in.untraced {
-		all[i].include(&in.untraced[i])
+// tallyOnce adds up every request, by group: the trace's, and those that were left out of it.
+func (in *Inputs) tallyOnce() {
+	if in.tallied != nil {
+		return
 	}
-	in.estimateMissing(all)
-	return all
+	in.tallied = in.tallyRequests(func(int) bool { return true })
+	for i := range in.untraced {
+		in.tallied[i].include(&in.untraced[i])
+	}
+	in.estimateMissing(in.tallied)
 }
 
 // tallyRequests adds up some of the trace's requests, by group.

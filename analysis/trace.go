@@ -24,7 +24,7 @@ type tracer struct {
 	lastKey   uint64
 	sought    uint64
 	instances map[uint64]uint16
-	untimed   int
+	unplayed  int // requests without a start time
 	spare     entry
 }
 
@@ -50,7 +50,7 @@ func (r *reader) newTracer(ctx context.Context) (*tracer, error) {
 	case r.opts.MeasureOnly && size > sampledRows:
 		t.lastKey, size = math.MaxUint64/uint64(size)*uint64(sampledRows), sampledRows+sampledRows/100
 	case r.opts.MeasureOnly:
-	case r.first == noTime:
+	case r.first == noTime && !r.opts.ReplayOptional:
 		return nil, errors.New("the log has no start times, so it cannot be replayed; to use a benchmark run, name it with --evidence beside a log of traffic")
 	case size > 2*model.MaxRequests:
 		return nil, tooManyRequests()
@@ -62,6 +62,7 @@ func (r *reader) newTracer(ctx context.Context) (*tracer, error) {
 	t.Trace = model.Trace{
 		Routes:           names,
 		Groups:           r.groups,
+		Prices:           r.prices,
 		Requests:         make([]model.Request, 0, size),
 		Attempts:         make([]model.Attempt, 0, size),
 		Weight:           optional[float32](r.has("sample_rate"), size),
@@ -87,7 +88,7 @@ func tooManyRequests() error {
 func (c *call) traced(startMS float64) model.Attempt {
 	a := model.Attempt{
 		StartMS: float32(startMS), LatencyMS: float32(c.latencyMS), RetryAfterMS: float32(c.retryAfterMS),
-		OutputTokens: float32(c.output), CostUSD: float32(c.costUSD), Route: c.route, Class: c.class,
+		OutputTokens: float32(c.output), CostUSD: float32(c.costUSD), Route: c.route, Model: c.ownModel(), Class: c.class,
 	}
 	if c.cut {
 		a.Flags |= model.Cut
@@ -116,14 +117,16 @@ func (t *tracer) addUntraced(q *request) {
 	for i := range q.attempts {
 		e.attempts, e.roles = append(e.attempts, q.attempts[i].traced(q.offsetMS(i))), append(e.roles, q.attempts[i].role)
 	}
-	t.untraced[q.group].add(e)
+	if t.untraced[q.group].add(e); t.opts.ReplayOptional {
+		t.untimed.add(e)
+	}
 }
 
 func (t *tracer) addBenchmarks(rows []call) {
 	sortRows(rows)
 	for i := range rows {
 		if c := &rows[i]; c.event == eventEvidence {
-			t.price(c, c.input)
+			t.bill(c, c.input)
 			t.Benchmarks = append(t.Benchmarks, model.Benchmark{Attempt: c.traced(0), InputTokens: float32(c.input), TTFTMS: float32(c.ttftMS)})
 		}
 	}
@@ -132,7 +135,7 @@ func (t *tracer) addBenchmarks(rows []call) {
 func (t *tracer) add(q *request) {
 	switch {
 	case q.arrival == noTime:
-		t.untimed++
+		t.unplayed++
 		fallthrough
 	case q.key > t.lastKey:
 		t.addUntraced(q)
@@ -168,11 +171,11 @@ func (t *tracer) finish() error {
 		return tooManyRequests()
 	case t.opts.Operation != "" && t.Operation < 0:
 		return fmt.Errorf("no request has operation_id %q, or a filter leaves it out", t.opts.Operation)
-	case t.opts.MeasureOnly:
+	case t.opts.MeasureOnly || t.opts.ReplayOptional && len(t.Requests) == 0:
 	case len(t.Requests) == 0:
 		return fmt.Errorf("%w with a start time, so there is nothing to replay", ErrNoRequests)
-	case t.untimed > 0:
-		t.warn("%d requests have no start time and are not replayed; if they are a benchmark run, name it with --evidence", t.untimed)
+	case t.unplayed > 0:
+		t.warn("%d requests have no start time and are not replayed; if they are a benchmark run, name it with --evidence", t.unplayed)
 	}
 	t.sortByArrival()
 	trace := t.Trace

@@ -1,8 +1,11 @@
 package cmd
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
+	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/sim/spend"
 )
@@ -23,13 +26,18 @@ hedge, rejected and abandoned. It forecasts a month, prices an hour's outage of
 each route and each rescued answer, and says when fallback budgets run out.
 
 The split is the log's own. With --traffic, --replicas or --scenario it comes
-from replays of the policy. The exit code is 3 when a price is unknown.`,
+from replays of the policy. Routes without a price are named and left out of
+the totals. The exit code is 3 when no cost is known at all.`,
 		Example: `  hindcast spend attempts.csv.gz --policy policy.yaml
   hindcast spend --db prod.duckdb --policy policy.yaml --format csv > spend.csv
   hindcast spend logs/ --policy policy.yaml --traffic 2x --prices prices.json`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			request.traffic = what.Traffic
-			in, err := inputs.load(cmd, paths, request)
+			load := inputs.loadToBill
+			if what.Changed() {
+				load = inputs.load
+			}
+			in, err := load(cmd, paths, request)
 			if err != nil {
 				return err
 			}
@@ -53,4 +61,23 @@ from replays of the policy. The exit code is 3 when a price is unknown.`,
 	seedFlag(cmd, &seed)
 	out.register(cmd)
 	return cmd
+}
+
+// loadToBill is load for a log whose bill is wanted even if it cannot be replayed.
+func (f *inputFlags) loadToBill(cmd *cobra.Command, paths []string, r inputRequest) (*analysis.Inputs, error) {
+	opts, err := f.options(cmd, r)
+	if err != nil {
+		return nil, err
+	}
+	opts.ReplayOptional = true
+	store, err := f.open(cmd, paths, opts)
+	if err != nil {
+		return nil, err
+	}
+	in, err := analysis.Read(cmd.Context(), store, opts)
+	if err = errors.Join(err, store.Close()); err == nil {
+		err = in.Fit()
+		warn(cmd, in.Warnings...)
+	}
+	return in, err
 }

@@ -68,8 +68,15 @@ func analyzeHeadline(a *analysis.Analysis) string {
 		commonest := largestFirst(m.Failures, func(n figure.Number) figure.Number { return n })[0]
 		return fmt.Sprintf("No request got an accepted answer. The commonest outcome was %s.", commonest)
 	}
-	return fmt.Sprintf("%s of requests got an accepted answer, %s at the first attempt. Accepted p99 is %s, and cost per accepted answer is %s.",
-		Share(m.AcceptedRate.Value), Share(m.PrimaryRate.Value), Ms(m.AcceptedP99.Value), USD(m.CostPerAccepted.Value))
+	text := fmt.Sprintf("%s of requests got an accepted answer", Share(m.AcceptedRate.Value))
+	if m.PrimaryRate.Known() {
+		text += fmt.Sprintf(", %s at the first attempt", Share(m.PrimaryRate.Value))
+	}
+	text += fmt.Sprintf(". Accepted p99 is %s, and cost per accepted answer is %s.", Ms(m.AcceptedP99.Value), USD(m.CostPerAccepted.Value))
+	if len(a.UnpricedRoutes) > 0 && m.KnownUSD > 0 {
+		text += fmt.Sprintf(" Known spend is %s, which leaves out %s.", USD(m.KnownUSD), unpricedCalls(m.Unpriced, a.UnpricedRoutes))
+	}
+	return text
 }
 
 func summaryColumns(first string) []string {
@@ -82,6 +89,9 @@ func summaryCells(name string, m *analysis.Measures) []Cell {
 
 func workloadSection(s *Section, w *analysis.Workload, window analysis.Window) {
 	s.Add(tilesOf(&w.Set), Figures("measured", &w.Set))
+	if w.Unpriced > 0 && w.KnownUSD > 0 {
+		s.Add(Note(fmt.Sprintf("Known spend is %s, without %s of unknown cost.", USD(w.KnownUSD), Plural(w.Unpriced, "call"))))
+	}
 	s.Add(endingsTable(w.Measures), qualityNote(w.Measures), latencyTable(w.Measures))
 	curve := Series{Name: "measured"}
 	for slower := 0.9; slower >= max(1e-4, 1/(float64(w.Requests)*w.AcceptedRate.Value)); slower *= 0.85 {
@@ -101,6 +111,9 @@ func endingsTable(m *analysis.Measures) *Table {
 	row("accepted at the first attempt", m.PrimaryRate.Value)
 	row("accepted after a retry", m.RescuedByRetry.Value)
 	row("accepted from a fallback", m.RescuedByFallback.Value)
+	if m.HidesFallbacks() {
+		row("accepted, from any step", m.AcceptedRate.Value-m.RescuedByHedge.Value-m.Unlogged.Value-m.FromCache.Value)
+	}
 	row("accepted from a hedge", m.RescuedByHedge.Value)
 	row("accepted, attempt not logged", m.Unlogged.Value)
 	row("answered from the cache", m.FromCache.Value)

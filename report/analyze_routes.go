@@ -9,6 +9,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
+	pricing "github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -39,31 +40,41 @@ func routesSection(s *Section, a *analysis.Analysis) {
 	if cost := a.Total.AbandonedCost; cost.High > cost.Low {
 		s.Add(Note(fmt.Sprintf("Costs include an estimated %s for abandoned attempts: those that were cut, cancelled or lost.", USD(cost.Value))))
 	}
-	s.Add(coverageNote(a.Coverage))
+	hiding := slices.DeleteFunc(slices.Sorted(maps.Keys(a.Workloads)), func(name string) bool { return !a.Workloads[name].HidesFallbacks() })
+	s.Add(coverageNote(a.Coverage), hiddenFallbacksCaveat(hiding))
 }
 
-// priceNote says where each route's price came from.
+// priceNote says where each route's price came from, and each model's where a route has several.
 func priceNote(prices []analysis.RoutePrice) Note {
+	bySource := map[pricing.Source][]string{}
+	add := func(name string, r analysis.Rates) {
+		if r.Input.Known() {
+			more := ""
+			if len(r.Steps) > 0 {
+				more = fmt.Sprintf(", other rates above %s", Plural(r.Steps[0], "token"))
+			}
+			name += fmt.Sprintf(" ($%g in, $%g out%s)", r.Input, r.Output, more)
+		}
+		bySource[r.Source] = append(bySource[r.Source], name)
+	}
+	for _, p := range prices {
+		if !slices.ContainsFunc(p.Models, func(m analysis.ModelPrice) bool { return m.Source != p.Source || m.Input.Known() && m.Input != p.Input }) {
+			add(p.Route, p.Rates)
+			continue
+		}
+		for _, m := range p.Models {
+			add(fmt.Sprintf("%s on %s", pricing.Name{Model: cmp.Or(m.Model, "unnamed models"), Tier: m.Tier}, p.Route), m.Rates)
+		}
+	}
 	var parts []string
 	for _, source := range []struct {
-		analysis.PriceSource
+		pricing.Source
 		words string
 	}{
-		{analysis.PriceInPolicy, "from the policy"}, {analysis.PriceListed, "from the price list"},
-		{analysis.PriceInferred, "inferred from logged costs"}, {analysis.PriceUnknown, "unknown"},
+		{pricing.InPolicy, "from the policy"}, {pricing.Listed, "from the price list"}, {pricing.Inferred, "inferred from logged costs"}, {pricing.Unknown, "unknown"},
 	} {
-		var routes []string
-		for _, p := range firstOf(prices, mostListed) {
-			switch {
-			case p.Source != source.PriceSource:
-			case p.Input.Known():
-				routes = append(routes, fmt.Sprintf("%s ($%g in, $%g out)", p.Route, p.Input, p.Output))
-			default:
-				routes = append(routes, p.Route)
-			}
-		}
-		if len(routes) > 0 {
-			parts = append(parts, source.words+" for "+strings.Join(routes, ", "))
+		if names := bySource[source.Source]; len(names) > 0 {
+			parts = append(parts, source.words+" for "+strings.Join(firstOf(names, mostListed), ", "))
 		}
 	}
 	if len(parts) == 0 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim/spend"
 )
 
@@ -20,50 +21,34 @@ func Spend(r *spend.Result, window Window, policyHash string, inputs ...string) 
 	for _, w := range r.Workloads {
 		requests += w.Requests
 	}
-	if d.Scope = Plural(requests, "request") + ", as logged"; r.Conditions != "" {
-		d.Scope = Plural(requests, "request") + ", replayed with " + r.Conditions
+	switch d.Scope = Plural(requests, "request"); {
+	case r.Conditions != "" && r.Repriced != nil:
+		d.Scope += ", at other prices, replayed with " + r.Conditions
+	case r.Conditions != "":
+		d.Scope += ", replayed with " + r.Conditions
+	case r.Repriced != nil:
+		d.Scope += ", at other prices than the log's"
+	default:
+		d.Scope += ", as logged"
 	}
-	if r.Total.Total.Known() {
-		monthSection(d.Section("A month"), r)
-		d.Next = recommendLine(inputs) + " --minimize cost"
-	} else {
+	if !r.Total.Total.Known() {
 		d.Verdict = Inconclusive
 	}
+	if !r.Month.Withheld {
+		monthSection(d.Section("A month"), r)
+	}
+	if r.Total.Total.Known() && r.NotReplayed == "" && len(r.UnpricedRoutes) == 0 {
+		d.Next = recommendLine(inputs) + " --minimize cost"
+	}
 	splitSection(d.Section("Where the money went"), r)
-	rescueSection(d.Section("Rescued answers"), r.Rescues)
+	rescueSection(d.Section("Rescued answers"), r)
+	if r.NotReplayed != "" {
+		d.Section("Outages and budgets").Say("These need a replay, but %s.", r.NotReplayed)
+		return d
+	}
 	outageSection(d.Section("An hour's outage"), r)
 	fallbackBudgetSection(d.Section("Fallback budgets"), r)
 	return d
-}
-
-func spendHeadline(r *spend.Result) string {
-	total := r.Total.Total
-	if !total.Known() {
-		var routes []string
-		for _, line := range r.By["route"] {
-			if !line.Total.Known() {
-				routes = append(routes, line.Name)
-			}
-		}
-		return fmt.Sprintf("Spend is unknown, because calls to %s have no known cost. Log their cost, or their tokens with a price in the policy or --prices.",
-			strings.Join(firstOf(routes, mostSpendLines), ", "))
-	}
-	verb := "was"
-	if r.Conditions != "" {
-		verb = "would have been"
-	}
-	text := fmt.Sprintf("Spend %s %s", verb, USD(total))
-	if total > 0 {
-		text += fmt.Sprintf(", %s of it on retries, fallbacks, hedges and unused answers", Share(1-r.Total.Primary/total))
-	}
-	switch m := &r.Month; {
-	case !m.P50.Known():
-		return text + ". The log is too short to forecast a month."
-	case m.TooShort:
-		return text + fmt.Sprintf(". A month like it costs roughly %s, but the log is too short to rely on that.", roughUSD(m.P50))
-	default:
-		return text + fmt.Sprintf(". A month like it costs %s, and over %s one month in ten.", roughUSD(m.P50), roughUSD(m.P90))
-	}
 }
 
 // roughUSD is an amount that is not known to the cent.
@@ -75,7 +60,11 @@ func roughUSD(x figure.Number) Cell {
 
 func monthSection(s *Section, r *spend.Result) {
 	m := &r.Month
-	s.Add(Tiles{{Label: "spend", Value: USD(r.Total.Total)}, {Label: "a month, p50", Value: roughUSD(m.P50)}, {Label: "a month, p90", Value: roughUSD(m.P90)}})
+	label := "spend"
+	if len(r.UnpricedRoutes) > 0 {
+		label = "known spend"
+	}
+	s.Add(Tiles{{Label: label, Value: USD(r.Total.Total)}, {Label: "a month, p50", Value: roughUSD(m.P50)}, {Label: "a month, p90", Value: roughUSD(m.P90)}})
 	chart := &Plot{
 		Title: "What a month may cost", Caption: "A curve crosses 10% at its p90 and 1% at its p99.",
 		X: Axis{Label: "spend in 30 days", Unit: figure.USD}, Y: Axis{Label: "months that cost more", Unit: figure.Share, Log: true},
@@ -111,17 +100,21 @@ func monthSection(s *Section, r *spend.Result) {
 		s.Add(Note("The second row is an assumption, not a measurement. It adds, for each route, an incident every 5 to 6 days that lasts under 3 hours on average, " +
 			"as OpenAI's and Anthropic's status pages showed to August 2024 (Chu et al., ICPE 2025), and takes each for a full outage."))
 	}
-	if r.FaultsUSD != nil {
+	switch {
+	case r.FaultsUSD == nil:
+	case !r.FaultsUSD.Known():
+		s.Say("What the scenario's faults cost is unknown: they send more calls to a route without a price.")
+	default:
 		s.Say("The scenario's faults change the bill by %s. They happen once, and are not in the month.", signedUSD(float64(*r.FaultsUSD)))
 	}
 	s.Add(chart)
 }
 
 func splitSection(s *Section, r *spend.Result) {
-	// A part that nothing was spent on takes no column.
+	// A part that nothing is known to be spent on takes no column.
 	var shown []int
 	for i, part := range r.Total.Parts() {
-		if *part != 0 {
+		if *part > 0 || i == int(routing.Fallback) && len(r.HiddenFallbacks) > 0 {
 			shown = append(shown, i)
 		}
 	}
@@ -129,12 +122,19 @@ func splitSection(s *Section, r *spend.Result) {
 	for i, part := range shown {
 		names[i] = spend.PartNames[part]
 	}
+	last := []string{"total"}
+	if len(r.UnpricedRoutes) > 0 {
+		last = []string{"known total", "unpriced calls"}
+	}
 	row := func(t *Table, line spend.Line) (bar Bar) {
 		cells := []Cell{Text(cmp.Or(line.Name, "(none)"))}
 		for _, part := range shown {
-			cells, bar.Values = append(cells, USD(*line.Parts()[part])), append(bar.Values, float64(*line.Parts()[part]))
+			cells, bar.Values = append(cells, USD(*line.Parts()[part])), append(bar.Values, figure.Or(float64(*line.Parts()[part]), 0))
 		}
-		t.Row(append(cells, USD(line.Total))...)
+		if cells = append(cells, USD(line.Total)); len(r.UnpricedRoutes) > 0 {
+			cells = append(cells, Count(line.Unpriced))
+		}
+		t.Row(cells...)
 		bar.Name = cells[0].String()
 		return bar
 	}
@@ -147,7 +147,7 @@ func splitSection(s *Section, r *spend.Result) {
 			most = spend.MonthDays + 1
 			lines = lines[max(len(lines)-most, 0):]
 		}
-		t := s.Table("", slices.Concat([]string{dimension}, names, []string{"total"})...)
+		t := s.Table("", slices.Concat([]string{dimension}, names, last)...)
 		chart := &Bars{Title: "Spend by " + dimension, Unit: figure.USD, Parts: names}
 		for _, line := range firstOf(lines, most) {
 			chart.Bars = append(chart.Bars, row(t, line))
@@ -155,15 +155,24 @@ func splitSection(s *Section, r *spend.Result) {
 		if dimension == "route" {
 			row(t, spend.Line{Name: "all", Split: r.Total.Split})
 			s.Add(Note("Rejected answers failed validation or were refusals. Abandoned attempts were cut, cancelled or lost, and their cost is an estimate."),
-				priceNote(r.Prices))
+				priceNote(r.Prices), hiddenFallbacksCaveat(r.HiddenFallbacks))
+			if len(r.HiddenFallbacks) > 0 {
+				s.Add(Note("Unsplit is first attempts, retries and fallbacks together."))
+			}
 		}
 		s.Add(leftOut(len(r.By[dimension]), most, "values of "+dimension), chart)
 	}
 }
 
-func rescueSection(s *Section, rescues []spend.Rescue) {
-	if len(rescues) == 0 {
+func rescueSection(s *Section, result *spend.Result) {
+	rescues := result.Rescues
+	switch {
+	case len(result.HiddenFallbacks) > 0:
+		s.Say("The log does not show them for %s.", someNames(result.HiddenFallbacks))
+	case len(rescues) == 0:
 		s.Say("No retry, fallback or hedge gave an answer.")
+	}
+	if len(rescues) == 0 {
 		return
 	}
 	t := s.Table("", "rescued by", "answers", "spend", "each", "a first answer")
@@ -186,7 +195,13 @@ func outageSection(s *Section, r *spend.Result) {
 	s.Add(Note(fmt.Sprintf("Replayed in the busiest healthy hour, from %s UTC, whose %s usually cost %s. Failed calls are free, so spend falls where nothing, or a cheaper route, takes over.",
 		Time(hour.From), Plural(hour.Requests, "request"), USD(hour.UsualUSD))))
 	if hour.ReplayedMinutes < 60 {
-		s.Add(Caveat(fmt.Sprintf("The log has only %s of traffic, scaled up here to an hour.", Ms(hour.ReplayedMinutes*60_000))))
+		s.Add(Caveat(fmt.Sprintf("The log has only %s of traffic there, scaled up here to an hour.", Ms(hour.ReplayedMinutes*60_000))))
+	}
+	if len(r.UnpricedRoutes) > 0 {
+		s.Add(Note("These hold the known spend. Extra spend is unknown where a route without a price takes over."))
+	}
+	if len(r.HiddenFallbacks) > 0 && r.Inferred {
+		s.Add(Caveat("The log does not show fallbacks, so these replays may lack one that would take over."))
 	}
 	if r.Inferred {
 		s.Add(Caveat("The policy was inferred from the log, which does not show limits that were never reached. Name the real one with --policy."))
@@ -225,10 +240,18 @@ func fallbackBudgetSection(s *Section, r *spend.Result) {
 }
 
 // spendSheet has the finest split and no subtotals, so that a spreadsheet can sum or pivot any column.
+// The columns for what is unsplit or unpriced are there only when something is.
 func spendSheet(r *spend.Result) *Table {
 	t := &Table{Columns: append(slices.Clone(r.Dimensions), "attempts")}
-	for _, name := range append(slices.Clone(spend.PartNames), "total") {
+	parts := spend.PartNames
+	if len(r.HiddenFallbacks) == 0 {
+		parts = parts[:len(parts)-1]
+	}
+	for _, name := range append(slices.Clone(parts), "total") {
 		t.Columns = append(t.Columns, name+"_usd")
+	}
+	if len(r.UnpricedRoutes) > 0 {
+		t.Columns = append(t.Columns, "unpriced_attempts")
 	}
 	for _, row := range r.Rows {
 		var cells []Cell
@@ -236,10 +259,10 @@ func spendSheet(r *spend.Result) *Table {
 			cells = append(cells, Text(value))
 		}
 		cells = append(cells, Count(row.Attempts))
-		for _, part := range row.Parts() {
-			cells = append(cells, USD(*part))
+		for i := range parts {
+			cells = append(cells, USD(*row.Parts()[i]))
 		}
-		t.Row(append(cells, USD(row.Total))...)
+		t.Row(append(cells, USD(row.Total), Count(row.Unpriced))...) // a row ends with the columns
 	}
 	return t
 }

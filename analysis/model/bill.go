@@ -3,14 +3,18 @@ package model
 import (
 	"math"
 
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/routing"
 )
 
-// billing is what a route's logged answers say of the bill for others.
+// billing is what some logged answers of a route say of the bill for its other calls.
 type billing struct {
+	tariff price.Tariff
+	// unpriced: some of the answers are of a model whose cost is unknown, so any other call's is too.
+	unpriced bool
 	// cached and written are the mean shares of the input that were read from and written to the cache.
 	cached, written float64
-	// perAnswer and tokens are the means over the answers with a logged cost.
+	// perAnswer and tokens are the means over the answers with a cost.
 	// They stand in where a price or a token count is missing.
 	perAnswer, tokens float64
 	// byCost: an answer's length is its cost, in other units.
@@ -18,45 +22,85 @@ type billing struct {
 }
 
 // units returns what a cost is taken to grow with where no price applies.
-func (b *billing) units(u routing.Usage) float64 {
+func (b *billing) units(u price.Usage) float64 {
 	if b.byCost {
 		return u.Output
 	}
 	return u.Input + u.Output
 }
 
-// checkPrices learns each route's billing, and warns where its price is at odds with the logged costs.
+// checkPrices learns each route's billing, as a whole and for each workload: they may use other models and tiers of it.
 func (m *Model) checkPrices() {
-	const most, tolerance = 100_000, 0.02
+	const most, fewest = 50_000, 20
 	for _, r := range m.routes {
-		var all routing.Usage
-		var costs, tokens moments
-		var logged, priced float64
-		for _, c := range thin(r.calls, most) {
-			a := &m.trace.Attempts[c.attempt]
-			if !a.Class.Answered() {
-				continue
-			}
-			u := m.usageOf(c.request, c.attempt)
-			all.Input, all.Cached, all.CacheWrite = all.Input+orZero(u.Input), all.Cached+u.Cached, all.CacheWrite+u.CacheWrite
-			if !known(a.CostUSD) {
-				continue
-			}
-			costs.add(float64(a.CostUSD))
-			tokens.add(r.bill.units(u))
-			if cost := r.rates.Cost(u); known(cost) && a.measured() {
-				logged, priced = logged+float64(a.CostUSD), priced+cost
+		if r.prices = price.FlatRoute(r.rates); r.index < len(m.trace.Prices) {
+			r.prices = m.trace.Prices[r.index]
+		}
+		calls := thin(r.calls, most)
+		all, byWorkload := make([]price.Bill, 0, len(calls)), make([][]price.Bill, len(m.workloads))
+		for _, c := range calls {
+			// A refusal is often blocked before it is billed.
+			if a := &m.trace.Attempts[c.attempt]; a.Class.Answered() && a.Class != routing.Refusal {
+				bill, w := price.Bill{Usage: m.usageOf(c.request, c.attempt), USD: float64(a.CostUSD), Model: int(a.Model)}, m.workloadFor(c.request)
+				if !a.measured() {
+					bill.Output = math.NaN()
+				}
+				all, byWorkload[w] = append(all, bill), append(byWorkload[w], bill)
 			}
 		}
-		r.bill = billing{all.Cached / max(all.Input, 1), all.CacheWrite / max(all.Input, 1), costs.mean(), tokens.mean(), r.bill.byCost}
-		if math.Abs(priced-logged) > tolerance*max(logged, priced) {
-			m.warnf("route %q: answers that the log bills at $%.4g cost $%.4g at the price in use; predictions use that price, for every policy alike", r.name, logged, priced)
+		r.bill, r.level = r.billingOf(all), r.prices.Level(all)
+		for _, bills := range byWorkload {
+			own := &r.bill
+			if len(bills) >= fewest && len(bills) < len(all) {
+				own = new(r.billingOf(bills))
+			}
+			r.billings = append(r.billings, own)
 		}
 	}
 }
 
-func (m *Model) usageOf(request, attempt uint32) routing.Usage {
-	u := routing.Usage{Input: m.inputOf(request), Output: float64(m.notes[attempt].output)}
+func (r *route) billingOf(bills []price.Bill) billing {
+	b := billing{byCost: r.bill.byCost}
+	var input float64
+	var costs, tokens moments
+	for _, bill := range bills {
+		input, b.cached, b.written = input+orZero(bill.Input), b.cached+bill.Cached, b.written+bill.CacheWrite
+		if known(bill.USD) {
+			costs.add(bill.USD)
+			if units := b.units(bill.Usage); known(units) {
+				tokens.add(units)
+			}
+		}
+	}
+	b.cached, b.written, b.perAnswer, b.tokens = b.cached/max(input, 1), b.written/max(input, 1), costs.mean(), tokens.mean()
+	tariff, ok := r.prices.Expected(bills)
+	if b.unpriced = !ok; !b.byCost {
+		b.tariff = tariff
+	}
+	return b
+}
+
+// costs returns what a call's prompt costs, and the whole call.
+func (b *billing) costs(u price.Usage) (prompt, whole float64) {
+	if prompt, whole = b.tariff.Costs(u); known(whole) || b.unpriced {
+		return prompt, whole
+	}
+	if whole = b.perAnswer; known(b.units(u)) && b.tokens > 0 {
+		whole *= b.units(u) / b.tokens
+	}
+	return prompt, whole
+}
+
+// usage returns the tokens of a call whose use of the cache is not logged.
+func (b *billing) usage(input, output float64, cold bool) price.Usage {
+	if cold {
+		return price.Usage{Input: input, Output: output}
+	}
+	return price.Usage{Input: input, Cached: input * b.cached, CacheWrite: input * b.written, Output: output}
+}
+
+func (m *Model) usageOf(request, attempt uint32) price.Usage {
+	u := price.Usage{Input: m.inputOf(request), Output: float64(m.notes[attempt].output)}
 	if t := m.trace; t.CachedTokens != nil {
 		u.Cached = orZero(float64(t.CachedTokens[attempt]))
 	}
@@ -66,52 +110,61 @@ func (m *Model) usageOf(request, attempt uint32) routing.Usage {
 	return u
 }
 
-// billLogged bills a logged attempt at the route's price, or where that cannot be done, as the log did.
+// billLogged bills a logged attempt as the trace does, and estimates what that leaves open.
 func (m *Model) billLogged(request, attempt uint32, reply *Reply) {
 	a := &m.trace.Attempts[attempt]
-	r, u := m.routes[a.Route], m.usageOf(request, attempt)
+	r, logged := m.routes[a.Route], float64(a.CostUSD)
+	b, u := r.billings[m.workloadFor(request)], m.usageOf(request, attempt)
 	if !a.Class.Answered() {
-		if u.Output = float64(m.size[request]); a.cut() || a.Class == routing.Ambiguous {
-			u.Output = float64(m.notes[attempt].output)
+		if !a.cut() && a.Class != routing.Ambiguous {
+			u.Output = float64(m.size[request])
 		}
-		r.billDrawn(u.Input, u.Output, attempt != m.trace.Requests[request].First && a.Route != m.trace.Attempts[m.trace.Requests[request].First].Route, reply)
-		return
+		u, reply.Guessed = b.usage(u.Input, u.Output, a.Route != m.trace.Attempts[m.trace.Requests[request].First].Route), !(logged > 0)
 	}
-	r.billUsage(u, reply)
-	if known(a.CostUSD) && !(known(r.rates.Cost(u)) && a.measured()) {
-		if reply.CostUSD = float64(a.CostUSD); r.rates.Abandoned == routing.BillFull {
-			reply.AbandonedUSD = reply.CostUSD
+	prompt, whole := r.ownCosts(b, a, u)
+	// Where the two agree the price has more digits, so that ten calls at $0.10 still fit a budget of $1.
+	if a.Class.Answered() && known(logged) && float32(whole) != a.CostUSD {
+		if whole > 0 {
+			prompt *= logged / whole
 		}
+		whole = logged
+	}
+	r.setBill(u.Output, prompt, whole, reply)
+	switch {
+	case a.Class.Answered() || !(logged > 0):
+	case a.cut(): // left to finish, it costs no less
+		reply.CostUSD, reply.AbandonedUSD = max(reply.CostUSD, logged), logged
+	default:
+		reply.CostUSD, reply.AbandonedUSD = logged, logged
 	}
 }
 
-// billDrawn bills an attempt whose use of the cache is not logged.
-func (r *route) billDrawn(input, output float64, cold bool, reply *Reply) {
-	u := routing.Usage{Input: input, Output: output}
-	if !cold {
-		u.Cached, u.CacheWrite = input*r.bill.cached, input*r.bill.written
+// ownCosts is [billing.costs] for a logged attempt, which may say which of the route's several models it went to.
+func (r *route) ownCosts(b *billing, a *Attempt, u price.Usage) (prompt, whole float64) {
+	const unnamedAndOne = 2
+	if own := &r.prices.Models[a.Model]; a.Model > 0 && len(r.prices.Models) > unnamedAndOne && !b.byCost {
+		if prompt, whole = own.Tariff.Costs(u); known(whole) {
+			return prompt * r.level, whole * r.level
+		}
 	}
-	r.billUsage(u, reply)
+	return b.costs(u)
+}
+
+// billDrawn bills a call that the log does not hold.
+func (r *route) billDrawn(input, output float64, cold bool, reply *Reply) {
+	prompt, whole := r.bill.costs(r.bill.usage(input, output, cold))
+	r.setBill(output, prompt, whole, reply)
 	reply.Guessed = true
 }
 
-func (r *route) billUsage(u routing.Usage, reply *Reply) {
-	cost, abandoned := r.rates.Cost(u), r.rates.AbandonedCost(u)
-	if !known(cost) {
-		if cost = r.bill.perAnswer; known(r.bill.units(u)) && r.bill.tokens > 0 {
-			cost *= r.bill.units(u) / r.bill.tokens
-		}
-		if r.rates.Abandoned == routing.BillFull {
-			abandoned = cost
-		}
-	}
+func (r *route) setBill(output, prompt, whole float64, reply *Reply) {
+	reply.OutputTokens, reply.CostUSD, reply.AbandonedUSD = output, whole, price.Abandoned(r.rates.Abandoned, prompt, whole)
 	if !reply.Class.Answered() {
-		cost = 0
+		reply.CostUSD = 0
 	}
 	if r.bill.byCost {
-		u.Output = math.NaN()
+		reply.OutputTokens = math.NaN()
 	}
-	reply.OutputTokens, reply.CostUSD, reply.AbandonedUSD = u.Output, cost, abandoned
 }
 
 // AbandonedUSD estimates what the provider billed for a logged attempt that was cut,

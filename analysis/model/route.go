@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -38,8 +39,13 @@ type route struct {
 	// usualCut is the median time at which the log cut its attempts short.
 	usualCut       time.Duration
 	refusalLatency time.Duration
-	bill           billing
 	incidents      []Incident
+
+	prices price.Route
+	// level is what its answers cost, as a multiple of their models' prices.
+	level    float64
+	bill     billing
+	billings []*billing // by workload
 }
 
 // state is how a route behaves for a while.

@@ -8,6 +8,7 @@ package model
 import (
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -18,6 +19,8 @@ const MaxRequests = 50_000_000
 type Trace struct {
 	Groups []Group
 	Routes []string
+	// Prices, like Routes, says what each one's models charge. When it is nil, a route has the one price in [Options].
+	Prices []price.Route
 	// Requests are in order of arrival. Each one's attempts are together in Attempts, in order.
 	Requests []Request
 	Attempts []Attempt
@@ -71,10 +74,13 @@ type Attempt struct {
 	LatencyMS    float32
 	RetryAfterMS float32
 	OutputTokens float32
-	CostUSD      float32
-	Route        uint16
-	Class        routing.Class
-	Flags        Flags
+	// CostUSD is as logged or, for an answer, from its tokens and its model's price.
+	CostUSD float32
+	Route   uint16
+	// Model is an index in the models of its route's [Trace.Prices].
+	Model uint16
+	Class routing.Class
+	Flags Flags
 }
 
 // Flags qualify an Attempt.

@@ -30,6 +30,8 @@ type Forecast struct {
 	Caveats  []string `json:"caveats"`
 	// Assumed adds outages at published rates. It is given when the log is too short or too calm.
 	Assumed *Quantiles `json:"assuming_published_outage_rates,omitempty"`
+	// Withheld is set when there is no forecast for another reason than the log's length. The one caveat gives it.
+	Withheld bool `json:"-"`
 }
 
 // Quantiles describe a month's spend. P90 is exceeded in one month of ten.
@@ -40,6 +42,8 @@ type Quantiles struct {
 	// Months holds the simulated months, cheapest first.
 	Months []float64 `json:"-"`
 }
+
+var noQuantiles = Quantiles{P50: unknown, P90: unknown, P99: unknown}
 
 const (
 	months = 10_000
@@ -56,9 +60,8 @@ func (h *history) forecast(seed uint64, outages []Outage) Forecast {
 }
 
 func (e evidence) forecast(seed uint64, outages []Outage) Forecast {
-	unknown := figure.Number(math.NaN())
 	f := Forecast{
-		Quantiles: Quantiles{P50: unknown, P90: unknown, P99: unknown}, IncidentsUSD: unknown,
+		Quantiles: noQuantiles, IncidentsUSD: unknown,
 		WholeDays: len(e.days), Incidents: len(e.extras), TooShort: len(e.days) < enoughDays, TooCalm: len(e.extras) < enoughIncidents,
 	}
 	days := newDayModel(e)
@@ -82,6 +85,11 @@ func (e evidence) forecast(seed uint64, outages []Outage) Forecast {
 		f.Assumed = new(quantilesOf(assumed))
 	}
 	return f
+}
+
+// withhold takes back a forecast that would mislead.
+func (f *Forecast) withhold(why string) {
+	f.Quantiles, f.IncidentsUSD, f.Assumed, f.Caveats, f.Withheld = noQuantiles, unknown, nil, []string{why}, true
 }
 
 func quantilesOf(months []float64) Quantiles {
@@ -224,8 +232,14 @@ func (e evidence) caveats(f *Forecast, days *dayModel) []string {
 	if f.TooCalm {
 		say("The log is too calm to show what incidents cost: it has %d, and a bad month may cost more than it suggests.", len(e.extras))
 	}
-	if e.missing > 0 {
-		say("%d days without any request are taken to be missing from the log, and are left out.", e.missing)
+	switch hours := 24 * e.missing; {
+	case hours >= 48:
+		say("%.0f days without any request are taken to be missing from the log, and are left out.", e.missing)
+	case hours >= 2:
+		say("%.0f hours without any request are taken to be missing from the log, and are left out.", hours)
+	}
+	if e.strays > 0 {
+		say("Requests without a start time, or with one far from the rest, are in the bill but not in the month: %.0f.", e.strays)
 	}
 	if growth := days.growth(); growth != 0 {
 		say("Spend changes by %+.0f%% a week in the log. The forecast is for its mean level; use --since or --traffic for another.", 100*growth)

@@ -18,11 +18,15 @@ var monday = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
 
 // historyOf has one request a minute. usd gives its cost, or NaN for no request.
 func historyOf(length time.Duration, usd func(after time.Duration) float64, incidents ...analysis.Incident) *history {
-	h := newHistory(analysis.Window{From: monday, To: monday.Add(length - time.Minute)}, []model.Group{{}}, incidents)
+	var trace model.Trace
 	for after := time.Duration(0); after < length; after += time.Minute {
-		if cost := usd(after); !math.IsNaN(cost) {
-			h.add(routing.At(monday.Add(after)), 0, 1, cost)
+		if !math.IsNaN(usd(after)) {
+			trace.Requests = append(trace.Requests, model.Request{Arrival: routing.At(monday.Add(after))})
 		}
+	}
+	h := newHistory(trace.Covered(), []model.Group{{}}, incidents)
+	for _, q := range trace.Requests {
+		h.add(q.Arrival, 0, 1, usd(q.Arrival.Sub(routing.At(monday))))
 	}
 	return h
 }

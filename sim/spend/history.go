@@ -1,7 +1,7 @@
 package spend
 
 import (
-	"slices"
+	"cmp"
 	"sort"
 	"time"
 
@@ -12,12 +12,14 @@ import (
 
 // history separates a log's spend into what its days would have cost without incidents, and what each incident added.
 type history struct {
-	from, to routing.Time
-	// origin starts the first day, which may be before the log does.
-	origin routing.Time
-	days   []period
+	covered model.Covered
+	// days are the whole ones, in order, and rest is the covered time outside them.
+	days []span
+	rest period
+	// strays counts the requests outside the covered time, and those without a time.
+	strays float64
 	// spells are the times when some route had an incident. They are in order and do not overlap.
-	spells []spell
+	spells []span
 	// workloadOf maps a group to an index in calm and troubled.
 	workloadOf     []int
 	calm, troubled []usage
@@ -31,21 +33,47 @@ type period struct {
 	byWorkload map[int]float64
 }
 
-type spell struct {
+// span is a period that lies between two moments, both included.
+type span struct {
 	from, to routing.Time
 	period
 }
 
-// edgeSlack is how much of a day may be missing at an end of the log: the first request comes a little after the start.
+// periodAt returns the period of the span that holds a moment, or nil.
+func periodAt(spans []span, at routing.Time) *period {
+	i := sort.Search(len(spans), func(i int) bool { return spans[i].to >= at })
+	if i == len(spans) || at < spans[i].from {
+		return nil
+	}
+	return &spans[i].period
+}
+
+// edgeSlack is how much of a day may be missing at one place: the first request comes a little after the start.
 const edgeSlack = day / 50
 
-func newHistory(window analysis.Window, groups []model.Group, incidents []analysis.Incident) *history {
-	h := &history{from: routing.At(window.From), to: routing.At(window.To)}
+// wholeDays lays days end to end over each run of covered time.
+func wholeDays(covered model.Covered) (days []span) {
 	// A long log is cut at midnights, to tell weekends apart. A short one has no hours to spare for that.
-	if h.origin = h.from; window.Duration() >= 8*day {
-		h.origin = routing.At(window.From.Truncate(day))
+	atMidnights := covered.Duration() >= 8*day
+	for i := 0; i < len(covered); i++ {
+		from := covered[i].From
+		for i+1 < len(covered) && covered[i+1].From.Sub(covered[i].To) <= edgeSlack {
+			i++
+		}
+		if atMidnights {
+			from = routing.At(from.Add(day - edgeSlack).UTC().Truncate(day))
+		}
+		for ; from.Add(day-edgeSlack) <= covered[i].To; from = from.Add(day) {
+			if to := from.Add(day); covered.Within(from, to) >= day-2*edgeSlack {
+				days = append(days, span{from: from, to: to - 1})
+			}
+		}
 	}
-	h.days = make([]period, h.to.Sub(h.origin)/day+1)
+	return days
+}
+
+func newHistory(covered model.Covered, groups []model.Group, incidents []analysis.Incident) *history {
+	h := &history{covered: covered, days: wholeDays(covered)}
 	index := map[string]int{}
 	for _, g := range groups {
 		if _, ok := index[g.Workload]; !ok {
@@ -61,7 +89,7 @@ func newHistory(window analysis.Window, groups []model.Group, incidents []analys
 		if last := len(h.spells) - 1; last >= 0 && from <= h.spells[last].to.Add(lull) {
 			h.spells[last].to = max(h.spells[last].to, to)
 		} else {
-			h.spells = append(h.spells, spell{from: from, to: to})
+			h.spells = append(h.spells, span{from: from, to: to})
 		}
 	}
 	return h
@@ -76,20 +104,22 @@ func (p *period) addTroubled(workload int, weight float64) {
 	p.byWorkload[workload] += weight
 }
 
-// add takes one request and its cost.
+// add takes one request and its known cost.
 func (h *history) add(at routing.Time, group uint16, weight, usd float64) {
-	// Multiplied traffic may spill a little past the log's ends.
-	d, workload := &h.days[min(max(int(at.Sub(h.origin)/day), 0), len(h.days)-1)], h.workloadOf[group]
-	i := sort.Search(len(h.spells), func(i int) bool { return h.spells[i].to >= at })
-	if i == len(h.spells) || at < h.spells[i].from {
+	if !h.covered.Holds(at) {
+		h.strays += weight
+		return
+	}
+	d, spell, workload := cmp.Or(periodAt(h.days, at), &h.rest), periodAt(h.spells, at), h.workloadOf[group]
+	if spell == nil {
 		d.add(weight, usd)
 		h.calm[workload].add(weight, usd)
 		return
 	}
 	d.add(weight, 0)
 	d.addTroubled(workload, weight)
-	h.spells[i].add(weight, usd)
-	h.spells[i].addTroubled(workload, weight)
+	spell.add(weight, usd)
+	spell.addTroubled(workload, weight)
 	h.troubled[workload].add(weight, usd)
 }
 
@@ -119,28 +149,23 @@ type evidence struct {
 	extras []float64
 	// observed is the time that the log covers, in days, and ordinaryUSD the spend in it without incidents.
 	observed, ordinaryUSD float64
-	// missing counts the days left out because the log has nothing for them.
-	missing int
+	// missing is the time, in days, of the gaps in the log. They are left out, as are the strays.
+	missing, strays float64
 }
 
-// longestBreak is the most days in a row without a request that can be a holiday, rather than a hole in the log.
-const longestBreak = 3
-
 func (h *history) evidence() evidence {
-	var e evidence
-	for i := 0; i < len(h.days); i++ {
-		if empty := slices.IndexFunc(h.days[i:], func(p period) bool { return p.requests > 0 }); empty > longestBreak {
-			e.missing, i = e.missing+empty, i+empty
-		}
-		usd, from := h.days[i].usd+h.usualUSD(&h.days[i]), h.origin.Add(time.Duration(i)*day)
-		if e.ordinaryUSD += usd; from.Add(edgeSlack) >= h.from && from.Add(day-edgeSlack) <= h.to {
-			weekday := from.Add(day / 2).UTC().Weekday()
-			e.days = append(e.days, ordinaryDay{usd, weekday == time.Saturday || weekday == time.Sunday})
-		}
+	from, to := h.covered.Ends()
+	e := evidence{observed: h.covered.Duration().Hours() / 24, ordinaryUSD: h.rest.usd + h.usualUSD(&h.rest), strays: h.strays}
+	e.missing = (to.Sub(from) - h.covered.Duration()).Hours() / 24
+	for i := range h.days {
+		d := &h.days[i]
+		usd, weekday := d.usd+h.usualUSD(&d.period), d.from.Add(day/2).UTC().Weekday()
+		e.days, e.ordinaryUSD = append(e.days, ordinaryDay{usd, weekday == time.Saturday || weekday == time.Sunday}), e.ordinaryUSD+usd
 	}
 	for i := range h.spells {
-		e.extras = append(e.extras, h.spells[i].usd-h.usualUSD(&h.spells[i].period))
+		if s := &h.spells[i]; s.requests > 0 {
+			e.extras = append(e.extras, s.usd-h.usualUSD(&s.period))
+		}
 	}
-	e.observed = float64(h.to.Sub(h.from))/float64(day) - float64(e.missing)
 	return e
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -14,46 +15,6 @@ import (
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 )
-
-// Split divides money into parts that do not overlap. Rejected is answers that failed validation or were
-// refusals, Abandoned is attempts that were cut, cancelled or lost, and the rest goes by why the attempt was started.
-type Split struct {
-	Primary   figure.Number `json:"primary_usd"`
-	Retry     figure.Number `json:"retry_usd"`
-	Fallback  figure.Number `json:"fallback_usd"`
-	Hedge     figure.Number `json:"hedge_usd"`
-	Rejected  figure.Number `json:"rejected_usd"`
-	Abandoned figure.Number `json:"abandoned_usd"`
-	Total     figure.Number `json:"total_usd"`
-	Attempts  figure.Number `json:"attempts"`
-}
-
-// PartNames names the parts in the order of [Split.Parts]. The first four are the kinds of attempt.
-var PartNames = []string{"primary", "retry", "fallback", "hedge", "rejected", "abandoned"}
-
-// Parts returns the parts, which add up to the total.
-func (s *Split) Parts() [6]*figure.Number {
-	return [...]*figure.Number{&s.Primary, &s.Retry, &s.Fallback, &s.Hedge, &s.Rejected, &s.Abandoned}
-}
-
-func (s *Split) add(other *Split) {
-	for i, part := range other.Parts() {
-		*s.Parts()[i] += *part
-	}
-	s.Total, s.Attempts = s.Total+other.Total, s.Attempts+other.Attempts
-}
-
-// Line is the spend under one value of a dimension. The name is empty for requests without a value.
-type Line struct {
-	Name string `json:"name,omitempty"`
-	Split
-}
-
-// Row is the spend under one value of every dimension.
-type Row struct {
-	Values []string
-	Split
-}
 
 // Rescue is what one way of saving a request cost a workload.
 type Rescue struct {
@@ -77,21 +38,26 @@ const (
 
 // charge is one attempt.
 type charge struct {
-	arrival      routing.Time
-	group, route uint16
-	// kind is Fallback for every attempt on a later step but a hedge. trigger is Skipped when no failure came before.
-	kind           routing.Kind
-	trigger, class routing.Class
-	abandoned      bool
-	usd, weight    float64
+	account
+	class       routing.Class
+	abandoned   bool
+	usd, weight float64
 }
 
 type account struct {
-	day          int32
+	day          int32 // or noDay
 	group, route uint16
-	kind         routing.Kind
-	trigger      routing.Class
+	// kind is Fallback for every attempt on a later step but a hedge. trigger is Skipped when no failure came before.
+	kind    routing.Kind
+	trigger routing.Class
+	// unplaced is set when the log cannot show whether those two are right.
+	unplaced bool
 }
+
+// noDay is the day of a request without a start time.
+const noDay = math.MinInt32
+
+func dayOf(at routing.Time) int32 { return int32(at / routing.Time(day)) }
 
 type balance struct {
 	Split
@@ -103,19 +69,23 @@ type ledger struct {
 	groups   []model.Group
 	routes   []string
 	accounts map[account]*balance
-	usd      float64
+	// usd is the known spend, and unpriced counts the attempts that it leaves out.
+	usd, unpriced float64
+	answered      bool
 }
 
 const day = 24 * time.Hour
 
 func (l *ledger) add(c *charge) {
-	key := account{int32(c.arrival / routing.Time(day)), c.group, c.route, c.kind, c.trigger}
-	b := l.accounts[key]
+	b := l.accounts[c.account]
 	if b == nil {
-		b = &balance{}
-		l.accounts[key] = b
+		b = &balance{Split: Split{unplaced: c.unplaced}}
+		l.accounts[c.account] = b
 	}
-	part, usd := b.Parts()[c.kind], figure.Number(c.usd*c.weight)
+	part, usd := b.Parts()[c.kind], figure.Number(figure.Or(c.usd, 0)*c.weight)
+	if math.IsNaN(c.usd) {
+		b.Unpriced, l.unpriced = b.Unpriced+figure.Number(c.weight), l.unpriced+c.weight
+	}
 	switch {
 	case c.abandoned:
 		part = &b.Abandoned
@@ -125,6 +95,7 @@ func (l *ledger) add(c *charge) {
 		part = &b.Rejected
 	}
 	*part += usd
+	l.answered = l.answered || c.class.Answered()
 	b.Total, b.Attempts, l.usd = b.Total+usd, b.Attempts+figure.Number(c.weight), l.usd+float64(usd)
 }
 
@@ -135,44 +106,52 @@ func kindOf(kind routing.Kind, later bool) routing.Kind {
 	return kind
 }
 
-// loggedLedger books the log as it was measured, and tells past of each request.
-func loggedLedger(in *analysis.Inputs, past *history) *ledger {
-	t := in.Trace
-	l := &ledger{groups: t.Groups, routes: t.Routes, accounts: map[account]*balance{}}
-	for i := range t.Requests {
-		q, usd := &t.Requests[i], 0.0
-		c := charge{arrival: q.Arrival, group: q.Group, weight: t.WeightOf(i), class: routing.Skipped}
-		for j := int(q.First); j < int(q.First)+int(q.Count); j++ {
-			a, role := &t.Attempts[j], in.Roles[j]
+// loggedLedger books the log as it was measured, and tells past of each request. hidden, by group, is set where the log hides fallbacks.
+func loggedLedger(in *analysis.Inputs, hidden []bool, past *history) *ledger {
+	l := &ledger{groups: in.Trace.Groups, routes: in.Trace.Routes, accounts: map[account]*balance{}}
+	for q := range in.Bills() {
+		c, usd := charge{account: account{day: noDay, group: q.Group}, weight: q.Weight, class: routing.Skipped}, 0.0
+		if q.Timed {
+			c.day = dayOf(q.Arrival)
+		}
+		for j, role := range q.Roles {
+			a := &q.Attempts[j]
 			if c.trigger, c.kind = c.class, kindOf(role.Kind, role.Later); c.kind == routing.Hedge {
 				c.trigger = routing.Skipped
 			}
-			c.route, c.class, c.abandoned, c.usd = a.Route, a.Class, analysis.Abandoned(a), in.CostUSD(i, j)
+			c.route, c.class, c.abandoned, c.usd, c.unplaced = a.Route, a.Class, analysis.Abandoned(a), q.USD[j], role.Unplaced && hidden[q.Group]
 			l.add(&c)
-			usd += c.usd
+			usd += figure.Or(c.usd, 0)
 		}
-		past.add(q.Arrival, q.Group, c.weight, usd)
+		if q.Timed {
+			past.add(q.Arrival, q.Group, c.weight, usd)
+		} else {
+			past.strays += c.weight
+		}
 	}
 	return l
 }
 
-// replayedLedger books the mean of several replays. past may be nil.
-func replayedLedger(ctx context.Context, source model.Source, p *routing.Policy, seed uint64, past *history) (*ledger, error) {
+// replayedLedger books the mean of several replays. hidden is as for loggedLedger. past may be nil.
+func replayedLedger(ctx context.Context, source model.Source, p *routing.Policy, seed uint64, hidden []bool, past *history) (*ledger, error) {
 	const weight = 1.0 / replications
 	replayer, traffic := sim.NewReplayer(source), source.Traffic()
 	l := &ledger{groups: traffic.Groups, accounts: map[account]*balance{}}
 	for _, r := range traffic.Routes {
 		l.routes = append(l.routes, r.Name)
 	}
+	running := map[int]float64{} // the known spend of each request so far
 	hooks := &sim.Hooks{Attempt: func(e *sim.AttemptEvent) {
 		a := &traffic.Arrivals[e.Call.Request]
-		l.add(&charge{a.At, a.Group, uint16(e.Call.Route), kindOf(e.Kind, e.Step > 0), e.Trigger, e.Class, e.Abandoned, e.CostUSD, weight})
-	}}
-	if past != nil {
-		hooks.Request = func(e *sim.RequestEvent) {
-			past.add(traffic.Arrivals[e.Request].At, traffic.Arrivals[e.Request].Group, weight, e.CostUSD)
+		account := account{dayOf(a.At), a.Group, uint16(e.Call.Route), kindOf(e.Kind, e.Step > 0), e.Trigger, hidden[a.Group] && e.Step == 0}
+		l.add(&charge{account, e.Class, e.Abandoned, e.CostUSD, weight})
+		running[e.Call.Request] += figure.Or(e.CostUSD, 0)
+	}, Request: func(e *sim.RequestEvent) {
+		if a := &traffic.Arrivals[e.Request]; past != nil {
+			past.add(a.At, a.Group, weight, running[e.Request])
 		}
-	}
+		delete(running, e.Request)
+	}}
 	for i := 0; i < replications && ctx.Err() == nil; i++ {
 		if _, err := replayer.Run(p, sim.RunOptions{Seed: seed, Replication: i, Hooks: hooks}); err != nil {
 			return nil, err
@@ -185,13 +164,15 @@ func replayedLedger(ctx context.Context, source model.Source, p *routing.Policy,
 func (l *ledger) sorted() []account {
 	return slices.SortedFunc(maps.Keys(l.accounts), func(a, b account) int {
 		return cmp.Or(cmp.Compare(a.day, b.day), cmp.Compare(a.group, b.group), cmp.Compare(a.route, b.route),
-			cmp.Compare(a.kind, b.kind), cmp.Compare(a.trigger, b.trigger))
+			cmp.Compare(a.kind, b.kind), cmp.Compare(a.trigger, b.trigger), strings.Compare(a.triggerName(), b.triggerName()))
 	})
 }
 
 // triggerName says what led to the account's attempts.
 func (a account) triggerName() string {
 	switch {
+	case a.unplaced:
+		return "unknown"
 	case a.kind == routing.Hedge:
 		return "slow"
 	case a.trigger != routing.Skipped:
@@ -213,7 +194,10 @@ func (l *ledger) rows(fields []string) (dimensions []string, rows []Row) {
 	}
 	merged := map[string]*Row{}
 	for _, a := range l.sorted() {
-		date := (routing.Time(a.day) * routing.Time(day)).UTC().Format(time.DateOnly)
+		date := ""
+		if a.day != noDay {
+			date = (routing.Time(a.day) * routing.Time(day)).UTC().Format(time.DateOnly)
+		}
 		values := []string{date, l.groups[a.group].Workload, l.routes[a.route], a.triggerName()}
 		for _, field := range dimensions[fixed:] {
 			values = append(values, l.groups[a.group].Field(field))
@@ -257,22 +241,26 @@ func sumRows(dimensions []string, rows []Row) (total Line, by map[string][]Line)
 	return total, by
 }
 
+// rescues leaves out the workloads whose log does not show them.
 func (l *ledger) rescues() []Rescue {
 	type sums [routing.Hedge + 1]struct{ usd, answers float64 }
-	byName := map[string]*sums{}
+	byName, hidden := map[string]*sums{}, map[string]bool{}
 	for _, a := range l.sorted() {
 		name := l.groups[a.group].Workload
 		if byName[name] == nil {
 			byName[name] = &sums{}
 		}
 		s, b := &byName[name][a.kind], l.accounts[a]
-		s.usd, s.answers = s.usd+float64(b.Total), s.answers+b.answers
+		if s.usd, s.answers = s.usd+float64(b.Total), s.answers+b.answers; b.Unpriced > 0 {
+			s.usd = math.NaN()
+		}
+		hidden[name] = hidden[name] || a.unplaced
 	}
 	rescues := []Rescue{}
 	for _, name := range sortedKeys(byName) {
 		usual := byName[name][routing.Primary]
 		for kind := routing.Retry; kind <= routing.Hedge; kind++ {
-			if s := byName[name][kind]; s.usd != 0 || s.answers > 0 {
+			if s := byName[name][kind]; !hidden[name] && (s.usd != 0 || s.answers > 0) {
 				rescues = append(rescues, Rescue{
 					Workload: name, By: kind, Answers: figure.Number(s.answers), USD: figure.Number(s.usd),
 					Each: figure.Number(figure.Ratio(s.usd, s.answers)), Usual: figure.Number(figure.Ratio(usual.usd, usual.answers)),

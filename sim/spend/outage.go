@@ -3,7 +3,9 @@ package spend
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
@@ -24,6 +26,7 @@ type Outage struct {
 	ReplayedMinutes figure.Number `json:"replayed_minutes"`
 	Requests        figure.Number `json:"requests"`
 	// ExtraUSD is added to the hour's UsualUSD. It is negative where requests fail, since failed calls are free.
+	// Both hold the known spend. ExtraUSD is unknown when a route without a price takes over.
 	UsualUSD figure.Number `json:"usual_usd"`
 	ExtraUSD figure.Figure `json:"extra_usd"`
 	// MeanHourUSD is ExtraUSD scaled to the log's mean traffic.
@@ -43,29 +46,53 @@ type Outage struct {
 // mostOutages bounds the work on a policy with very many routes. The dearest come first.
 const mostOutages = 20
 
-func outages(ctx context.Context, m *model.Model, p *routing.Policy, routes []Line, seed uint64) ([]Outage, error) {
+func outages(ctx context.Context, m *model.Model, p *routing.Policy, routes []Line, covered model.Covered, seed uint64) ([]Outage, error) {
 	arrivals, list := m.Traffic().Arrivals, []Outage{}
-	first, last := arrivals[0].At, arrivals[len(arrivals)-1].At
-	length := min(last.Sub(first), time.Hour)
-	if length < time.Minute {
+	from, length := busiestHour(arrivals, covered)
+	seen := covered.Within(from, from.Add(length))
+	if seen < time.Minute {
 		return list, nil
 	}
-	from := scenario.Busiest(arrivals, length)
-	// An outage that straddles two clock hours would get two hourly budgets.
-	if hour := routing.At(from.Add(time.Hour / 2).UTC().Truncate(time.Hour)); hour.Add(time.Minute) >= first && hour.Add(length) <= last {
-		from = hour
+	perHour := 0.0
+	for _, s := range covered {
+		perHour += float64(arrivalsIn(arrivals, s.From, s.To+1)) / covered.Duration().Hours()
 	}
 	for _, line := range routes {
 		if i := p.RouteIndex(line.Name); i >= 0 && len(list) < mostOutages {
-			o := Outage{Route: line.Name, From: from.UTC(), provider: p.Routes[i].Provider, hours: length.Hours()}
+			o := Outage{Route: line.Name, From: from.UTC(), ReplayedMinutes: figure.Number(seen.Minutes()), provider: p.Routes[i].Provider, hours: seen.Hours()}
 			if err := o.replay(ctx, m, p, length, seed); err != nil {
 				return nil, err
 			}
-			o.MeanHourUSD = figure.Number(o.ExtraUSD.Value*float64(len(arrivals))/last.Sub(first).Hours()) / o.Requests
+			o.MeanHourUSD = figure.Number(o.ExtraUSD.Value*perHour) / o.Requests
 			list = append(list, o)
 		}
 	}
 	return list, nil
+}
+
+// busiestHour returns the time to lay an outage on. It is shorter where the log covers no whole hour.
+func busiestHour(arrivals []model.Arrival, covered model.Covered) (from routing.Time, length time.Duration) {
+	for _, s := range covered {
+		length = max(length, min(s.To.Sub(s.From), time.Hour))
+	}
+	from = scenario.Busiest(arrivals, length)
+	// An outage that straddles two clock hours would get two hourly budgets.
+	const nearlyAsBusy = 0.8
+	least := nearlyAsBusy * float64(arrivalsIn(arrivals, from, from.Add(length)))
+	nearest := routing.At(from.Add(time.Hour / 2).UTC().Truncate(time.Hour))
+	for _, hour := range []routing.Time{nearest, routing.At(from.UTC().Truncate(time.Hour))} {
+		if end := hour.Add(length); covered.Within(hour, end) >= length-time.Minute && float64(arrivalsIn(arrivals, hour, end)) >= least {
+			return hour, length
+		}
+	}
+	return from, length
+}
+
+func arrivalsIn(arrivals []model.Arrival, from, to routing.Time) int {
+	before := func(at routing.Time) int {
+		return sort.Search(len(arrivals), func(i int) bool { return arrivals[i].At >= at })
+	}
+	return before(to) - before(from)
 }
 
 // replay runs the time around the outage with and without it, under the same luck.
@@ -91,7 +118,7 @@ func (o *Outage) replay(ctx context.Context, m *model.Model, p *routing.Policy, 
 	var moved totals
 	for i := 0; i < replications && ctx.Err() == nil; i++ {
 		run := sim.RunOptions{Seed: seed, Replication: i, Spans: []sim.Span{around}}
-		before, err := total(calm.Run(p, run))
+		before, err := knownTotal(calm, p, run)
 		if err != nil {
 			return err
 		}
@@ -99,17 +126,20 @@ func (o *Outage) replay(ctx context.Context, m *model.Model, p *routing.Policy, 
 			watch := newWatch(p, m.Traffic(), from, to)
 			run.Hooks, o.strain = watch.hooks(), watch.strain
 		}
-		if moved, err = total(struck.Run(p, run)); err != nil {
+		if moved, err = knownTotal(struck, p, run); err != nil {
 			return err
 		}
-		moved.subtract(before)
+		// Work that moves to a route without a price is no saving.
+		if moved.subtract(before); moved.unpriced > 0 {
+			moved.usd = math.NaN()
+		}
 		usd, failed, fellBack = append(usd, moved.usd), append(failed, moved.failed), append(fellBack, moved.fellBack)
 	}
-	usual, err := total(calm.Run(p, sim.RunOptions{Seed: seed, Spans: []sim.Span{during}}))
+	usual, err := knownTotal(calm, p, sim.RunOptions{Seed: seed, Spans: []sim.Span{during}})
 	if err != nil || ctx.Err() != nil {
 		return errors.Join(err, ctx.Err())
 	}
-	o.ReplayedMinutes, o.Requests, o.UsualUSD = figure.Number(length.Minutes()), figure.Number(float64(during.To-during.From)/o.hours), figure.Number(usual.usd)
+	o.Requests, o.UsualUSD = figure.Number(float64(during.To-during.From)/o.hours), figure.Number(usual.usd)
 	o.ExtraUSD, o.Failed, o.FellBack = figure.Spread(usd, 0), figure.Spread(failed, 0), figure.Number(stat.Mean(fellBack, nil))
 	for i, route := range m.Routes() {
 		if route.Thin() && route.Name != o.Route && moved.attempts[i] > 0.01*float64(o.Requests) {
@@ -123,6 +153,25 @@ func (o *Outage) replay(ctx context.Context, m *model.Model, p *routing.Policy, 
 type totals struct {
 	usd, failed, fellBack float64
 	attempts              []float64 // by route
+	// unpriced counts the attempts that usd leaves out.
+	unpriced float64
+}
+
+// knownTotal runs one span. Where some costs are unknown, it runs it again to add up the others.
+func knownTotal(replayer *sim.Replayer, p *routing.Policy, run sim.RunOptions) (totals, error) {
+	sum, err := total(replayer.Run(p, run))
+	if err != nil || !math.IsNaN(sum.usd) {
+		return sum, err
+	}
+	sum.usd, run.Hooks = 0, &sim.Hooks{Attempt: func(e *sim.AttemptEvent) {
+		if math.IsNaN(e.CostUSD) {
+			sum.unpriced++
+		} else {
+			sum.usd += e.CostUSD * run.Spans[0].Weight
+		}
+	}}
+	_, err = replayer.Run(p, run)
+	return sum, err
 }
 
 func total(tallies []sim.Tally, err error) (sum totals, _ error) {
@@ -141,5 +190,6 @@ func total(tallies []sim.Tally, err error) (sum totals, _ error) {
 
 func (t *totals) subtract(other totals) {
 	t.usd, t.failed, t.fellBack = t.usd-other.usd, t.failed-other.failed, t.fellBack-other.fellBack
+	t.unpriced -= other.unpriced
 	floats.Sub(t.attempts, other.attempts)
 }

@@ -24,7 +24,7 @@ type Question struct {
 	// By lists the fields to split by, besides day, workload, route and trigger. Inputs must have been read with them.
 	By         []string
 	Conditions scenario.Conditions
-	// Source is the model with the conditions' faults laid over it.
+	// Source is the model with the conditions' faults laid over it. Unchanged conditions can do without a model.
 	Source model.Source
 	Seed   uint64
 }
@@ -33,15 +33,24 @@ type Question struct {
 type Result struct {
 	Workloads map[string]*Workload `json:"workloads"`
 	Total     Line                 `json:"total"`
+	// UnpricedRoutes lists the routes with attempts of unknown cost. The total, its splits and the month hold the known spend.
+	UnpricedRoutes []string `json:"unpriced_routes"`
+	// UnloggedAnswers counts the answers whose call has no row. Their cost is left out too.
+	UnloggedAnswers figure.Number `json:"unlogged_answers"`
+	// HiddenFallbacks lists the workloads whose rows cannot show fallbacks.
+	HiddenFallbacks []string `json:"workloads_with_hidden_fallbacks"`
 	// By splits the total in several ways: by day, workload, route, trigger and each field that the log has.
 	By      map[string][]Line `json:"by"`
 	Rescues []Rescue          `json:"rescues"`
 	Month   Forecast          `json:"month"`
 	Outages []Outage          `json:"outages"`
 	Budgets []Budget          `json:"budgets"`
+	// NotReplayed says why there are no outages and budgets, when the log cannot be replayed.
+	NotReplayed string `json:"not_replayed,omitempty"`
 
-	// Conditions describes what was changed. When it is empty, the figures are the log's own.
-	Conditions string `json:"conditions,omitempty"`
+	// Conditions describes what was changed. Without it and Repriced, the figures are the log's own.
+	Conditions string              `json:"conditions,omitempty"`
+	Repriced   *analysis.Repricing `json:"repriced,omitempty"`
 	// FaultsUSD is what the conditions' faults add to the total. The month leaves it out.
 	FaultsUSD *figure.Number        `json:"faults_usd,omitempty"`
 	Prices    []analysis.RoutePrice `json:"prices"`
@@ -64,55 +73,109 @@ const replications = 8
 // Run answers a question.
 func Run(ctx context.Context, q Question) (*Result, error) {
 	in, policy := q.Inputs, q.Conditions.Deploy(q.Inputs.Current)
-	r := &Result{Workloads: map[string]*Workload{}, Conditions: q.Conditions.String(), Inferred: in.Inferred}
-	books, past, err := r.keepBooks(ctx, q, policy)
+	r := &Result{Conditions: q.Conditions.String(), Repriced: in.Repriced, Inferred: in.Inferred, Outages: []Outage{}, Budgets: []Budget{}}
+	past := newHistory(in.Trace.Covered(), in.Trace.Groups, in.Incidents())
+	books, err := r.keepBooks(ctx, q, policy, past)
 	if err != nil {
 		return nil, err
 	}
-	r.Dimensions, r.Rows = books.rows(q.By)
-	r.Total, r.By = sumRows(r.Dimensions, r.Rows)
-	r.Rescues = books.rescues()
+	r.split(books, q.By)
 	r.Prices = slices.DeleteFunc(slices.Clone(in.Prices), func(p analysis.RoutePrice) bool {
 		return !slices.ContainsFunc(r.By[byRoute], func(l Line) bool { return l.Name == p.Route })
 	})
-	if r.Outages, err = outages(ctx, in.Model, policy, r.By[byRoute], q.Seed); err != nil {
+	if in.Model == nil {
+		r.NotReplayed = in.NoModel.Error()
+	} else if r.Outages, err = outages(ctx, in.Model, policy, r.By[byRoute], past.covered, q.Seed); err != nil {
+		return nil, err
+	} else if r.Budgets, err = budgets(q.Source, policy, r.Outages, q.Seed); err != nil {
 		return nil, err
 	}
-	if r.Budgets, err = budgets(q.Source, policy, r.Outages, q.Seed); err != nil {
-		return nil, err
+	switch r.Month = past.forecast(q.Seed, r.Outages); {
+	case len(past.covered) == 0:
+		r.Month.withhold("The log has no start times, so it cannot forecast a month.")
+	case !r.Total.Total.Known():
+		r.Month.withhold("No cost is known, so no month is forecast.")
+	case !books.answered:
+		r.Month.withhold("No call was answered, so the log does not show what a month costs.")
 	}
-	r.Month = past.forecast(q.Seed, r.Outages)
 	return r, ctx.Err()
 }
 
-// keepBooks returns the charges to split and the history to forecast from, and fills in the workloads' figures.
-func (r *Result) keepBooks(ctx context.Context, q Question, policy *routing.Policy) (*ledger, *history, error) {
-	in := q.Inputs
-	past := newHistory(in.Window, in.Trace.Groups, in.Incidents())
-	if !q.Conditions.Changed() {
-		for name, m := range in.MeasureBy(func(g int) string { return in.Trace.Groups[g].Workload }) {
-			r.Workloads[name] = &Workload{m.Requests, m.Set}
+// split fills in the total and its splits.
+func (r *Result) split(books *ledger, by []string) {
+	r.Dimensions, r.Rows = books.rows(by)
+	r.Total, r.By = sumRows(r.Dimensions, r.Rows)
+	r.Rescues, r.UnpricedRoutes = books.rescues(), []string{}
+	for _, line := range r.By[byRoute] {
+		if line.Unpriced > 0 {
+			r.UnpricedRoutes = append(r.UnpricedRoutes, line.Name)
 		}
-		return loggedLedger(in, past), past, nil
+	}
+	slices.Sort(r.UnpricedRoutes)
+	nothingKnown := r.Total.Total == 0 && (r.Total.Unpriced > 0 || r.UnloggedAnswers > 0)
+	// A line that is about one route says when its cost is unknown. The others hold the known spend, even if that is none.
+	finish := func(s *Split, ofOneRoute bool) {
+		if s.mergeUnplaced(); s.Total == 0 && (nothingKnown && !ofOneRoute || ofOneRoute && s.Unpriced > 0) {
+			s.blank()
+		}
+	}
+	finish(&r.Total.Split, false)
+	for i := range r.Rows {
+		finish(&r.Rows[i].Split, true)
+	}
+	for dimension, lines := range r.By {
+		for i := range lines {
+			finish(&lines[i].Split, dimension == byRoute)
+		}
+	}
+}
+
+// keepBooks returns the charges to split, tells past of them, and fills in the workloads' figures.
+func (r *Result) keepBooks(ctx context.Context, q Question, policy *routing.Policy, past *history) (*ledger, error) {
+	in := q.Inputs
+	measured := in.MeasureBy(func(g int) string { return in.Trace.Groups[g].Workload })
+	r.Workloads, r.HiddenFallbacks = map[string]*Workload{}, []string{}
+	for _, name := range sortedKeys(measured) {
+		if measured[name].HidesFallbacks() {
+			r.HiddenFallbacks = append(r.HiddenFallbacks, name)
+		}
+	}
+	hidden := make([]bool, len(in.Trace.Groups))
+	for i, g := range in.Trace.Groups {
+		_, hidden[i] = slices.BinarySearch(r.HiddenFallbacks, g.Workload)
+	}
+	if !q.Conditions.Changed() {
+		for _, name := range sortedKeys(measured) {
+			m := measured[name]
+			r.Workloads[name] = &Workload{m.Requests, m.Set}
+			r.UnloggedAnswers += m.Requests * figure.Number(m.Unlogged.Value)
+		}
+		return loggedLedger(in, hidden, past), nil
 	}
 	predictions, err := sim.NewReplayer(q.Source).Predict(ctx, []*routing.Policy{policy}, sim.Options{Seed: q.Seed, Replications: replications})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, f := range predictions[0].Workloads {
-		r.Workloads[f.Workload] = &Workload{figure.Number(f.Requests), f.Set}
+		w := &Workload{figure.Number(f.Requests), f.Set}
+		if r.Workloads[f.Workload] = w; slices.Contains(r.HiddenFallbacks, f.Workload) {
+			w.FallbackCost, w.FallbackRate = figure.Unknown(), figure.Unknown()
+		}
 	}
-	books, err := replayedLedger(ctx, in.Model, policy, q.Seed, past)
+	books, err := replayedLedger(ctx, in.Model, policy, q.Seed, hidden, past)
 	if err != nil || len(q.Conditions.Faults) == 0 {
-		return books, past, err
+		return books, err
 	}
 	// A fault happens once, so it must not be resampled as if every period like the log's had one.
-	faulty, err := replayedLedger(ctx, q.Source, policy, q.Seed, nil)
+	faulty, err := replayedLedger(ctx, q.Source, policy, q.Seed, hidden, nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	r.FaultsUSD = new(figure.Number(faulty.usd - books.usd))
-	return faulty, past, nil
+	// Work that moves to a route without a price is no saving.
+	if r.FaultsUSD = new(figure.Number(faulty.usd - books.usd)); faulty.unpriced > books.unpriced {
+		*r.FaultsUSD = unknown
+	}
+	return faulty, nil
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
