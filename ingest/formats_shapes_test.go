@@ -1,6 +1,12 @@
 package ingest
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/hindcast/hindcast/internal/testkit"
+)
 
 func TestPollsAreNotModelCalls(t *testing.T) {
 	t.Parallel()
@@ -72,4 +78,32 @@ d,2026-03-24 15:04:08.250,0,0,100,0,acme/small,free,false,,stop,700,
 		-     refusal   5.25 -  request - false
 		700.0 accepted  0.0  -  request - false`)
 	wantNoSecret(t, everything(t, s))
+}
+
+func TestAnOddCellInAGatewaysLogRemovesNoCall(t *testing.T) {
+	t.Parallel()
+	odd := []string{`null`, `""`, `"-"`, `-1`, `1e300`, `"NaN"`, `"not known"`, `true`, `[1, {}]`, `{"a": 1, "a": [2]}`}
+	for name, shared := range map[string]string{
+		"litellm": litellmRow, "litellm-spend": spendRow, "bifrost": bifrostRow, "portkey": portkeyRow, "langfuse": langfuseRow, "envoy": envoyRow,
+		"otel":       spanRow + ", " + attributes("gen_ai.request.model=small"),
+		"openrouter": `"generation_id": "c#", "created_at": @, "model_permaslug": "small", "generation_time_ms": 500`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f, err := formatNamed(name)
+			testkit.Check(t, err)
+			own := []string{""}
+			for key := range strings.FieldsSeq(f.reads) {
+				// These say whether the row is a model call at all.
+				if key == "mcp.method.name" || name == "otel" && (key == "attributes" || key == "resourceSpans" || key == "batches") {
+					continue
+				}
+				for _, value := range odd {
+					own = append(own, fmt.Sprintf("%q: %s", key, value))
+				}
+			}
+			s, _ := loaded(t, Options{From: name}, logOf(t, shared, own...))
+			wantRows(t, s, "SELECT count(*) FROM log", fmt.Sprint(len(own)))
+		})
+	}
 }

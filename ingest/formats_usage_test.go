@@ -93,7 +93,7 @@ func TestEachFormatGivesWhatACallIsBilledFor(t *testing.T) {
 			small 1000 10 400 - - -
 			small 1000 10 - 900 300 -
 			small 1000 10 400 - - -
-			small 1000 - - - - -`},
+			small 1000 0 - - - -`},
 		"envoy": {envoyRow, []string{
 			`"gen_ai.request.model_override": "large", "gen_ai.usage.cache_read.input_tokens": 400`,
 			`"gen_ai.request.model_override": "-", "gen_ai.response.model": "small-2026-01-05"`,
