@@ -21,6 +21,7 @@ type tracedRow struct {
 	throttled                                bool  // a rate limit, whose Retry-After may have been obeyed after the row
 	cooldown                                 bool  // LiteLLM refused the route, and no call was made
 	keepsCall                                bool  // the request's next row has the same call id, or none
+	byLiteLLM                                bool  // the route is a model group of LiteLLM, whose backoff is known
 	countsRetries                            bool  // the gateway's retries are in this row, but perhaps not the waits between them
 	neverReturns                             bool  // a request that leaves this route does not come back to it
 	gapsHidden                               bool  // calls that the log leaves out may lie before this row
@@ -58,13 +59,19 @@ func splitTraces(rows []tracedRow, loneAnswers int) []*chain {
 	if loneAnswers >= 20*max(sessions, 1) {
 		usual = unshared
 	}
-	var chains []*chain
-	for _, trace := range traces {
-		ids := usual
-		if isSession(trace) {
-			ids = shared
+	split := func(limits map[string]int) (chains []*chain) {
+		for _, trace := range traces {
+			h := habits{ids: usual, tries: limits}
+			if isSession(trace) {
+				h.ids = shared
+			}
+			chains = append(chains, splitTrace(trace, h)...)
 		}
-		chains = append(chains, splitTrace(trace, ids)...)
+		return chains
+	}
+	chains := split(nil)
+	if limits := tryLimits(chains); len(limits) > 0 && (sessions > 0 || usual != unshared) {
+		chains = split(limits)
 	}
 	return adoptStrays(chains)
 }
@@ -75,18 +82,19 @@ func isSession(rows []tracedRow) bool {
 	return i >= 0 && slices.ContainsFunc(rows[i+1:], func(r tracedRow) bool { return r.accepted || !r.undated })
 }
 
-func splitTrace(rows []tracedRow, ids sharing) []*chain {
+func splitTrace(rows []tracedRow, h habits) []*chain {
 	var chains, open []*chain
 	for i := range rows {
 		r := &rows[i]
+		r.late = 0
 		// Without a time, a row is only known to be of its trace, and an answer never to be a request's second.
-		if r.undated && len(chains) > 0 && (!r.accepted || ids != shared) {
+		if r.undated && len(chains) > 0 && (!r.accepted || h.ids != shared) {
 			c := chains[len(chains)-1]
 			c.rows = append(c.rows, r)
 			continue
 		}
 		var c *chain
-		if at := continued(open, r, ids); at >= 0 {
+		if at := continued(open, r, h); at >= 0 {
 			c = open[at]
 			open = slices.Delete(open, at, at+1)
 			if r.accepted && !r.untimed && r.start < c.last().end-maxOverlap {
@@ -113,14 +121,14 @@ func requestName(trace string, n int) string {
 }
 
 // continued returns the open chain that r belongs to, or -1: one with the gateway's own id for r, or else the one that failed last.
-func continued(open []*chain, r *tracedRow, ids sharing) int {
+func continued(open []*chain, r *tracedRow, h habits) int {
 	best := -1
 	for i, c := range open {
 		switch {
 		case r.undated:
 		case sameCall(c, r):
 			return i
-		case follows(c, r, ids) && (best < 0 || c.last().end > open[best].last().end):
+		case follows(c, r, h) && (best < 0 || c.last().end > open[best].last().end):
 			best = i
 		}
 	}

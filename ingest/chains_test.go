@@ -95,7 +95,7 @@ func TestAFailedTurnIsNotMergedWithTheNext(t *testing.T) {
 		want   string
 	}{
 		"a wait beyond the backoff so far": {Options{}, router, litellm,
-			[]string{"0 .2 " + down, "1 .2 " + down, "2.7 .2 " + down, "12 1", "20 .2 " + down, "21 1"}, "1 1 1 2 3 3"},
+			[]string{"0 .2 " + down, "1 .2 " + down, "2.7 .2 " + down, "6.2 1", "20 .2 " + down, "21 1"}, "1 1 1 2 3 3"},
 		"a Retry-After": {Options{}, router, litellm, []string{"0 .2 " + fails(429), "31 1", "40 1"}, "1 1 2"},
 		"rate limits that had none": {Options{}, router, litellm,
 			[]string{"0 .2 " + fails(429), "1 .2 " + fails(429), "18 1"}, "1 1 2"},
@@ -138,6 +138,23 @@ func TestAFailedTurnIsNotMergedWithTheNext(t *testing.T) {
 				t.Errorf("the calls are of requests %s, want %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestATurnEndsAtTheUsualNumberOfTries(t *testing.T) {
+	t.Parallel()
+	var rows []tracedRow
+	// Five sessions end after three failures. In the last, the caller asks again as quickly as the gateway would.
+	for session, calls := range []int{3, 3, 3, 3, 3, 4} {
+		for i := range int64(calls) {
+			rows = append(rows, tracedRow{trace: fmt.Sprint(session), route: "main", start: i * second, end: i * second, attempt: -1, accepted: i == 3})
+		}
+	}
+	if got := len(splitTraces(rows, 0)); got != 7 {
+		t.Errorf("%d requests, want 7", got)
+	}
+	if got := len(splitTraces(rows[12:], 0)); got != 2 {
+		t.Errorf("one such ending gave %d requests, want 2", got)
 	}
 }
 

@@ -1,20 +1,11 @@
 package ingest
 
-// sharing is what a log shows of whether a trace id covers more than one request.
-type sharing uint8
-
-const (
-	perhapsShared sharing = iota
-	unshared              // the log's ids are nearly all those of single requests
-	shared                // this trace goes on after an answer
-)
-
 // Bounds on the time between two rows of one request, in microseconds.
 const (
 	second        = 1_000_000
 	maxOverlap    = second / 10   // gateways stamp a failure a little after they have moved on
 	atOnce        = second / 2    // a step that has no backoff
-	maxFirstWait  = 5 * second    // gateways, SDKs and retry libraries wait 0.5 to 4 s by default
+	maxFirstWait  = 6 * second    // gateways, SDKs and retry libraries are set to wait 0.5 to 5 s, and add jitter
 	maxRetryAfter = 62 * second   // they obey a Retry-After of up to a minute, and add jitter
 	maxGap        = 120 * second  // any wait
 	maxHiddenGap  = 1800 * second // three calls at the SDKs' ten-minute timeout
@@ -27,7 +18,7 @@ func sameCall(c *chain, r *tracedRow) bool {
 }
 
 // follows reports whether r can be the next call of c, whose last call failed. What the rows state counts first, and then their times.
-func follows(c *chain, r *tracedRow, ids sharing) bool {
+func follows(c *chain, r *tracedRow, h habits) bool {
 	first, last := c.rows[0], c.last()
 	gap := r.start - last.end
 	switch {
@@ -47,16 +38,20 @@ func follows(c *chain, r *tracedRow, ids sharing) bool {
 	case r.gapsHidden && last.gapsHidden && !r.accepted && !r.cooldown && !last.cooldown:
 		// Such a log has one failure for a request, so a second one begins another.
 		return false
-	case ids != unshared && beginsAnew(first, last, r):
+	case h.ids != unshared && c.beginsAnew(r, h.tries[r.route]):
 		return false
 	}
-	return gap <= c.longestWait(r, ids)
+	return gap <= c.longestWait(r, h.ids)
 }
 
-// beginsAnew reports whether r is a call that no retry or fallback would make.
-func beginsAnew(first, last, r *tracedRow) bool {
+// beginsAnew reports whether r is a call that no retry or fallback would make. limit is the most tries on its route, or 0.
+func (c *chain) beginsAnew(r *tracedRow, limit int) bool {
+	first, last := c.rows[0], c.last()
 	if r.route != last.route {
 		return r.route == first.route && first.neverReturns
+	}
+	if limit > 0 && len(c.rows) >= limit && c.rows[len(c.rows)-limit].route == r.route {
+		return true
 	}
 	sameTarget := r.route != "" && r.deployment == last.deployment
 	otherPrompt := r.prompt > 0 && last.prompt > 0 && r.prompt != last.prompt
@@ -74,13 +69,13 @@ func (c *chain) longestWait(r *tracedRow, ids sharing) int64 {
 	case last.untimed, hidden && trusted:
 		return maxHiddenGap
 	case hidden:
-		// The tries that the log leaves out are taken to last as long as the one that it has.
-		wait := 8*second + 3*(last.end-last.start)
+		// The tries that the log leaves out are taken to last as long as the one that it has. LiteLLM's first three waits add up to under 6 s.
+		wait := 6*second + 2*(last.end-last.start)
 		if last.throttled {
 			wait += maxRetryAfter
 		}
 		if moved {
-			wait *= 4
+			wait *= 5
 		}
 		return min(wait, maxHiddenGap)
 	case moved && (trusted || last.countsRetries), trusted && (len(c.rows) == 1 || last.throttled || last.countsRetries):
@@ -109,6 +104,9 @@ func (c *chain) nextBackoff() int64 {
 	switch {
 	case last.throttled && throttled == 0 && last.retryAfter == 0:
 		least = maxRetryAfter
+	case tries > 1 && last.byLiteLLM:
+		// Half a second, doubled each time or raised to a set floor, and up to 0.75 s of jitter. The rest is for a busy process.
+		return max(second/2<<(tries-1), longest) + 11*second/10
 	case tries > 1:
 		least = second<<(tries-1) + 3*second/2
 	}

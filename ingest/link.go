@@ -90,6 +90,7 @@ const tracedSQL = `
 		(error_type LIKE 'RouterRateLimitError%%') IS true,
 		-- A failure of LiteLLM's proxy. Other call ids may change within a request, as may those of schema 1, which has no sessions.
 		(starts_with(attempt_id, call_id || ':') AND session_id IS NOT NULL) IS true,
+		(route = workload AND session_id = trace_id AND contains(attempt_id, ':')) IS true,
 		(covers = 'hop') IS true AND upstream_attempts IS NOT NULL,
 		(covers = 'hop' OR route = workload) IS true,
 		(covers = 'first_failure') IS true AS partial, partial OR streamed
@@ -117,7 +118,7 @@ func (l *loader) findRequests(ctx context.Context, p part) ([]*chain, error) {
 	dest := []any{
 		&r.id, &r.trace, &r.call, &r.route, &r.deployment, &r.workload, &r.start, &r.end, &r.undated, &r.untimed, &r.attempt,
 		&r.prompt, &r.backoff, &r.retryAfter, &r.primary, &r.repeats, &r.accepted, &r.streamed, &r.final, &r.throttled,
-		&r.cooldown, &r.keepsCall, &r.countsRetries, &r.neverReturns, &r.gapsHidden, &r.mayCoverAll,
+		&r.cooldown, &r.keepsCall, &r.byLiteLLM, &r.countsRetries, &r.neverReturns, &r.gapsHidden, &r.mayCoverAll,
 	}
 	if err := eachRow(ctx, l.conn, fmt.Sprintf(tracedSQL, traced, maxGap), dest, func() { rows = append(rows, r) }); err != nil {
 		return nil, err
