@@ -122,12 +122,19 @@ func (m *mapping) checkSQL(ctx context.Context, q querier, s *selection) error {
 	onTable := func(sql string) string {
 		return fmt.Sprintf("SELECT %s FROM (%s) LIMIT 0", guarded(sql), s.sql("", true))
 	}
-	queries := map[string]string{}
+	expressions := map[string]string{"where": m.Where}
 	for name, expression := range m.Expressions {
-		queries["expressions."+name] = onTable(cmp.Or(expression, "NULL"))
+		expressions["expressions."+name] = expression
 	}
-	if m.Where != "" {
-		queries["where"] = onTable(m.Where)
+	queries := map[string]string{}
+	for _, path := range slices.Sorted(maps.Keys(expressions)) {
+		if expressions[path] == "" {
+			continue
+		}
+		if err := checkScalar(ctx, q, expressions[path]); err != nil {
+			return m.errorf(path, "%s was not run: %v; write one expression over a row's columns, such as lower(target)", path, err)
+		}
+		queries[path] = onTable(expressions[path])
 	}
 	if m.TimeFormat != "" {
 		queries["time_format"] = "SELECT try_strptime('', " + Quote(m.TimeFormat) + ") LIMIT 0"
