@@ -1,6 +1,9 @@
 package ingest
 
 import (
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -57,6 +60,73 @@ func TestTheStarterMappingLoadsItsTable(t *testing.T) {
 	_, starter, _ := strings.Cut(err.Error(), "\n\n")
 	mustLoad(t, s, Options{Map: saveTemp(t, "mapping.yaml", starter)}, table)
 	wantRows(t, s, "SELECT operation_id, latency_ms, model, outcome FROM log ORDER BY started_at", "r 12.0 m accepted\ns 13.0 m ambiguous")
+}
+
+func TestTheStarterMappingIsRightAsPrinted(t *testing.T) {
+	t.Parallel()
+	const answer, failure = "2026-03-24 15:04:05 1500.0 - accepted", "2026-03-24 15:04:05 1500.0 - ambiguous"
+	for table, want := range map[string]string{
+		"ts,elapsed_s\n1774364645,1.5":                                               answer,
+		"timestamp_ms,Duration (sec)\n1774364645000,1.5":                             answer,
+		"time_ms,totalTimeMicros,queue_time_ms\n1774364645000,1500000,7":             answer,
+		"Date,Time,wall_seconds\n2026-03-24,15:04:05,1.5":                            answer,
+		"finished_at,gateway_latency_ms\n2026-03-24 15:04:06.5,1500":                 answer,
+		"request_time,end_ts\n2026-03-24 15:04:05,1774364646.5":                      answer,
+		"start_ns,ttft_s,provider_latency_ms,e2e_ms\n1774364645000000000,0.3,9,1500": "2026-03-24 15:04:05 1500.0 300.0 accepted",
+		"ts,time_to_first_token_ms,end_to_end_secs\n1774364645,300,1.5":              "2026-03-24 15:04:05 1500.0 300.0 accepted",
+		`{"ts": 1774364645, "took_ms": 1500, "error": false}`:                        answer,
+		`{"ts": 1774364645, "took_ms": 1500, "error": true}`:                         failure,
+		"ts,rtt_ms,is_error\n1774364645,1500,1":                                      failure,
+		"ts,rtt_ms,error,timed_out\n1774364645,1500,,False":                          answer,
+		"ts,rtt_ms,error,timed_out\n1774364645,1500,,True":                           "2026-03-24 15:04:05 1500.0 - timeout",
+	} {
+		s, path := tempStore(t), saveTemp(t, "table", table+"\n")
+		_, err := s.Load(t.Context(), []string{path}, Options{})
+		if err == nil {
+			t.Fatalf("%s loaded without a mapping", table)
+		}
+		_, starter, _ := strings.Cut(err.Error(), "\n\n")
+		mustLoad(t, s, Options{Map: saveTemp(t, "mapping.yaml", starter)}, path)
+		if got := rows(t, s, "SELECT started_at, latency_ms, ttft_ms, outcome FROM log"); got != want {
+			t.Errorf("%s\nwas read as %s with\n%s", table, got, starter)
+		}
+	}
+}
+
+func TestAMappingRunsOnlyScalarExpressions(t *testing.T) {
+	t.Parallel()
+	s, table, written := tempStore(t), saveTemp(t, "table.csv", probeTable), filepath.Join(t.TempDir(), "written.csv")
+	load := func(key, sql string) error {
+		mapping := saveTemp(t, "mapping.yaml", "columns: {latency_ms: took}\n"+key+strconv.Quote(sql))
+		_, err := s.Load(t.Context(), []string{table}, Options{Map: mapping})
+		return err
+	}
+	for sql, want := range map[string]string{
+		"1)); COPY (SELECT 1) TO " + Quote(written) + "; SELECT ((1": "syntax error",
+		"1; COPY (SELECT 1) TO " + Quote(written):                    "another statement",
+		"1; SELECT 2": "another statement",
+		"(SELECT content FROM read_text(" + Quote(table) + "))": "it has a subquery",
+		"env IN (FROM " + Quote(table) + ")":                    "it has a subquery",
+		"env FROM " + Quote(table):                              "a list or a query",
+		"env, target":                                           "a list or a query",
+		"env UNION SELECT 1":                                    "a list or a query",
+		"concat(*COLUMNS(*))":                                   "it has a star",
+		"upper(Current_Setting('temp_directory'))":              "works on more than the row",
+		"[('HOME').getenv() FOR x IN [1]][1]":                   "works on more than the row",
+		"json_serialize_plan('SELECT 1')":                       "works on more than the row",
+	} {
+		wantError(t, load("where: ", sql), "mapping.yaml:2: where was not run", want)
+		wantError(t, load("expressions:\n  route: ", sql), "mapping.yaml:3: expressions.route was not run", want)
+	}
+	if _, err := os.Stat(written); err == nil {
+		t.Error("a mapping wrote a file")
+	}
+	const fine = `CASE WHEN env IN ('a;b', 'prod') AND took BETWEEN 0 AND 9 AND "when" IS NOT NULL THEN
+		list_transform([target::VARCHAR COLLATE nocase], lambda x: x[1:2])[1] || (usage ->> 'in') || {a: 1.5::DECIMAL(4, 1)}.a END -- ; a comment`
+	if err := load("expressions:\n  route: ", fine); err != nil {
+		t.Fatal(err)
+	}
+	wantRows(t, s, "SELECT route FROM log ORDER BY 1", "Ba201.5\nMa101.5\n-")
 }
 
 func TestUsersRulesGoFirst(t *testing.T) {

@@ -4,62 +4,21 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// usualNames are the folded names that tables give to native fields, the likeliest first.
-var usualNames = []struct{ field, names string }{
-	{"operation_id", "operationid requestid reqid correlationid"},
-	{"started_at", "startedat starttime start timestamp ts time t createdat requestcreatedat timegenerated datetime date"},
-	{"latency_ms", "latencyms latency latencys latencyseconds durationms duration durations elapsedms elapsed responsetimems responsetime delayms generationtimems ms"},
-	{"ended_at", "endedat endtime end finishedat"},
-	{"ttft_ms", "ttftms ttft timetofirsttokenms timetofirsttoken"},
-	{"workload", "workload"},
-	{"route", "route backend deployment"},
-	{"provider", "provider providername vendor"},
-	{"model", "model modelname modelid modelpermaslug"},
-	{"outcome", "outcome success ok status result"},
-	{"status_code", "statuscode httpstatus httpcode responsestatus responsecode code status"},
-	{"error_type", "errortype errorcode errorclass"},
-	{"error_message", "errormessage error"},
-	{"finish_reason", "finishreason finishreasonnormalized stopreason"},
-	{"input_tokens", "inputtokens prompttokens tokensprompt tokensin contexttokens"},
-	{"output_tokens", "outputtokens completiontokens tokenscompletion tokensout generatedtokens"},
-	{"cost_usd", "costusd cost costtotal totalcost spend"},
-}
+var (
+	plainWord   = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)
+	yamlKeyword = regexp.MustCompile(`(?i)^(null|true|false)$`)
+)
 
-// guessColumns returns the column that each field seems to be in. The guesses are only ever shown, never used.
-func guessColumns(t *table) map[string]string {
-	guesses := map[string]string{}
-	for _, usual := range usualNames {
-		for name := range strings.FieldsSeq(usual.names) {
-			if c, ok := t.find(name); ok && t.canHold(c, usual.field) {
-				guesses[usual.field] = c.name
-				break
-			}
-		}
+func yamlText(text string) string {
+	if plainWord.MatchString(text) && !yamlKeyword.MatchString(text) {
+		return text
 	}
-	if i := slices.IndexFunc(t.columns, func(c column) bool {
-		return t.looks[c.name] == "TIMESTAMP" || strings.HasPrefix(c.sqlType, "TIMESTAMP")
-	}); i >= 0 && guesses["started_at"] == "" {
-		guesses["started_at"] = t.columns[i].name
-	}
-	return guesses
+	return strconv.Quote(text)
 }
-
-// canHold tells a status that is a number from one that is a word.
-func (t *table) canHold(c column, field string) bool {
-	number := t.looks[c.name] == "DOUBLE" || integerType.MatchString(c.sqlType) || realType.MatchString(c.sqlType)
-	switch field {
-	case "status_code":
-		return number || c.sqlType == "VARCHAR" && t.looks[c.name] == ""
-	case "outcome":
-		return !number || fold(c.name) != "status"
-	}
-	return true
-}
-
-var plainWord = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)
 
 // starterMapping writes a mapping from guesses, with the main fields that had none left to fill in.
 func starterMapping(guesses map[string]string) string {
@@ -67,24 +26,44 @@ func starterMapping(guesses map[string]string) string {
 	if guesses["ended_at"] == "" {
 		wanted = append(wanted, "latency_ms")
 	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "version: %d\ncolumns:\n", mappingVersion)
+	sections := map[string][]string{}
+	add := func(section, field, value string) { sections[section] = append(sections[section], field+": "+value) }
 	for _, usual := range usualNames {
-		switch name := guesses[usual.field]; {
-		case plainWord.MatchString(name):
-			fmt.Fprintf(&b, "  %s: %s\n", usual.field, name)
+		field, name := usual.field, guesses[usual.field]
+		switch {
+		case field == "started_at" && guesses[dateField] != "":
+			add("expressions", field, yamlText(Ident(guesses[dateField])+" || ' ' || "+Ident(name)))
 		case name != "":
-			fmt.Fprintf(&b, "  %s: %q\n", usual.field, name)
-		case slices.Contains(wanted, usual.field):
-			fmt.Fprintf(&b, "  # %s: COLUMN\n", usual.field)
+			add("columns", field, yamlText(name))
+		case slices.Contains(wanted, field):
+			add("columns", "# "+field, "COLUMN")
+		}
+		if unit := starterUnit(field, name); unit != "" {
+			add("units", field, unit)
+		}
+		if flag := failureFlag.FindStringSubmatch(fold(name)); flag != nil && flag[1]+flag[2] != "" {
+			add("values", field, `{"true": timed out, "1": timed out}`)
 		}
 	}
-	if latency := fold(guesses["latency_ms"]); latency != "" && !strings.HasSuffix(latency, "ms") {
-		unit := "UNIT # its name does not say: s, ms, us or ns"
-		if strings.HasSuffix(latency, "s") {
-			unit = "s"
+	text := fmt.Sprintf("version: %d", mappingVersion)
+	for _, section := range []string{"columns", "expressions", "units", "values"} {
+		if lines := sections[section]; len(lines) > 0 {
+			text += "\n" + section + ":\n  " + strings.Join(lines, "\n  ")
 		}
-		b.WriteString("units:\n  latency_ms: " + unit + "\n")
 	}
-	return strings.TrimSuffix(b.String(), "\n")
+	return text
+}
+
+// starterUnit returns the unit to write for a field that is read from the named column, or nothing if it is the field's own.
+func starterUnit(field, name string) string {
+	switch _, unit := nameWords(name); {
+	case field == "cost_usd" && strings.HasSuffix(fold(name), "cents"):
+		return "cents"
+	case name == "" || !strings.HasSuffix(field, "_ms") || unit == "ms":
+		return ""
+	case unit == "":
+		return "UNIT # its name does not say: s, ms, us or ns"
+	default:
+		return unit
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -87,7 +88,7 @@ func FuzzProbe(f *testing.F) {
 			}
 			seen[name] = true
 		}
-		if _, err := parseMapping("starter", []byte(starterMapping(guessColumns(table)))); err != nil && guessColumns(table)["latency_ms"] == "" {
+		if _, err := parseMapping("starter", []byte(strings.ReplaceAll(starterMapping(guessColumns(table)), ": UNIT", ": s"))); err != nil {
 			t.Errorf("the starter mapping does not parse: %v", err)
 		}
 	})
