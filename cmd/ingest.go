@@ -70,6 +70,7 @@ func (l *loadFlags) register(cmd *cobra.Command) {
 		return nil
 	})
 	flags.StringVar((*string)(&o.DateOrder), "date-order", "", "`order` of dates such as 03/04/2026: dmy or mdy")
+	cmd.PreRunE = refuseRedirect
 	completeWith(cmd, "from", ingest.Formats()...)
 	completeWith(cmd, "date-order", string(ingest.DayFirst), string(ingest.MonthFirst))
 }
@@ -94,5 +95,5 @@ func (l *loadFlags) load(cmd *cobra.Command, store *ingest.Store, paths []string
 	opts.Stdin, opts.Progress = cmd.InOrStdin(), progress[int64](cmd, "reading")
 	summary, err := store.Load(cmd.Context(), paths, opts)
 	warn(cmd, summary.Warnings...)
-	return summary, err
+	return summary, errors.Join(err, refuseAppend(cmd, store.Inputs()))
 }

@@ -23,7 +23,7 @@ func (n normalizer) convert(f field, from string) string {
 	number := integerType.MatchString(from) || realType.MatchString(from)
 	switch {
 	case f.sqlType == "VARCHAR":
-		return n.text(f, text)
+		return n.text(f, n.unescaped(text))
 	case f.sqlType == "TIMESTAMP" && from == "TIMESTAMP WITH TIME ZONE":
 		return "make_timestamp(epoch_us(" + raw + "))"
 	case f.sqlType == "TIMESTAMP" && strings.HasPrefix(from, "TIMESTAMP"):

@@ -226,6 +226,17 @@ func TestExportsLoadAgainUnchanged(t *testing.T) {
 	}
 }
 
+func TestNamesThatLookLikeFormulasReadBackFromCSV(t *testing.T) {
+	t.Parallel()
+	const names = `unnest(['@backup', '-1', '=a', '''@quoted', '''''+twice', '''tis', 'it''s', 'null'])`
+	s, path := tempStore(t), filepath.Join(t.TempDir(), "log.csv")
+	_, err := s.db.Exec(fmt.Sprintf("COPY (SELECT 1774364645 AS started_at, 5 AS latency_ms, %s AS route, route AS label_team FROM %s t(name)) TO %s",
+		escapeFormula("name"), names, Quote(path)))
+	testkit.Check(t, err)
+	mustLoad(t, s, Options{}, path)
+	wantRows(t, s, "SELECT route, label_team FROM log ORDER BY 1", rows(t, s, "SELECT name, name AS again FROM "+names+" t(name) ORDER BY 1"))
+}
+
 func TestPartitionsOutsideTheFiltersAreNotOpened(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

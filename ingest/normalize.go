@@ -170,7 +170,7 @@ func (n normalizer) stored() []string {
 	}
 	for _, c := range n.columns {
 		if name := strings.TrimPrefix(c.name, "__"); strings.HasPrefix(name, labelPrefix) {
-			terms = append(terms, n.safeText(name, "masked(nullif(unless_object("+Ident(c.name)+"), ''))")+" AS "+Ident(name))
+			terms = append(terms, n.safeText(name, "masked(nullif(unless_object("+n.unescaped(Ident(c.name))+"), ''))")+" AS "+Ident(name))
 			objects = append(objects, [2]string{name, "is_object(" + Ident(c.name) + ")"})
 		}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // Write replaces the file at path, and makes its folder if need be. It refuses to
-// replace any of the inputs, under whatever name.
+// replace any of the inputs or the file on standard input, under whatever name.
 func Write(path string, data []byte, inputs ...string) error {
 	return write(path, data, 0o666, inputs)
 }
@@ -50,10 +50,37 @@ func Check(path string, inputs ...string) error {
 	} else if err != nil {
 		return err
 	}
-	for _, input := range inputs {
-		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
-			return fmt.Errorf("writing %s would overwrite the input %s; choose another place", path, input)
-		}
+	if input := asInput(target, inputs); input != "" {
+		return fmt.Errorf("writing %s would overwrite %s; choose another place", path, input)
 	}
 	return nil
+}
+
+// CheckRedirect refuses a standard output that is one of the inputs.
+func CheckRedirect(stdout *os.File, inputs ...string) error {
+	target, err := stdout.Stat()
+	if err != nil || !target.Mode().IsRegular() {
+		return nil
+	}
+	switch input := asInput(target, inputs); {
+	case input == "":
+		return nil
+	case target.Size() == 0:
+		return fmt.Errorf("the shell emptied %s before hindcast started, since > names it too; restore it from a copy, and send the output to another file", input)
+	default:
+		return fmt.Errorf("standard output is %s, which was left as it is; send the output to another file", input)
+	}
+}
+
+// asInput describes the input that target is, or returns nothing. A file on standard input is always one.
+func asInput(target fs.FileInfo, inputs []string) string {
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
+			return "the input " + input
+		}
+	}
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() && os.SameFile(info, target) {
+		return "the file on standard input"
+	}
+	return ""
 }
