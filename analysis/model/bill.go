@@ -2,6 +2,7 @@ package model
 
 import (
 	"math"
+	"slices"
 
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/routing"
@@ -37,12 +38,13 @@ func (m *Model) checkPrices() {
 			r.prices = m.trace.Prices[r.index]
 		}
 		calls := thin(r.calls, most)
+		counted := slices.ContainsFunc(calls, func(c call) bool { return m.trace.Attempts[c.attempt].measured() })
 		all, byWorkload := make([]price.Bill, 0, len(calls)), make([][]price.Bill, len(m.workloads))
 		for _, c := range calls {
 			// A refusal is often blocked before it is billed.
 			if a := &m.trace.Attempts[c.attempt]; a.Class.Answered() && a.Class != routing.Refusal {
 				bill, w := price.Bill{Usage: m.usageOf(c.request, c.attempt), USD: float64(a.CostUSD), Model: int(a.Model)}, m.workloadFor(c.request)
-				if !a.measured() {
+				if counted && !a.measured() { // guessed lengths would blur what the counted ones show
 					bill.Output = math.NaN()
 				}
 				all, byWorkload[w] = append(all, bill), append(byWorkload[w], bill)
