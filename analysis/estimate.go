@@ -42,7 +42,7 @@ func (in *Inputs) estimateUSD(request, attempt int) float64 {
 		return in.Model.AbandonedUSD(request, attempt)
 	default:
 		usage := price.Usage{Input: float64(in.Trace.Requests[request].InputTokens), Output: math.NaN()}
-		prompt, whole := in.Trace.Prices[a.Route].Models[a.Model].Tariff.Costs(usage)
+		prompt, whole := in.Trace.Prices[a.Route].Models[a.Model].Tariff.Costs(&usage)
 		return price.Abandoned(in.Routes[a.Route].Price.Abandoned, prompt, whole)
 	}
 }

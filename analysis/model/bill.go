@@ -23,7 +23,7 @@ type billing struct {
 }
 
 // units returns what a cost is taken to grow with where no price applies.
-func (b *billing) units(u price.Usage) float64 {
+func (b *billing) units(u *price.Usage) float64 {
 	if b.byCost {
 		return u.Output
 	}
@@ -43,7 +43,8 @@ func (m *Model) checkPrices() {
 		for _, c := range calls {
 			// A refusal is often blocked before it is billed.
 			if a := &m.trace.Attempts[c.attempt]; a.Class.Answered() && a.Class != routing.Refusal {
-				bill, w := price.Bill{Usage: m.usageOf(c.request, c.attempt), USD: float64(a.CostUSD), Model: int(a.Model)}, m.workloadFor(c.request)
+				bill, w := price.Bill{USD: float64(a.CostUSD), Model: int(a.Model)}, m.workloadFor(c.request)
+				m.readUsage(c.request, c.attempt, &bill.Usage)
 				if counted && !a.measured() { // guessed lengths would blur what the counted ones show
 					bill.Output = math.NaN()
 				}
@@ -69,7 +70,7 @@ func (r *route) billingOf(bills []price.Bill) billing {
 		input, b.cached, b.written = input+orZero(bill.Input), b.cached+bill.Cached, b.written+bill.CacheWrite
 		if known(bill.USD) {
 			costs.add(bill.USD)
-			if units := b.units(bill.Usage); known(units) {
+			if units := b.units(&bill.Usage); known(units) {
 				tokens.add(units)
 			}
 		}
@@ -83,7 +84,7 @@ func (r *route) billingOf(bills []price.Bill) billing {
 }
 
 // costs returns what a call's prompt costs, and the whole call.
-func (b *billing) costs(u price.Usage) (prompt, whole float64) {
+func (b *billing) costs(u *price.Usage) (prompt, whole float64) {
 	if prompt, whole = b.tariff.Costs(u); known(whole) || b.unpriced {
 		return prompt, whole
 	}
@@ -93,39 +94,44 @@ func (b *billing) costs(u price.Usage) (prompt, whole float64) {
 	return prompt, whole
 }
 
-// usage returns the tokens of a call whose use of the cache is not logged.
-func (b *billing) usage(input, output float64, cold bool) price.Usage {
-	if cold {
-		return price.Usage{Input: input, Output: output}
+// assumeCache fills in the use of the cache for a call that does not log it.
+func (b *billing) assumeCache(u *price.Usage, cold bool) {
+	if u.Cached, u.CacheWrite = 0, 0; !cold {
+		u.Cached, u.CacheWrite = u.Input*b.cached, u.Input*b.written
 	}
-	return price.Usage{Input: input, Cached: input * b.cached, CacheWrite: input * b.written, Output: output}
 }
 
-func (m *Model) usageOf(request, attempt uint32) price.Usage {
-	u := price.Usage{Input: m.inputOf(request), Output: float64(m.notes[attempt].output)}
+// readUsage fills in a logged attempt's tokens.
+func (m *Model) readUsage(request, attempt uint32, u *price.Usage) {
+	u.Input, u.Output = m.inputOf(request), float64(m.notes[attempt].output)
 	if t := m.trace; t.CachedTokens != nil {
 		u.Cached = orZero(float64(t.CachedTokens[attempt]))
 	}
 	if t := m.trace; t.CacheWriteTokens != nil {
 		u.CacheWrite = orZero(float64(t.CacheWriteTokens[attempt]))
 	}
-	return u
 }
 
 // billLogged bills a logged attempt as the trace does, and estimates what that leaves open.
 func (m *Model) billLogged(request, attempt uint32, reply *Reply) {
 	a := &m.trace.Attempts[attempt]
-	r, logged := m.routes[a.Route], float64(a.CostUSD)
-	b, u := r.billings[m.workloadFor(request)], m.usageOf(request, attempt)
+	r, logged := m.routes[a.Route], widen(a.CostUSD)
+	billed := a.Class.Answered() && known(logged)
+	if billed && r.rates.Abandoned != routing.BillInput { // nothing needs a price
+		r.setBill(float64(m.notes[attempt].output), math.NaN(), logged, reply)
+		return
+	}
+	b, u := r.billings[m.workloadFor(request)], new(price.Usage)
+	m.readUsage(request, attempt, u)
 	if !a.Class.Answered() {
 		if !a.cut() && a.Class != routing.Ambiguous {
 			u.Output = float64(m.size[request])
 		}
-		u, reply.Guessed = b.usage(u.Input, u.Output, a.Route != m.trace.Attempts[m.trace.Requests[request].First].Route), !(logged > 0)
+		b.assumeCache(u, a.Route != m.trace.Attempts[m.trace.Requests[request].First].Route)
+		reply.Guessed = !(logged > 0)
 	}
 	prompt, whole := r.ownCosts(b, a, u)
-	// Where the two agree the price has more digits, so that ten calls at $0.10 still fit a budget of $1.
-	if a.Class.Answered() && known(logged) && float32(whole) != a.CostUSD {
+	if billed {
 		if whole > 0 {
 			prompt *= logged / whole
 		}
@@ -141,11 +147,19 @@ func (m *Model) billLogged(request, attempt uint32, reply *Reply) {
 	}
 }
 
+// widen undoes the rounding of a round amount to 32 bits, so that ten calls at $0.10 still fit a budget of $1.
+func widen(usd float32) float64 {
+	if round := math.RoundToEven(float64(usd)*1e6) / 1e6; float32(round) == usd {
+		return round
+	}
+	return float64(usd)
+}
+
 // ownCosts is [billing.costs] for a logged attempt, which may say which of the route's several models it went to.
-func (r *route) ownCosts(b *billing, a *Attempt, u price.Usage) (prompt, whole float64) {
+func (r *route) ownCosts(b *billing, a *Attempt, u *price.Usage) (prompt, whole float64) {
 	const unnamedAndOne = 2
-	if own := &r.prices.Models[a.Model]; a.Model > 0 && len(r.prices.Models) > unnamedAndOne && !b.byCost {
-		if prompt, whole = own.Tariff.Costs(u); known(whole) {
+	if a.Model > 0 && len(r.prices.Models) > unnamedAndOne && !b.byCost {
+		if prompt, whole = r.prices.Models[a.Model].Tariff.Costs(u); known(whole) {
 			return prompt * r.level, whole * r.level
 		}
 	}
@@ -154,7 +168,9 @@ func (r *route) ownCosts(b *billing, a *Attempt, u price.Usage) (prompt, whole f
 
 // billDrawn bills a call that the log does not hold.
 func (r *route) billDrawn(input, output float64, cold bool, reply *Reply) {
-	prompt, whole := r.bill.costs(r.bill.usage(input, output, cold))
+	u := &price.Usage{Input: input, Output: output}
+	r.bill.assumeCache(u, cold)
+	prompt, whole := r.bill.costs(u)
 	r.setBill(output, prompt, whole, reply)
 	reply.Guessed = true
 }

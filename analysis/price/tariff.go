@@ -30,18 +30,18 @@ const (
 // byKind holds a count of tokens, or a rate in USD per token, for each kind.
 type byKind [kinds]float64
 
-// tokens splits the usage into kinds that do not overlap, and returns the whole prompt's size.
-func (u Usage) tokens() (t byKind, prompt float64) {
-	t = byKind{u.Input - u.Cached - u.CacheWrite, u.Cached, u.CacheWrite - u.HourWrite, u.HourWrite, u.Output}
-	if t[fresh] <= -1 { // this log counts the cache's tokens beside the input, as Anthropic's API does
-		t[fresh] = u.Input
-		return t, u.Input + u.Cached + u.CacheWrite
+// prompt returns how many tokens of the prompt were fresh, and its whole size.
+func (u *Usage) prompt() (fresh, size float64) {
+	if fresh = u.Input - u.Cached - u.CacheWrite; fresh <= -1 { // this log counts the cache's tokens beside the input, as Anthropic's API does
+		return u.Input, u.Input + u.Cached + u.CacheWrite
 	}
-	return t, u.Input
+	return fresh, u.Input
 }
 
-func (r *byKind) promptCost(t *byKind) float64 {
-	return t[fresh]*r[fresh] + t[cached]*r[cached] + t[written]*r[written] + t[writtenForAnHour]*r[writtenForAnHour]
+// tokens splits the usage into kinds that do not overlap, and returns the prompt's size.
+func (u *Usage) tokens() (byKind, float64) {
+	fresh, size := u.prompt()
+	return byKind{fresh, u.Cached, u.CacheWrite - u.HourWrite, u.HourWrite, u.Output}, size
 }
 
 func (r byKind) times(factor float64) byKind {
@@ -87,23 +87,23 @@ func (t Tariff) bandOf(prompt float64) int {
 // ratesAbove returns the rates for the prompts just over a size.
 func (t Tariff) ratesAbove(size float64) byKind { return t.bands[t.bandOf(size+1)].rates }
 
-// Costs returns what a call's prompt costs, and what the whole call does.
-func (t Tariff) Costs(u Usage) (prompt, whole float64) {
+// Costs returns what a call's prompt costs, and what the whole call does. Replays spend their time here, so it copies nothing.
+func (t Tariff) Costs(u *Usage) (prompt, whole float64) {
 	if !t.Known() {
 		return math.NaN(), math.NaN()
 	}
-	tokens, size := u.tokens()
-	rates := &t.bands[t.bandOf(size)].rates
-	prompt = rates.promptCost(&tokens)
-	if rates[output] == 0 { // as for embeddings, whose logs often count no output
+	uncached, size := u.prompt()
+	r := &t.bands[t.bandOf(size)].rates
+	prompt = uncached*r[fresh] + u.Cached*r[cached] + (u.CacheWrite-u.HourWrite)*r[written] + u.HourWrite*r[writtenForAnHour]
+	if r[output] == 0 { // as for embeddings, whose logs often count no output
 		return prompt, prompt
 	}
-	return prompt, prompt + tokens[output]*rates[output]
+	return prompt, prompt + u.Output*r[output]
 }
 
 // Cost returns what an answered call costs.
 func (t Tariff) Cost(u Usage) float64 {
-	_, whole := t.Costs(u)
+	_, whole := t.Costs(&u)
 	return whole
 }
 

@@ -239,3 +239,14 @@ func TestAnOutageLiesOnAShortJob(t *testing.T) {
 	o := spendOf(t, inputsOf(t, rows, analysis.Options{Current: chainOf("{route: main}")})).Outages[0]
 	testkit.Near(t, "requests that fail", o.Failed.Value, 60, 0.02)
 }
+
+func TestALoggedAnswerThatIsCutKeepsItsDiscount(t *testing.T) {
+	// The log paid half the policy's price: $0.005 for the prompt and $0.001 for the answer.
+	rows := answers(100, func(_ int, r *row) { r.usd = 0.006 })
+	for billing, want := range map[routing.Billing]float64{routing.BillFull: 0.6, routing.BillInput: 0.5, routing.BillNone: 0} {
+		logged, hasty := chainOf("{route: main}"), chainOf("{route: main, timeout: 500ms}")
+		logged.Routes[0].Price = routing.Price{Input: new(10.0), Output: new(20.0), Abandoned: billing}
+		in := inputsOf(t, rows, analysis.Options{Current: logged, Candidates: []*routing.Policy{hasty}})
+		testkit.Near(t, billing.String(), replayedUSD(t, in, in.Candidates[0])["chat"], want, 1e-6)
+	}
+}
