@@ -31,10 +31,10 @@ func (l *loader) add(ctx context.Context, src *source) error {
 	for _, t := range tallies {
 		good, result.Rejected = good+t.good, result.Rejected+t.bad
 	}
-	if err := l.mendOpenEnds(ctx, src, p, tallies); err != nil {
+	if err := l.noteOpenEnds(ctx, src, p, tallies); err != nil {
 		return err
 	}
-	if err := l.dropUnwanted(ctx, &p, good < p.rows); err != nil {
+	if err := l.dropUnwanted(ctx, src, &p, good < p.rows); err != nil {
 		return err
 	}
 	if err := l.dropRelogged(ctx, src, &p); err != nil {
@@ -46,6 +46,9 @@ func (l *loader) add(ctx context.Context, src *source) error {
 		return l.exec(ctx, "DROP TABLE "+p.table())
 	}
 	if err := l.inspect(ctx, src, p, &result); err != nil {
+		return err
+	}
+	if err := l.nameRequests(ctx, src, &p); err != nil {
 		return err
 	}
 	if err := l.link(ctx, &p); err != nil {

@@ -37,6 +37,11 @@ func (l *loader) dropRelogged(ctx context.Context, src *source, p *part) error {
 	if len(selects) == 0 || !p.has("provider_request_id") || src.evidenceFor != "" {
 		return nil
 	}
+	var mixed bool
+	err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM sources WHERE format <> "+Quote(src.format.name)).Scan(&mixed)
+	if err != nil || !mixed {
+		return err
+	}
 	var other sql.NullString
 	var first, last time.Time
 	query := fmt.Sprintf(reloggedSQL, strings.Join(selects, " UNION ALL BY NAME "), Quote(src.format.name), p.table())
@@ -44,46 +49,29 @@ func (l *loader) dropRelogged(ctx context.Context, src *source, p *part) error {
 		return err
 	}
 	before := p.rows
-	err := l.write(ctx, p, fmt.Sprintf("FROM %s WHERE (epoch_us(started_at) BETWEEN %d AND %d) IS NOT true", p.table(), first.UnixMicro(), last.UnixMicro()))
+	err = l.write(ctx, p, fmt.Sprintf("FROM %s WHERE (epoch_us(started_at) BETWEEN %d AND %d) IS NOT true", p.table(), first.UnixMicro(), last.UnixMicro()))
 	l.warnf("%s logs the same traffic as %s, so %d of its %d rows were left out", src.name(), other.String, before-p.rows, before)
 	return err
 }
 
-// mendOpenEnds deals with a CSV that was read while a writer was in the middle of its last cell, which leaves
-// a row that looks whole. It deletes such stored rows if the new part p has their full form, and notes those of p.
-func (l *loader) mendOpenEnds(ctx context.Context, src *source, p part, tallies []tally) error {
-	if src.container != csvFile || l.throwAway {
+// noteOpenEnds notes the last rows of the new part p's files that lack a line end. A CSV that was read while a writer
+// was in the middle of its last cell leaves a row that looks whole, and a later repeat of it takes its place.
+func (l *loader) noteOpenEnds(ctx context.Context, src *source, p part, tallies []tally) error {
+	if src.container != csvFile {
 		return nil
 	}
-	var noted bool
-	if err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM open_ends").Scan(&noted); err != nil {
-		return err
-	}
-	sameCall := func(p part) string {
-		return fmt.Sprintf("hash(%s, %s, event, started_at)", p.field("operation_id"), p.field("attempt"))
-	}
-	var statements, open []string
-	for _, old := range l.parts {
-		if noted {
-			statements = append(statements, fmt.Sprintf(`DELETE FROM %s
-				WHERE %s IN (SELECT content FROM open_ends EXCEPT SELECT %s FROM %s) AND %s IN (SELECT %s FROM %[4]s WHERE problem IS NULL)`,
-				old.table(), old.contentHash(), p.contentHash(), p.table(), sameCall(old), sameCall(p)))
-		}
-	}
+	var open []string
 	for i, f := range src.files {
 		if tallies[i].good > 0 && !f.endsLine() {
 			open = append(open, strconv.Itoa(i))
 		}
 	}
-	if len(open) > 0 {
-		statements = append(statements, fmt.Sprintf(`INSERT INTO open_ends SELECT %s FROM %s WHERE problem IS NULL AND rowid IN
-			(SELECT max(rowid) FROM %[2]s WHERE coalesce(%s, 0) IN (%s) GROUP BY %[3]s)`,
-			p.contentHash(), p.table(), p.get("file", "INTEGER"), strings.Join(open, ", ")))
-	}
-	if len(statements) == 0 {
+	if len(open) == 0 {
 		return nil
 	}
-	return l.exec(ctx, strings.Join(statements, ";"))
+	return l.exec(ctx, fmt.Sprintf(`INSERT INTO open_ends SELECT %s FROM %s WHERE problem IS NULL AND rowid IN
+		(SELECT max(rowid) FROM %[2]s WHERE coalesce(%s, 0) IN (%s) GROUP BY %[3]s) EXCEPT FROM open_ends`,
+		p.contentHash(), p.table(), p.get("file", "INTEGER"), strings.Join(open, ", ")))
 }
 
 // endsLine reports whether the file's last row had its line end when the file was found. An archive is taken to.

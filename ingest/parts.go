@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,6 +18,9 @@ type part struct {
 	columns []string
 	rows    int64
 }
+
+// wholeRow stands for rows that have a column for every field.
+var wholeRow = part{columns: fieldNames(fields)}
 
 func (p part) table() string { return fmt.Sprintf("parts.part_%d", p.id) }
 
@@ -68,7 +72,7 @@ func (p part) contentHash() string {
 	return "hash(" + strings.Join(terms, ", ") + ")"
 }
 
-// copyNumber tells equal rows of one file apart when they have no id.
+// copyNumber tells equal rows apart when they have no id.
 func (p part) copyNumber() string { return "coalesce(" + p.get("copy", "INTEGER") + ", 0)" }
 
 // logSQL selects the part's rows with every column of the log view.
@@ -87,16 +91,18 @@ func (p part) logSQL(labels []string) string {
 	return "SELECT " + strings.Join(terms, ", ") + ", source_id FROM (" + p.withSource() + ")"
 }
 
-// checkedSQL lays the side files' results over the answers among rows.
+// checkedSQL lays the side files' results over the answers among rows. A result for an id
+// that several requests were logged with holds for each that has none under its own name.
 const checkedSQL = `
 	SELECT r.* REPLACE (
-		CASE WHEN r.outcome = 'accepted' AND coalesce(p.validation, c.validation) = 'failed'
+		CASE WHEN r.outcome = 'accepted' AND coalesce(p.validation, c.validation, l.validation) = 'failed'
 			THEN 'validation'::outcome_class ELSE r.outcome END AS outcome,
-		coalesce(p.validation, c.validation, r.validation) AS validation,
-		coalesce(p.validation_reason, c.validation_reason, r.validation_reason) AS validation_reason,
-		coalesce(p.quality_score, c.quality_score, r.quality_score) AS quality_score)
+		coalesce(p.validation, c.validation, l.validation, r.validation) AS validation,
+		coalesce(p.validation_reason, c.validation_reason, l.validation_reason, r.validation_reason) AS validation_reason,
+		coalesce(p.quality_score, c.quality_score, l.quality_score, r.quality_score) AS quality_score)
 	FROM (%s) r
 	LEFT JOIN checks c ON c.id = CASE WHEN r.outcome = 'accepted' THEN r.operation_id END
+	LEFT JOIN checks l ON l.id = CASE WHEN r.outcome = 'accepted' AND r.trace_id IS NULL AND contains(operation_id, '#') THEN ` + loggedIDSQL + ` END
 	LEFT JOIN checks p ON p.id = CASE WHEN r.outcome = 'accepted' THEN r.provider_request_id END`
 
 // viewsSQL defines the public views over parts. scope is "TEMP" for views that last as long as the connection, or else empty.
@@ -183,18 +189,25 @@ const (
 )
 
 func (l *loader) mergeSmallParts(ctx context.Context) error {
-	var kept, small []part
-	var selects []string
-	for _, p := range l.parts {
-		if p.rows >= smallPartRows {
-			kept = append(kept, p)
-			continue
-		}
-		small = append(small, p)
-		selects = append(selects, p.withSource())
-	}
-	if len(small) <= maxSmallParts {
+	bySize := slices.SortedStableFunc(slices.Values(l.parts), func(a, b part) int { return cmp.Compare(a.rows, b.rows) })
+	count := len(slices.DeleteFunc(slices.Clone(bySize), func(p part) bool { return p.rows >= smallPartRows }))
+	if count <= maxSmallParts {
 		return nil
+	}
+	// A part is written again only beside as many other rows, so a row is copied a few times however many loads follow.
+	var rows int64
+	end := 2
+	for i, p := range bySize[:count] {
+		if p.rows <= rows {
+			end = max(end, i+1)
+		}
+		rows += p.rows
+	}
+	small, kept := bySize[:end], bySize[end:]
+	slices.SortFunc(small, func(a, b part) int { return cmp.Compare(a.id, b.id) })
+	var selects []string
+	for _, p := range small {
+		selects = append(selects, p.withSource())
 	}
 	merged := small[0]
 	if err := l.write(ctx, &merged, strings.Join(selects, " UNION ALL BY NAME ")); err != nil {

@@ -1,0 +1,31 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+)
+
+// numberCopies numbers the equal rows of p that have no request's id, going on from those in the store.
+func (l *loader) numberCopies(ctx context.Context, p *part) error {
+	const unnamed, rough = "operation_id IS NULL AND trace_id IS NULL", "hash(started_at, latency_ms)"
+	var found bool
+	if err := l.conn.QueryRowContext(ctx, "SELECT EXISTS ("+rowsWhere([]part{*p}, unnamed)+")").Scan(&found); err != nil || !found {
+		return err
+	}
+	rows, err := l.rowsBeside(ctx, *p, l.otherParts(*p), 0, 0, unnamed)
+	if err != nil {
+		return err
+	}
+	copies, err := l.count(ctx, fmt.Sprintf(`CREATE OR REPLACE TEMP TABLE copies AS
+		SELECT id, number FROM (
+			SELECT id, part, copy, (row_number() OVER (PARTITION BY content, part ORDER BY copy, id)
+				+ coalesce(max(copy) FILTER (part <> %d) OVER (PARTITION BY content), -1))::INTEGER AS number
+			FROM (SELECT id, part, coalesce(copy, 0) AS copy, %s AS content FROM (%s UNION ALL BY NAME (SELECT 0 AS copy LIMIT 0))
+				WHERE %s AND %s IN (SELECT %[5]s FROM (%[3]s) WHERE %[4]s GROUP BY ALL HAVING count(*) > 1))
+		) WHERE part = %[1]d AND number > copy`, p.id, wholeRow.contentHash(), rows, unnamed, rough))
+	if err != nil || copies == 0 {
+		return err
+	}
+	return l.write(ctx, p, fmt.Sprintf(`SELECT COLUMNS(lambda name: name NOT IN ('copy', 'id', 'number')), coalesce(number, %s) AS copy
+		FROM %s p LEFT JOIN copies ON id = p.rowid`, p.get("copy", "INTEGER"), p.table()))
+}
