@@ -87,7 +87,7 @@ func readLog(name string, ledger *live.Ledger) error {
 	if err != nil {
 		return err
 	}
-	defer discard(file)
+	defer file.Close()
 	var rows io.Reader
 	switch filepath.Ext(name) {
 	case ".gz":
@@ -108,9 +108,6 @@ func readLog(name string, ledger *live.Ledger) error {
 	}
 	return ledger.Read(rows)
 }
-
-// discard closes a file that was only read, so that its error changes nothing.
-func discard(file io.Closer) { _ = file.Close() }
 
 // rowsSince returns the part of a log that was written since a time. Requests are logged
 // as they end, so a binary search finds it, however long the log is.
