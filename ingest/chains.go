@@ -33,6 +33,8 @@ type tracedRow struct {
 type chain struct {
 	name string
 	rows []*tracedRow
+	// doubtful is set if nothing but time says that the answer is not that of the session's next request.
+	doubtful bool
 }
 
 func (c *chain) last() *tracedRow { return c.rows[len(c.rows)-1] }
@@ -97,6 +99,7 @@ func splitTrace(rows []tracedRow, h habits) []*chain {
 		if at := continued(open, r, h); at >= 0 {
 			c = open[at]
 			open = slices.Delete(open, at, at+1)
+			c.doubtful = h.ids == shared && r.accepted && r.gapsHidden && r.route == c.last().route && !sameCall(c, r)
 			if r.accepted && !r.untimed && r.start < c.last().end-maxOverlap {
 				r.late = min(c.last().end, r.end) - r.start
 			}

@@ -83,6 +83,9 @@ func TestAFailedTurnIsNotMergedWithTheNext(t *testing.T) {
 		backup = `"model_group": "backup"`
 	)
 	down, first, next := fails(503), fails(503)+`, "id": "x"`, fails(503)+`, "id": "y"`
+	sized := func(bytes int) string {
+		return fmt.Sprintf(`"metadata": {"user_api_key_request_route": "/v1/messages", "requester_metadata": {"headers": {"content-length": "%d"}}}`, bytes)
+	}
 	litellm := between("startTime", "endTime")
 	mapping := Options{Map: saveTemp(t, "mapping.yaml", "columns: {trace_id: session, started_at: at, latency_ms: ms}")}
 	const mapped = `"session": "s", "route": "main", "status_code": 200`
@@ -114,6 +117,8 @@ func TestAFailedTurnIsNotMergedWithTheNext(t *testing.T) {
 		"the Router's streams all have one": {Options{}, router + `, "stream": true`, litellm, []string{"0 .2 " + down, "1 1"}, "1 1"},
 		"hidden tries": {Options{}, proxy, litellm,
 			[]string{"0 .2 " + down, "17 1", "30 .2 " + down, "33 1", "40 8 " + fails(408), "70 1 " + backup}, "1 2 3 3 4 4"},
+		"the length of the caller's body": {Options{}, proxy, litellm,
+			[]string{"0 .2 " + first + ", " + sized(90), "1 1 " + sized(140), "5 .2 " + next + ", " + sized(200), "6 1 " + sized(200)}, "1 2 3 3"},
 		"ids that come again a day later": {Options{}, proxy, litellm,
 			[]string{"0 .2 " + first, "86400 .2 " + first, `86401 1`, `86500 1 "trace_id": "s#2"`}, "1 2 2 3"},
 		"portkey": {Options{}, portkeyRow + `, "trace_id": "s"`, lasting("created_at", "response_time"),
@@ -156,6 +161,13 @@ func TestATurnEndsAtTheUsualNumberOfTries(t *testing.T) {
 	if got := len(splitTraces(rows[12:], 0)); got != 2 {
 		t.Errorf("one such ending gave %d requests, want 2", got)
 	}
+}
+
+func TestALinkAcrossHiddenTriesOfASessionIsPointedOut(t *testing.T) {
+	t.Parallel()
+	_, summary := loaded(t, Options{}, logOf(t, litellmRow+`, "trace_id": "s", "metadata": {"user_api_key_request_route": "/v1/messages"}`,
+		`"status": "failure"`, between("startTime", "endTime")(epoch+2, epoch+3), ""))
+	wantWarning(t, summary, "up to 1 more requests may have failed")
 }
 
 func TestALongWaitIsBelievedWhereIDsNameSingleRequests(t *testing.T) {

@@ -25,6 +25,7 @@ func (l *loader) link(ctx context.Context, p *part) error {
 	if err != nil {
 		return err
 	}
+	l.warnDoubtful(chains)
 	if err := l.saveLinks(ctx, chains); err != nil {
 		return err
 	}
@@ -52,6 +53,19 @@ func (l *loader) link(ctx context.Context, p *part) error {
 		return err
 	}
 	return l.exec(ctx, "DROP TABLE links")
+}
+
+func (l *loader) warnDoubtful(chains []*chain) {
+	doubtful := 0
+	for _, c := range chains {
+		if c.doubtful {
+			doubtful++
+		}
+	}
+	if doubtful > 0 {
+		l.warnf("up to %d more requests may have failed than are counted: each is a failure and an answer of one session, "+
+			"which the log does not show to be one request; the callback in contrib/litellm logs the calls between them", doubtful)
+	}
 }
 
 func (l *loader) gatherTraces(ctx context.Context, p *part) error {

@@ -1,5 +1,5 @@
 -- Envoy AI Gateway's access log. A default line is a whole request; a line of the Upstream log is one call.
-WITH lines AS (
+WITH lines AS MATERIALIZED (
     SELECT *,
         coalesce(envoy_value("x-request-id"), envoy_value(request_id)) AS id,
         coalesce(envoy_value("gen_ai.provider.name"), envoy_value(genai_backend_name), envoy_value(upstream_cluster)) AS backend,
@@ -8,21 +8,20 @@ WITH lines AS (
         coalesce(status = 200, TRY_CAST(response_code AS INTEGER) IS DISTINCT FROM 0) AS answered,
         epoch_ms(to_time(start_time)) AS began,
         began + to_number(duration) AS ended,
-        coalesce(access_log_type LIKE 'Upstream%', false) AS upstream,
-        coalesce(id, hash(source)::VARCHAR) AS line_key
+        coalesce(access_log_type LIKE 'Upstream%', false) AS upstream
     FROM source
     WHERE upper(coalesce(method, '')) NOT IN ('GET', 'HEAD', 'OPTIONS', 'PUT', 'PATCH', 'DELETE', 'CONNECT')
         AND coalesce("x-envoy-origin-path", '') NOT SIMILAR TO '.*/(count_tokens|tokenize)(\?.*)?' AND envoy_value("mcp.method.name") IS NULL
         AND coalesce(access_log_type, '') NOT SIMILAR TO '.*(Start|Periodic|PoolReady)'
 ), marked AS (
     -- A caller may send one id with many requests. Another begins after one has ended, or after more than Envoy's backoff.
-    SELECT *, max(ended) OVER earlier AS busy_until,
+    SELECT id, began, max(ended) OVER earlier AS busy_until,
         began > busy_until AND (began > busy_until + 10000
             OR busy_until = max(ended) FILTER (status = 200 OR access_log_type IS NOT NULL AND NOT upstream) OVER earlier) AS begins
-    FROM lines
-    WINDOW earlier AS (PARTITION BY line_key ORDER BY began, ended DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-), numbered AS (
-    SELECT *, 1 + count(*) FILTER (begins) OVER (PARTITION BY line_key ORDER BY began) AS turn FROM marked
+    FROM lines WHERE id IN (SELECT id FROM lines GROUP BY id HAVING count(*) > 1)
+    WINDOW earlier AS (PARTITION BY id ORDER BY began, ended DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+), turns AS (
+    SELECT DISTINCT id, began, 1 + count(*) FILTER (begins) OVER (PARTITION BY id ORDER BY began) AS turn FROM marked
 ), requests AS (
     -- Without access_log_type, only a repeated request id shows that the lines are calls, and one that spans the others is the request's.
     SELECT *,
@@ -36,8 +35,8 @@ WITH lines AS (
         max(to_count(coalesce(envoy_value("gen_ai.usage.cache_read.input_tokens"), envoy_value("gen_ai.usage.cached_input_tokens")))) OVER request AS cached,
         max(to_count(envoy_value("gen_ai.usage.cache_creation.input_tokens"))) OVER request AS written,
         max(envoy_value("gen_ai.response.model")) OVER request AS answered_by
-    FROM numbered
-    WINDOW request AS (PARTITION BY line_key, turn)
+    FROM lines LEFT JOIN turns USING (id, began)
+    WINDOW request AS (PARTITION BY coalesce(id, hash(lines)::VARCHAR), coalesce(turn, 1))
 )
 SELECT COLUMNS('^__'),
     CASE WHEN has_calls AND is_whole THEN 'request' END AS event,

@@ -3,6 +3,7 @@ WITH parsed AS (
     SELECT *,
         as_struct(error_information, '{"error_code": "VARCHAR", "error_class": "VARCHAR", "llm_provider": "VARCHAR", "error_message": "VARCHAR"}') AS error,
         as_struct(metadata, '{"user_api_key_request_route": "VARCHAR", "user_api_key_org_id": "VARCHAR", "user_api_key_team_id": "VARCHAR",
+            "requester_metadata": {"headers": {"content-length": "VARCHAR", "x-stainless-retry-count": "VARCHAR", "x-request-id": "VARCHAR"}},
             "user_api_key_end_user_id": "VARCHAR", "usage_object": ' || usage_shape() || '}') AS meta,
         as_struct(model_parameters, '{"stream": "BOOLEAN", "service_tier": "VARCHAR", "user": "VARCHAR"}') AS asked,
         as_struct(response, '{"service_tier": "VARCHAR", "choices": [{"finish_reason": "VARCHAR"}]}') AS reply,
@@ -16,6 +17,7 @@ WITH parsed AS (
         custom_llm_provider, completion_tokens, response_cost, session_id,
         meta.user_api_key_request_route IS NOT NULL AS by_proxy, meta.user_api_key_org_id AS organization, meta.user_api_key_team_id AS workspace,
         coalesce(nullif(end_user, ''), meta.user_api_key_end_user_id, asked.user) AS end_user,
+        CASE WHEN meta.requester_metadata.headers['content-length'] <> '' THEN hash(meta.requester_metadata.headers) END AS headers,
         usage_counts(meta.usage_object) AS counts,
         coalesce(to_count(prompt_tokens), counts['input']) AS prompt,
         litellm_tier(call_type, coalesce(reply.service_tier, counts['tier'], asked.service_tier)) AS service_tier,
@@ -39,10 +41,18 @@ WITH parsed AS (
     FROM (
         SELECT by_proxy, count(DISTINCT began) AS starts, count(DISTINCT began) FILTER (failed AND NOT streamed) AS whole_failures
         FROM calls WHERE call_id IS NOT NULL GROUP BY by_proxy, trace_id, call_id, began::DATE)
+), failures AS (
+    -- The proxy logs the caller's headers with each call, and the body's length is one. They are relied on once a failure and an answer agree in them.
+    SELECT trace_id, headers FROM calls
+    WHERE failed AND EXISTS (FROM calls answer JOIN calls failure USING (trace_id, headers) WHERE failure.failed AND NOT answer.failed)
+), others AS (
+    SELECT trace_id, id, began, true AS other_request FROM calls ANTI JOIN failures USING (trace_id, headers)
+    WHERE NOT failed AND headers IS NOT NULL AND trace_id IN (SELECT trace_id FROM failures GROUP BY ALL HAVING count(*) = count(headers))
+    GROUP BY ALL
 )
 SELECT COLUMNS('^__'),
     coalesce(nullif(trace_id, ''), call_id, id) AS trace_id,
-    CASE WHEN by_proxy OR keeps_id OR refused_group IS NOT NULL THEN call_id END AS call_id,
+    CASE WHEN by_proxy OR keeps_id OR refused_group IS NOT NULL THEN coalesce(call_id, CASE WHEN other_request THEN id END) END AS call_id,
     id || ':' || epoch_us(coalesce(began, ended)) AS attempt_id,
     CASE WHEN NOT failed THEN id END AS provider_request_id,
     coalesce(refused_group, model_group) AS workload,
@@ -75,4 +85,4 @@ SELECT COLUMNS('^__'),
     -- LiteLLM makes the caller's session id the trace id. A cooldown rejection's may be a stray.
     coalesce(nullif(session_id, ''), CASE WHEN refused_group IS NULL THEN trace_id END) AS session_id,
     end_user
-FROM calls, proxy
+FROM calls LEFT JOIN others USING (trace_id, id, began), proxy
