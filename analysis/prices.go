@@ -47,7 +47,7 @@ func (r *reader) listModels() error {
 		price.Name
 	}
 	r.prices = make([]price.Route, len(r.Routes))
-	index := map[key]uint16{}
+	index, spellings := map[key]uint16{}, map[string]string{}
 	for i := range r.prices {
 		r.prices[i].Models, index[key{route: uint16(i)}] = make([]price.Model, 1), 0
 	}
@@ -57,7 +57,10 @@ func (r *reader) listModels() error {
 		}
 		k, models := key{s.route, price.Name{Tier: price.ParseTier(s.tier)}}, &r.prices[s.route].Models
 		if s.target.model != "" {
-			k.Provider, k.Model, k.Region = s.provider, s.target.model, s.region
+			if _, ok := spellings[s.provider]; !ok {
+				spellings[s.provider] = r.opts.Prices.Spelling(s.provider, sameProvider)
+			}
+			k.Provider, k.Model, k.Region = spellings[s.provider], strings.TrimPrefix(s.target.model, s.provider+"/"), s.region
 		}
 		if _, ok := index[k]; !ok {
 			if len(*models) > math.MaxUint16 {
@@ -93,6 +96,7 @@ func (r *reader) statedRoute(index int) routing.Route {
 	if slices.ContainsFunc(r.prices[index].Models, func(m price.Model) bool { return m.Model != "" && m.Answers > 0 }) {
 		route.Model = statedModel
 	}
+	route.Provider, route.Model = r.opts.Prices.Spelling(route.Provider, sameProvider), strings.TrimPrefix(route.Model, route.Provider+"/")
 	return route
 }
 

@@ -66,6 +66,15 @@ func TestPriceSourcesInOrder(t *testing.T) {
 	}
 }
 
+func TestAProvidersOtherNameFindsItsOwnPrice(t *testing.T) {
+	list := testkit.Must(price.ReadCatalogue(writeFile(t, "prices.json", `{"fast": {"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6},
+		"azure/fast": {"input_cost_per_token": 3e-6, "output_cost_per_token": 9e-6}}`)))
+	log := strings.ReplaceAll(billedLog(tokensOnly), "acme,acme/", "azure.ai.openai,")
+	if got := read(t, storeOf(t, log), Options{Prices: list}).Prices[0]; got.Input != 3 {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestDoubtfulBillsGiveNoPrice(t *testing.T) {
 	for name, usage := range map[string]func(i, input, output int) string{
 		"one size":  func(i, _, _ int) string { return atTwoAndEight(i, 1000, 100) },

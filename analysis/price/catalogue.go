@@ -16,6 +16,8 @@ import (
 type Catalogue struct {
 	File   string
 	models map[string]listing // by lower-case key
+	// providers are the keys' prefixes, sorted.
+	providers []string
 }
 
 // ReadCatalogue reads a price list. Entries that are not models with token prices are passed over.
@@ -35,12 +37,28 @@ func ReadCatalogue(path string) (*Catalogue, error) {
 		_, shadowed := entries[lower]
 		if l, ok := entry.(map[string]any); ok && listing(l).priced() && (key == lower || !shadowed) {
 			c.models[lower] = l
+			if provider, _, ok := strings.Cut(lower, "/"); ok {
+				c.providers = append(c.providers, provider)
+			}
 		}
 	}
 	if len(c.models) == 0 {
 		return nil, fmt.Errorf("%s lists no token prices; a price list looks like %s", path, example)
 	}
+	slices.Sort(c.providers)
+	c.providers = slices.Compact(c.providers)
 	return c, nil
+}
+
+// Spelling returns the list's own name for a provider, given a test of whether two names mean the same one. The catalogue may be nil.
+func (c *Catalogue) Spelling(provider string, same func(a, b string) bool) string {
+	if c == nil || slices.Contains(c.providers, strings.ToLower(provider)) {
+		return provider
+	}
+	if i := slices.IndexFunc(c.providers, func(listed string) bool { return same(listed, provider) }); i >= 0 {
+		return c.providers[i]
+	}
+	return provider
 }
 
 // selfHosted are the providers that run on one's own machines, where a vendor's price for a model of the same name does not hold.
