@@ -71,6 +71,7 @@ a,2026-03-24 15:04:05.250,0.25,0,100,40,acme/small,standard,false,SECRET,stop,90
 b,2026-03-24 15:04:06.250,0,0,100,0,acme/small,standard,true,,,50,
 c,2026-03-24 15:04:07.250,0.25,5,100,0,acme/small,standard,false,,content_filter,,
 d,2026-03-24 15:04:08.250,0,0,100,0,acme/small,free,false,,stop,700,
+Total,,0.5,5,400,40,,,,,,1650,
 `))
 	wantRows(t, s, "SELECT latency_ms, outcome, cost_usd, nullif(cached_input_tokens, 0), covers, kind, end_user IS NOT NULL FROM log ORDER BY started_at", `
 		900.0 accepted  0.25 40 request - true

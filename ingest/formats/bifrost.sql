@@ -38,5 +38,5 @@ SELECT COLUMNS('^__'),
     coalesce(nullif(user_id, ''), as_json(params) ->> 'user', customer_id) AS end_user,
     as_json(cache_debug) ->> 'cache_hit' AS cache_hit,
     1 + to_count(number_of_retries) AS upstream_attempts,
-    CASE WHEN coalesce("timestamp", model) IS NULL THEN 'timestamp and model are missing' END AS problem
+    unless_call("timestamp", model) AS problem
 FROM counted

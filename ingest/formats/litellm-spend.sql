@@ -52,5 +52,5 @@ SELECT COLUMNS('^__'),
     team_id AS workspace,
     session_id,
     end_user,
-    CASE WHEN coalesce(startTime, endTime, model) IS NULL THEN 'startTime and model are missing' END AS problem
+    unless_call(coalesce(startTime, endTime), requests.model) AS problem
 FROM requests

@@ -14,11 +14,12 @@ SELECT COLUMNS('^__'),
     tokens_cached AS cached_input_tokens,
     tokens_reasoning AS reasoning_tokens,
     -- With the user's own key, the total is only OpenRouter's fee. A free model's 0 is its price.
-    CASE WHEN to_number(byok_usage_inference) > 0 THEN to_number(byok_usage_inference) + coalesce(to_number(cost_total), 0)
-        WHEN variant = 'free' OR suffix(model_permaslug, ':free') THEN to_number(cost_total)
-        ELSE nullif(to_number(cost_total), 0) END AS cost_usd,
+    CASE WHEN to_number(byok_usage_inference) > 0 THEN (to_number(byok_usage_inference) + coalesce(to_number(cost_total), 0))::VARCHAR
+        WHEN variant = 'free' OR suffix(model_permaslug, ':free') THEN cost_total
+        ELSE unless_zero(cost_total) END AS cost_usd,
     streamed AS stream,
     'request' AS covers,
     app_name AS application,
-    source."user" AS end_user
+    source."user" AS end_user,
+    unless_call(created_at, model_permaslug) AS problem
 FROM source
