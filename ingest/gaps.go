@@ -22,13 +22,14 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 			count(CASE WHEN rule = %s THEN 1 END),
 			min(CASE WHEN rule = %[1]s THEN concat_ws(' ', 'status ' || status_code, 'error_type ' || nullif(%s, 'error')) END),
 			coalesce(bool_or(%[3]s <> 'attempt'::coverage OR %[4]s > 1), false), coalesce(bool_or(%[3]s = 'first_failure'::coverage), false),
-			count(*) FILTER (outcome = 'accepted' AND %[6]s IS NULL), count(odd)
-		FROM %[5]s`, Quote(routing.Unmatched), p.field("error_type"), p.field("covers"), p.field("upstream_attempts"), p.table(), p.field("output_tokens"))
+			count(*) FILTER (outcome = 'accepted' AND %[6]s IS NULL), count(odd), count(%[7]s) > 0 AND count(%[8]s) > 0
+		FROM %[5]s`, Quote(routing.Unmatched), p.field("error_type"), p.field("covers"), p.field("upstream_attempts"), p.table(), p.field("output_tokens"),
+		p.get("unfinished", "BOOLEAN"), p.field("finish_reason"))
 	var undated, untimed, unmatched, uncounted, odd int64
 	var from, to sql.NullTime
 	var example sql.NullString
-	var hides, firstFailures bool
-	if err := l.conn.QueryRowContext(ctx, query).Scan(&undated, &untimed, &from, &to, &unmatched, &example, &hides, &firstFailures, &uncounted, &odd); err != nil {
+	var hides, firstFailures, unfinished bool
+	if err := l.conn.QueryRowContext(ctx, query).Scan(&undated, &untimed, &from, &to, &unmatched, &example, &hides, &firstFailures, &uncounted, &odd, &unfinished); err != nil {
 		return err
 	}
 	var oddCells map[string]int64
@@ -40,6 +41,11 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 	}
 	if err := l.warnOdd(ctx, src, p, oddCells); err != nil {
 		return err
+	}
+	if unfinished {
+		if err := l.judgeUnfinished(ctx, src, p); err != nil {
+			return err
+		}
 	}
 	if firstFailures {
 		result.Advice = firstFailureAdvice

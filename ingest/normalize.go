@@ -107,7 +107,7 @@ func (n normalizer) start() string {
 const unanswered = `class <> 'accepted'::outcome_class AND class <> 'validation'::outcome_class AND
 	class <> 'refusal'::outcome_class AND class <> 'skipped'::outcome_class`
 
-// usageFields are unknown, not zero, for such a call: it may have run and been billed.
+// usageFields are unknown, not zero, for such a call and for a stream without its end: it may have run and been billed.
 var usageFields = []string{
 	"ttft_ms", "input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens", "cache_write_1h_tokens", "reasoning_tokens", "cost_usd",
 }
@@ -156,7 +156,8 @@ func (n normalizer) stored() []string {
 		case f.code:
 			sql = "code_only(v_" + f.name + ")"
 		case slices.Contains(usageFields, f.name):
-			sql = fmt.Sprintf("CASE WHEN v_%s = 0 AND %s THEN NULL ELSE v_%[1]s END", f.name, unanswered)
+			sql = fmt.Sprintf("CASE WHEN v_%s = 0 AND (%s OR %s AND %s AND %s = 0) THEN NULL ELSE v_%[1]s END",
+				f.name, unanswered, n.unfinished(), n.value("stream"), n.value("output_tokens"))
 		case f.sqlType == "VARCHAR":
 			sql = "v_" + f.name
 			objects = append(objects, [2]string{f.name, fmt.Sprintf("CASE WHEN v_%s IS NULL THEN is_object(%s) END", f.name, asText(Ident(f.name), sqlType))})
@@ -173,6 +174,9 @@ func (n normalizer) stored() []string {
 			terms = append(terms, n.safeText(name, "masked(nullif(unless_object("+n.unescaped(Ident(c.name))+"), ''))")+" AS "+Ident(name))
 			objects = append(objects, [2]string{name, "is_object(" + Ident(c.name) + ")"})
 		}
+	}
+	if n.has("finish_reason") {
+		terms = append(terms, "CASE WHEN "+n.unfinished()+" THEN true END AS unfinished")
 	}
 	return append(terms, n.odd(objects)+" AS odd")
 }
