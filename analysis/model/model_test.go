@@ -219,6 +219,24 @@ func TestUntimedAttemptsBorrowALatency(t *testing.T) {
 	}
 }
 
+func TestAnUntimedFailureEndsByItsNextAttempt(t *testing.T) {
+	trace := traceOf(300, time.Second, func(a *asker) {
+		if !a.call(onMain, routing.Accepted, 3000) {
+			a.succeed(onBackup)
+			a.attempts[0].LatencyMS = unknown
+		}
+	})
+	m, err := Fit(trace, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, a := range m.trace.Attempts {
+		if a.Class == routing.Timeout && a.LatencyMS != 3000 {
+			t.Fatalf("a cut after 3 s was given %v ms", a.LatencyMS)
+		}
+	}
+}
+
 func TestWithoutTokensADearAnswerIsDearEverywhere(t *testing.T) {
 	trace := traceOf(3000, time.Second, func(a *asker) {
 		route, usdPerToken := uint16(onMain), 1e-6

@@ -29,6 +29,19 @@ func (m *Model) timeAttempts() {
 			}
 		}
 	}
+	// Where no timeout has a latency, the time until the attempt that followed one is near it.
+	if anyTimeout := (kind{-1, routing.Timeout}); len(examples[anyTimeout]) == 0 {
+		for i := range t.Requests {
+			attempts := t.AttemptsOf(i)
+			for j, a := range attempts {
+				if gap := untilNext(attempts, j); a.Class == routing.Timeout && gap > 0 {
+					for _, k := range []kind{{int(a.Route), a.Class}, anyTimeout} {
+						examples[k] = append(examples[k], gap)
+					}
+				}
+			}
+		}
+	}
 	guess := func(a Attempt, key uint64) float32 {
 		kinds := []kind{{int(a.Route), a.Class}, {-1, a.Class}}
 		if a.Class.Answered() {
@@ -55,6 +68,9 @@ func (m *Model) timeAttempts() {
 			}
 			if !known(a.LatencyMS) {
 				a.LatencyMS, a.Flags = guess(*a, mix(uint64(i)<<16+uint64(j))), a.Flags|Recovered
+				if gap := untilNext(attempts, j); a.Class.Failure() && gap > 0 {
+					a.LatencyMS = min(a.LatencyMS, gap) // it had failed by then
+				}
 				untimed++
 			}
 			end = a.StartMS + a.LatencyMS
@@ -63,4 +79,12 @@ func (m *Model) timeAttempts() {
 	if untimed > 0 {
 		m.warnf("%d of %d attempts have no latency; predictions give them that of like attempts, and count them as inferred", untimed, len(t.Attempts))
 	}
+}
+
+// untilNext returns the time from the start of a request's i-th attempt to that of the next, or 0 or NaN if there is none.
+func untilNext(attempts []Attempt, i int) float32 {
+	if i+1 == len(attempts) {
+		return 0
+	}
+	return attempts[i+1].StartMS - attempts[i].StartMS
 }
