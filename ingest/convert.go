@@ -40,9 +40,9 @@ func (n normalizer) convert(f field, from string) string {
 	case number:
 		return raw
 	case f.name == "status_code":
-		return fmt.Sprintf("coalesce(TRY_CAST(%s AS DOUBLE), parse_status(nullif(%[1]s, '')), to_count(%[1]s))", text)
+		return "to_status(" + text + ")"
 	case strings.HasSuffix(f.name, "_ms"):
-		return fmt.Sprintf("coalesce(to_number(%s), parse_millis(nullif(%[1]s, '')))", text)
+		return "to_millis(" + text + ")"
 	case f.sqlType == "INTEGER":
 		return "to_count(" + text + ")"
 	}

@@ -2,10 +2,16 @@
 -- calls into Go only for the rare values that the cast cannot read.
 
 CREATE OR REPLACE TEMP MACRO to_number(x) AS
-    coalesce(TRY_CAST(x AS DOUBLE), parse_number(nullif(x, ''), false));
+    coalesce(TRY_CAST(x AS DOUBLE), CASE WHEN x <> '' THEN parse_number(x, false) END);
 
 CREATE OR REPLACE TEMP MACRO to_count(x) AS
-    coalesce(TRY_CAST(x AS DOUBLE), parse_number(nullif(x, ''), true));
+    coalesce(TRY_CAST(x AS DOUBLE), CASE WHEN x <> '' THEN parse_number(x, true) END);
+
+CREATE OR REPLACE TEMP MACRO to_millis(x) AS
+    coalesce(TRY_CAST(x AS DOUBLE), CASE WHEN x <> '' THEN coalesce(parse_number(x, false), parse_millis(x)) END);
+
+CREATE OR REPLACE TEMP MACRO to_status(x) AS
+    coalesce(TRY_CAST(x AS DOUBLE), CASE WHEN x <> '' THEN coalesce(parse_status(x), parse_number(x, true)) END);
 
 CREATE OR REPLACE TEMP MACRO to_flag(x) AS CASE WHEN x IS NULL THEN NULL
     WHEN list_contains(['1.0', 'on', 'hit'], lower(x)) THEN true WHEN list_contains(['0.0', 'off', 'miss'], lower(x)) THEN false END;

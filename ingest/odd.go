@@ -157,7 +157,8 @@ func (l *loader) refuseColumn(ctx context.Context, src *source, o oddField) erro
 	if f, ok := inputField(o.name); !ok || f.sqlType == "VARCHAR" {
 		wayOut = "name a key inside it, as in metadata.team"
 	}
-	message := fmt.Sprintf("%s: %s cannot be read on %d rows, so nothing was loaded; %s", single.name(), fieldOrLabel(o.name), o.unexcused, wayOut)
+	message := fmt.Sprintf("%s: %s cannot be read on %d of %d rows that show no failure, so nothing was loaded; %s",
+		single.name(), fieldOrLabel(o.name), o.unexcused, o.unexcused+o.clear, wayOut)
 	for _, r := range first {
 		r.File = single.name()
 		message += "\n  " + r.String()

@@ -88,7 +88,7 @@ func TestAMostlyUnreadableColumnIsRefusedUnlessItsCallsFailed(t *testing.T) {
 	testkit.Save(t, dir, "a.csv", head+repeated(40, 0, "%d,900,200,,"))
 	testkit.Save(t, dir, "b.csv", head+repeated(1, 40, "%d,900,200,,")+repeated(10, 41, "%d,9000000000,200,,"))
 	_, err := s.Load(t.Context(), []string{dir}, Options{})
-	wantError(t, err, "latency_ms cannot be read on 10 rows, so nothing was loaded", "--map", `b.csv:3: latency_ms "9000000000" is not a number`)
+	wantError(t, err, "latency_ms cannot be read on 10 of 11 rows that show no failure, so nothing was loaded", "--map", `b.csv:3: latency_ms "9000000000" is not a number`)
 	_, err = s.Load(t.Context(), []string{saveTemp(t, "words.csv", "started_at,latency_ms,outcome\n"+repeated(10, 0, "%d,9,fine")+repeated(20, 10, "%d,9,timeout"))}, Options{})
 	wantError(t, err, `words.csv:2: outcome "fine" is not one of accepted`)
 

@@ -38,7 +38,7 @@ func starterMapping(guesses map[string]string) string {
 		case slices.Contains(wanted, field):
 			add("columns", "# "+field, "COLUMN")
 		}
-		if unit := starterUnit(field, name); unit != "" {
+		if unit := starterUnit(field, name, guesses["latency_ms"]); unit != "" {
 			add("units", field, unit)
 		}
 		if flag := failureFlag.FindStringSubmatch(fold(name)); flag != nil && flag[1]+flag[2] != "" {
@@ -55,12 +55,15 @@ func starterMapping(guesses map[string]string) string {
 }
 
 // starterUnit returns the unit to write for a field that is read from the named column, or nothing if it is the field's own.
-func starterUnit(field, name string) string {
+func starterUnit(field, name, latency string) string {
+	_, latencyUnit := nameWords(latency)
 	switch _, unit := nameWords(name); {
 	case field == "cost_usd" && strings.HasSuffix(fold(name), "cents"):
 		return "cents"
 	case name == "" || !strings.HasSuffix(field, "_ms") || unit == "ms":
 		return ""
+	case unit == "" && latencyUnit != "":
+		return latencyUnit + " # its name does not say, so this is the latency's"
 	case unit == "":
 		return "UNIT # its name does not say: s, ms, us or ns"
 	default:
