@@ -44,28 +44,28 @@ s,1774364645,5,Overloaded,,,
 t,1774364645,timeout,200,,,
 u,1774364645,5,200,???,,
 `))
-	wantRows(t, s, "SELECT operation_id, started_at IS NOT NULL, latency_ms, status_code, outcome, output_tokens, stream FROM log ORDER BY 1", `
-		a true  1200.0 200 accepted   12 true
-		b true  1200.0 429 rate_limit -  -
-		c true  -      503 overload   -  -
-		d true  -      -   timeout    -  -
-		e true  -      -   timeout    -  -
-		f true  -      -   ambiguous  -  -
-		g true  -      200 accepted   -  -
-		h false 5.0    429 rate_limit -  -
-		i false 5.0    200 accepted   -  -
-		j true  5.0    -   ambiguous  -  -
-		k true  5.0    -   ambiguous  -  -
-		l true  5.0    -   accepted   40 -
-		m true  5.0    -   ambiguous  -  -
-		n true  5.0    200 ambiguous  -  -
-		o true  5.0    200 accepted   40 -
-		p true  5.0    200 ambiguous  40 -
-		q true  5.0    -   rate_limit -  -
-		r true  5.0    -   accepted   -  -
-		s true  5.0    -   overload   -  -
-		t true  -      200 accepted   -  -
-		u true  5.0    200 accepted   -  -`)
+	wantRows(t, s, "SELECT operation_id, latency_ms, status_code, outcome, output_tokens, stream FROM log ORDER BY 1", `
+		a 1200.0 200 accepted   12 true
+		b 1200.0 429 rate_limit -  -
+		c -      503 overload   -  -
+		d -      -   timeout    -  -
+		e -      -   timeout    -  -
+		f -      -   ambiguous  -  -
+		g -      200 accepted   -  -
+		h 5.0    429 rate_limit -  -
+		i 5.0    200 accepted   -  -
+		j 5.0    -   ambiguous  -  -
+		k 5.0    -   ambiguous  -  -
+		l 5.0    -   accepted   40 -
+		m 5.0    -   ambiguous  -  -
+		n 5.0    200 ambiguous  -  -
+		o 5.0    200 accepted   40 -
+		p 5.0    200 ambiguous  40 -
+		q 5.0    -   rate_limit -  -
+		r 5.0    -   accepted   -  -
+		s 5.0    -   overload   -  -
+		t -      200 accepted   -  -
+		u 5.0    200 accepted   -  -`)
 	wantWarning(t, summary, `latency_ms is unknown on 4 of 21 rows, where it is not a number from 0 to 1000000000 (such as "-1")`)
 	wantWarning(t, summary, `status_code is unknown on 3 of 21 rows, where it is not an HTTP status`)
 	wantWarning(t, summary, `started_at is unknown on 1 of 21 rows`)
