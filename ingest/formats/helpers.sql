@@ -9,8 +9,8 @@ CREATE OR REPLACE TEMP MACRO http_status(x) AS CASE
     WHEN x <> '' THEN TRY_CAST(regexp_extract(x, '^(?i:http)? *([1-5]\d\d)( |$)', 1) AS INTEGER) END;
 
 -- The problem of a row that lacks more than one cell, as a spreadsheet's sum or row of units does.
-CREATE OR REPLACE TEMP MACRO unless_call(time, model) AS
-    CASE WHEN model <> '' THEN NULL WHEN to_time(time) IS NULL THEN 'it has no time and no model' END;
+CREATE OR REPLACE TEMP MACRO unless_call(stamp, model) AS
+    CASE WHEN model <> '' THEN NULL WHEN to_time(stamp) IS NULL THEN 'it has no time and no model' END;
 
 -- A status that is blank or unknown leaves it to the error fields.
 CREATE OR REPLACE TEMP MACRO has_failed(status, has_error) AS CASE
