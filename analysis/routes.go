@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -163,11 +163,11 @@ func (t target) name() string {
 func (t target) likeness(route *routing.Route) int {
 	score := 0
 	if t.model != "" && route.Model != "" {
-		logged, stated := bareModel(t.model, t.provider, route.Provider), bareModel(route.Model, t.provider, route.Provider)
+		logged, stated := price.BareModel(t.model, t.provider, route.Provider), price.BareModel(route.Model, t.provider, route.Provider)
 		switch {
 		case logged == stated:
 			score = 8
-		case undated(logged) == stated:
+		case price.Undated(logged) == stated:
 			score = 4
 		default:
 			return 0
@@ -190,17 +190,3 @@ func (t target) likeness(route *routing.Route) int {
 	}
 	return score
 }
-
-// bareModel drops letter case and a "provider/" prefix.
-func bareModel(model string, providers ...string) string {
-	model = strings.ToLower(model)
-	for _, provider := range providers {
-		model = strings.TrimPrefix(model, strings.ToLower(provider)+"/")
-	}
-	return model
-}
-
-var dateSuffix = regexp.MustCompile(`[-@]20\d\d-?\d\d-?\d\d$`)
-
-// undated turns the snapshot that answered, gpt-4o-2024-08-06, into the name that was asked for.
-func undated(model string) string { return dateSuffix.ReplaceAllString(model, "") }
