@@ -84,7 +84,17 @@ func (e exitError) Error() string {
 func Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
+	if hangUpEnds(os.Args[1:]) {
+		// A closing terminal may hang up twice, so this signal stays caught.
+		ctx, _ = signal.NotifyContext(ctx, syscall.SIGHUP)
+	}
 	os.Exit(Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// hangUpEnds reports whether SIGHUP should stop the command: not under nohup, and not for serve, which reloads.
+func hangUpEnds(args []string) bool {
+	cmd, _, _ := newRoot().Find(args) // a bad command line is reported when it is run
+	return !signal.Ignored(syscall.SIGHUP) && cmd.Name() != "serve"
 }
 
 // Run runs one command line, given without the program's name, and returns its exit code.

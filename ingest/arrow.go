@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,11 +21,23 @@ const (
 	arrowStreamMagic = "\xff\xff\xff\xff"
 )
 
-// arrowFiles is the table function read_arrow_file(path). DuckDB reads Arrow
-// itself only through an extension that it would have to download.
+// arrowFiles is the table function read_arrow_file(paths), for a JSON list of files that have one schema.
+// DuckDB reads Arrow itself only through an extension that it would have to download.
 type arrowFiles struct {
-	mu   sync.Mutex
-	open []*os.File // DuckDB does not say when a scan ends, so the load closes them
+	mu    sync.Mutex
+	scans []*arrowScan // DuckDB does not say when a scan ends, so the load closes them
+}
+
+// arrowOrigin are the last columns of a scan, which DuckDB's own readers offer too.
+var arrowOrigin = []duckdb.ColumnInfo{{Name: "file_index", T: typeInfo(duckdb.TYPE_BIGINT)}, {Name: "filename", T: typeInfo(duckdb.TYPE_VARCHAR)}}
+
+func arrowReader(files []file) string {
+	var paths []string
+	for _, f := range files {
+		paths = append(paths, f.path)
+	}
+	list, _ := json.Marshal(paths) // strings cannot fail
+	return "read_arrow_file(" + Quote(string(list)) + ")"
 }
 
 func (a *arrowFiles) function() duckdb.RowTableFunction {
@@ -32,23 +45,23 @@ func (a *arrowFiles) function() duckdb.RowTableFunction {
 		Config: duckdb.TableFunctionConfig{Arguments: []duckdb.TypeInfo{typeInfo(duckdb.TYPE_VARCHAR)}},
 		BindArguments: func(_ map[string]any, args ...any) (_ duckdb.RowTableSource, err error) {
 			defer asCorrupt(&err)
-			f, err := os.Open(fmt.Sprint(args[0]))
-			if err != nil {
-				return nil, err
+			s := &arrowScan{}
+			if json.Unmarshal(fmt.Append(nil, args[0]), &s.paths) != nil || len(s.paths) == 0 {
+				return nil, errors.New("read_arrow_file takes a list of paths")
 			}
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			a.open = append(a.open, f)
-			return newArrowScan(f)
+			a.scans = append(a.scans, s)
+			return s, s.open(0)
 		},
 	}
 }
 
 func (a *arrowFiles) close() {
-	for _, f := range a.open {
-		_ = f.Close() // only read
+	for _, s := range a.scans {
+		_ = s.file.Close() // only read
 	}
-	a.open = nil
+	a.scans = nil
 }
 
 // asCorrupt turns the Arrow library's panic on a damaged file into an error. A panic could not unwind through DuckDB.
@@ -58,8 +71,11 @@ func asCorrupt(err *error) {
 	}
 }
 
-// arrowScan hands DuckDB the rows of one file. Only the columns that the query uses are copied.
+// arrowScan hands DuckDB the rows of its files. Only the columns that the query uses are copied.
 type arrowScan struct {
+	paths  []string
+	index  int
+	file   *os.File
 	reader interface {
 		Schema() *arrow.Schema
 		Read() (arrow.RecordBatch, error)
@@ -68,19 +84,22 @@ type arrowScan struct {
 	row     int
 }
 
-func newArrowScan(f *os.File) (*arrowScan, error) {
+// open goes on to the file of the given index.
+func (s *arrowScan) open(index int) (err error) {
+	_ = s.file.Close() // only read, if there is one
+	if s.file, err = os.Open(s.paths[index]); err != nil {
+		return err
+	}
 	magic := make([]byte, len(arrowFileMagic))
-	if _, err := f.ReadAt(magic, 0); err != nil {
-		return nil, err
+	if _, err := s.file.ReadAt(magic, 0); err != nil {
+		return err
 	}
-	s := &arrowScan{}
-	var err error
-	if string(magic) == arrowFileMagic {
-		s.reader, err = ipc.NewFileReader(f)
+	if s.index = index; string(magic) == arrowFileMagic {
+		s.reader, err = ipc.NewFileReader(s.file)
 	} else {
-		s.reader, err = ipc.NewReader(f)
+		s.reader, err = ipc.NewReader(s.file)
 	}
-	return s, err
+	return err
 }
 
 func (s *arrowScan) Init() {}
@@ -101,7 +120,7 @@ func (s *arrowScan) ColumnInfos() []duckdb.ColumnInfo {
 		}
 		infos = append(infos, duckdb.ColumnInfo{Name: f.Name, T: typeInfo(t)})
 	}
-	return infos
+	return append(infos, arrowOrigin...)
 }
 
 func (s *arrowScan) FillRow(row duckdb.Row) (_ bool, err error) {
@@ -109,12 +128,18 @@ func (s *arrowScan) FillRow(row duckdb.Row) (_ bool, err error) {
 	for len(s.columns) == 0 || s.row == s.columns[0].Len() {
 		s.columns = nil // reading frees them, and DuckDB asks again after the last row
 		batch, err := s.reader.Read()
-		if errors.Is(err, io.EOF) {
-			return false, nil
-		} else if err != nil {
+		switch {
+		case err == nil:
+			s.columns, s.row = batch.Columns(), 0
+		case !errors.Is(err, io.EOF):
 			return false, err
+		case s.index+1 == len(s.paths):
+			return false, nil
+		default:
+			if err := s.open(s.index + 1); err != nil {
+				return false, err
+			}
 		}
-		s.columns, s.row = batch.Columns(), 0
 	}
 	for i, values := range s.columns {
 		if !row.IsProjected(i) {
@@ -125,7 +150,7 @@ func (s *arrowScan) FillRow(row duckdb.Row) (_ bool, err error) {
 		}
 	}
 	s.row++
-	return true, nil
+	return true, errors.Join(duckdb.SetRowValue(row, len(s.columns), int64(s.index)), duckdb.SetRowValue(row, len(s.columns)+1, s.paths[s.index]))
 }
 
 func setArrowValue(row duckdb.Row, column int, values arrow.Array, i int) error {

@@ -17,14 +17,20 @@ import (
 type loader struct {
 	conn       *sql.Conn
 	opts       Options
-	scratch    string
+	spool      *spool
+	storePath  string
 	throwAway  bool // the store is gone after this command
 	udfs       *functions
 	classifier *routing.Classifier
-	forced     *format // from --from or --map
+	forced     *format  // from --from or --map
+	mapping    *mapping // from --map
+	sideFiles  []probed
 	parts      []part
 	spans      []span
 	inputs     []string
+	skipped    []omission         // files that were passed over and may hold calls
+	readings   map[uint64]reading // by mark, the fullest so far
+	hasFaults  bool               // one of the archives has
 	summary    Summary
 }
 
@@ -45,11 +51,11 @@ func (s *Store) Load(ctx context.Context, paths []string, opts Options) (Summary
 			return Summary{}, err
 		}
 	}
-	l := &loader{conn: conn, opts: opts, udfs: s.udfs, throwAway: s.path == ""}
-	if l.scratch, err = os.MkdirTemp(s.scratch, "load-"); err != nil {
+	l := &loader{conn: conn, opts: opts, udfs: s.udfs, storePath: s.path, throwAway: s.path == "", spool: &spool{}, readings: map[uint64]reading{}}
+	if l.spool.dir, err = os.MkdirTemp(s.scratch.dir, "load-"); err != nil {
 		return Summary{}, err
 	}
-	defer os.RemoveAll(l.scratch)
+	defer l.spool.remove() //nolint:errcheck // Close removes the whole scratch folder, and reports it
 	defer s.udfs.arrow.close()
 
 	if err = l.run(ctx, s, paths); ctx.Err() != nil && err != nil {
@@ -72,6 +78,7 @@ func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
 	var textSize int64
 	for _, src := range sources {
 		textSize += src.textSize()
+		l.hasFaults = l.hasFaults || slices.ContainsFunc(src.files, func(f file) bool { return f.fault != "" })
 	}
 	if !s.empty {
 		if l.parts, err = listParts(ctx, l.conn); err != nil {
@@ -81,6 +88,18 @@ func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
 	if err := s.makeRoom(ctx, l.conn, textSize); err != nil {
 		return err
 	}
+	if !l.mapping.hasSQL() {
+		return l.transact(ctx, sources)
+	}
+	inputs, _ := l.findFiles(l.opts.Checks) // they have been found
+	for _, src := range sources {
+		inputs = append(inputs, src.files...)
+	}
+	return l.sealed(ctx, s, inputs, func() error { return l.transact(ctx, sources) })
+}
+
+// transact adds all of the sources, or nothing.
+func (l *loader) transact(ctx context.Context, sources []*source) error {
 	macros := macrosSQL
 	if slices.ContainsFunc(sources, func(src *source) bool { return src.format.build == nil }) {
 		macros += formatHelpersSQL
@@ -116,9 +135,8 @@ func (l *loader) readOptions(ctx context.Context) (err error) {
 	case l.opts.From != "":
 		l.forced, err = formatNamed(l.opts.From)
 	case l.opts.Map != "":
-		var m *mapping
-		if m, err = loadMapping(l.opts.Map); err == nil {
-			l.forced = m.format(ctx, l.conn)
+		if l.mapping, err = loadMapping(l.opts.Map); err == nil {
+			l.forced = l.mapping.format(ctx, readingOnly{l})
 		}
 	}
 	return err
@@ -135,6 +153,9 @@ func (l *loader) addAll(ctx context.Context, sources []*source) error {
 	}
 	l.udfs.onTick = nil
 	l.warnRejected()
+	if err := l.recordSkipped(ctx); err != nil {
+		return err
+	}
 	if err := l.mergeSmallParts(ctx); err != nil {
 		return readable(err)
 	}
@@ -199,9 +220,6 @@ func (l *loader) record(ctx context.Context, id int, s Source, rejects []Reject)
 	}
 	if len(values) > 0 {
 		statement += "; INSERT INTO rejects VALUES " + strings.Join(values, ", ")
-	}
-	if s.Rejected > 0 {
-		statement += fmt.Sprintf("; INSERT INTO omissions (source_id, file, rows, cause) VALUES (%d, %s, %d, %s)", id, Quote(s.Name), s.Rejected, Quote(setAsideCause))
 	}
 	return l.exec(ctx, statement)
 }

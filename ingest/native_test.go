@@ -93,7 +93,7 @@ func TestFilesThatWouldBeMisreadAreRefused(t *testing.T) {
 		{head + "2026-03-04,5,200\n", `"2026-03-04" is not a time`},
 		{head + "2026-03-04 10:00:00 CST,5,200\n", `CST" is not a time`},
 		{head + row + "2026-03-04 10:00:00,slow,200\n2026-03-04 10:00:00,-1,200\n", `log:3: latency_ms "slow" is not a number`},
-		{head + row + "started_at,latency_ms,status_code\nTotal,5,\n", "2 of 3 rows are bad"},
+		{head + row + "never,slow,none\nTotal,5,\n", "2 of 3 rows are bad"},
 		{head + row + `2026-03-04 10:00:00,5,"200` + "\n" + row + row, "log:3: a quote is not closed"},
 		{semicolons + "1,234;200\n", `the comma in "1,234" may be`},
 		{semicolons + "1.234;200\n", `the point in "1.234" may be`},
@@ -130,10 +130,9 @@ func TestBadRowsAreSetAsideWithTheirLines(t *testing.T) {
 	wantRows(t, s, "SELECT parse_filename(file), line, cause FROM rejects ORDER BY ALL", `
 		a.csv   9  started_at "then" is not a time such as 2026-03-04T15:04:05Z, or Unix seconds, ms, µs or ns
 		a.csv   10 it has fewer columns than the header, or is cut short
-		b.jsonl 1  it is not a JSON object with the log's fields, or is cut short
 		b.jsonl 7  latency_ms is missing, and nothing else in the row shows a call`)
-	if summary.Added != 7 || summary.Rejected != 4 {
-		t.Errorf("added %d and set aside %d, want 7 and 4", summary.Added, summary.Rejected)
+	if summary.Added != 7 || summary.Rejected != 3 {
+		t.Errorf("added %d and set aside %d, want 7 and 3", summary.Added, summary.Rejected)
 	}
 }
 

@@ -1,13 +1,33 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
+	"hash/fnv"
+	"slices"
+	"strings"
 	"time"
 )
 
 // omissionsTable keeps what loads could not read, so that every later answer can allow for it.
 const omissionsTable = "omissions (source_id INTEGER, file VARCHAR, rows BIGINT, cause VARCHAR)"
+
+// omissionDetails are the further columns of that table, which the first load to need them adds. See [omission].
+var omissionDetails = []column{
+	{"path", "VARCHAR"}, {"mark", "UBIGINT"}, {"good", "BIGINT"}, {"first", "TIMESTAMP"},
+	{"earliest", "TIMESTAMP"}, {"latest", "TIMESTAMP"}, {"contents", "UBIGINT[]"},
+}
+
+// omissionsSQL selects the table's rows with all of their columns.
+func omissionsSQL() string {
+	var terms []string
+	for _, c := range omissionDetails {
+		terms = append(terms, "NULL::"+c.sqlType+" AS "+Ident(c.name))
+	}
+	return "(SELECT rowid AS id, * FROM omissions UNION ALL BY NAME (SELECT " + strings.Join(terms, ", ") + " LIMIT 0))"
+}
 
 const setAsideCause = "not readable as calls"
 
@@ -34,10 +54,94 @@ func (o Omission) String() string {
 // A zero time sets no bound.
 func (s *Store) Omissions(ctx context.Context, since, until time.Time) (list []Omission, err error) {
 	from, to := Options{Since: since, Until: until}.window()
-	query := fmt.Sprintf(`SELECT file, coalesce(rows, 0), cause
-		FROM (FROM omissions UNION ALL BY NAME (SELECT NULL::TIMESTAMP AS earliest, NULL::TIMESTAMP AS latest LIMIT 0))
-		WHERE coalesce(latest >= '%s', true) AND coalesce(earliest <= '%s', true) ORDER BY ALL`, from.Format(time.DateTime), to.Format(time.DateTime))
+	query := fmt.Sprintf(`SELECT file, coalesce(rows, 0), cause FROM %s
+		WHERE coalesce(latest >= %s, true) AND coalesce(earliest <= %s, true) ORDER BY ALL`, omissionsSQL(), timeSQL(from), timeSQL(to))
 	var o Omission
 	err = eachRow(ctx, s.db, query, []any{&o.File, &o.Rows, &o.Cause}, func() { list = append(list, o) })
 	return list, err
+}
+
+// timeSQL gives NULL for the zero time.
+func timeSQL(t time.Time) string {
+	if t.IsZero() {
+		return "NULL::TIMESTAMP"
+	}
+	return fmt.Sprintf("make_timestamp(%d)", t.UnixMicro())
+}
+
+// omission is an entry of the table, with what tells a later load that it has read the same file.
+type omission struct {
+	Omission
+	id               int64
+	path             string    // empty for a stream
+	mark             uint64    // of the file's first call, so that it is known under another name
+	good             int64     // the rows that were read
+	first            time.Time // the start of that call
+	earliest, latest time.Time // between which the missing calls lie; zero if unknown
+	contents         string    // SQL for the hashes of the rows of a damaged archive, which may be garbled
+}
+
+func markOf(text string) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(text))
+	return h.Sum64()
+}
+
+// storedOmissions reads the table. Entries from a store of schema 1 have only a name for a path.
+func (l *loader) storedOmissions(ctx context.Context) (list []omission, err error) {
+	var o omission
+	var first sql.NullTime
+	query := `SELECT id, file, coalesce(rows, 0), cause, coalesce(path, file), coalesce(mark, 0), coalesce(good, 0), "first" FROM ` + omissionsSQL()
+	err = eachRow(ctx, l.conn, query, []any{&o.id, &o.File, &o.Rows, &o.Cause, &o.path, &o.mark, &o.good, &first}, func() {
+		o.first = first.Time
+		list = append(list, o)
+	})
+	return list, err
+}
+
+// replaceOmissions deletes some entries of the table and adds others, and keeps the summary in step.
+func (l *loader) replaceOmissions(ctx context.Context, old, added []omission) error {
+	var statements, values []string
+	if len(old) > 0 {
+		ids, gone := make([]int, len(old)), map[Omission]bool{}
+		for i, o := range old {
+			ids[i], gone[o.Omission] = int(o.id), true
+		}
+		statements = append(statements, fmt.Sprintf("DELETE FROM omissions WHERE rowid IN (SELECT unnest('%s'::BIGINT[]))", intList(ids)))
+		l.summary.Omissions = slices.DeleteFunc(l.summary.Omissions, func(o Omission) bool { return gone[o] })
+	}
+	for _, o := range added {
+		values = append(values, fmt.Sprintf("(NULL, %s, nullif(%d, 0), %s, %s, %d::UBIGINT, %d, %s, %s, %s, %s)", Quote(o.File), o.Rows, Quote(o.Cause),
+			Quote(o.path), o.mark, o.good, timeSQL(o.first), timeSQL(o.earliest), timeSQL(o.latest), cmp.Or(o.contents, "NULL")))
+		l.summary.Omissions = append(l.summary.Omissions, o.Omission)
+	}
+	if len(added) > 0 {
+		statements = append(statements, "INSERT INTO omissions VALUES "+strings.Join(values, ", "))
+	}
+	if len(statements) == 0 {
+		return nil
+	}
+	var widen string
+	for _, c := range omissionDetails {
+		widen += "ALTER TABLE omissions ADD COLUMN IF NOT EXISTS " + Ident(c.name) + " " + c.sqlType + ";"
+	}
+	return l.exec(ctx, widen+strings.Join(statements, ";"))
+}
+
+// recordSkipped enters the files that were passed over, in place of earlier entries for them.
+func (l *loader) recordSkipped(ctx context.Context) error {
+	if len(l.skipped) == 0 {
+		return nil
+	}
+	stored, err := l.storedOmissions(ctx)
+	if err != nil {
+		return err
+	}
+	paths, marks := map[string]bool{}, map[uint64]bool{}
+	for _, o := range l.skipped {
+		paths[o.path], marks[o.mark] = true, true
+	}
+	// An entry for a file that was read in part is about other content, even at the same path.
+	again := slices.DeleteFunc(stored, func(o omission) bool { return o.good > 0 || o.Rows > 0 || !paths[o.path] && !marks[o.mark] })
+	return l.replaceOmissions(ctx, again, l.skipped)
 }

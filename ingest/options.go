@@ -32,13 +32,14 @@ type Evidence struct{ Route, Path string }
 
 // Summary says what a load did.
 type Summary struct {
-	Sources    []Source `json:"sources"`
-	Added      int64    `json:"added"`
-	Duplicates int64    `json:"duplicates"`
-	Rejected   int64    `json:"rejected"`
-	Rejects    []Reject `json:"rejects"` // up to 1,000 of each file
-	Checks     int64    `json:"checks"`  // results read from side files
-	Warnings   []string `json:"warnings"`
+	Sources    []Source   `json:"sources"`
+	Added      int64      `json:"added"`
+	Duplicates int64      `json:"duplicates"`
+	Rejected   int64      `json:"rejected"`
+	Rejects    []Reject   `json:"rejects"`   // up to 1,000 of each file
+	Omissions  []Omission `json:"omissions"` // what could not be read, and may hold calls
+	Checks     int64      `json:"checks"`    // results read from side files
+	Warnings   []string   `json:"warnings"`
 }
 
 // Source is a set of files of one format that were read together.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,11 +18,14 @@ const (
 	maxColumns     = 2000
 )
 
+var errNoHeader = errors.New("found no header row; a CSV log names its columns, separated by commas, semicolons or tabs")
+
 // csvSample is the head of a file under one delimiter.
 type csvSample struct {
 	delimiter rune
 	header    []string
 	skip      int
+	above     [][]string
 	rows      [][]string
 }
 
@@ -35,35 +39,51 @@ func (t *table) probeCSV(r io.Reader) error {
 	if end := bytes.LastIndexByte(head, '\n'); len(head) == csvSampleBytes && end > 0 {
 		head = head[:end+1]
 	}
-	if !bytes.Contains(head, []byte("\n")) {
+	t.lineEnd = '\n'
+	if !bytes.Contains(head, []byte("\n")) && bytes.Contains(head, []byte("\r")) {
+		t.lineEnd = '\r'
 		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
 	}
 	var best csvSample
 	for _, delimiter := range ",;\t|" {
+		if bytes.IndexByte(head, byte(delimiter)) < 0 {
+			continue
+		}
 		if s := sampleCSV(head, delimiter); len(s.header) > len(best.header) {
 			best = s
 		}
 	}
 	if len(best.header) < 2 {
-		return errors.New("found no header row; a CSV log names its columns, separated by commas, semicolons or tabs")
+		return errNoHeader
 	}
 	if len(best.header) > maxColumns {
 		return fmt.Errorf("the header has %d columns, and the limit is %d", len(best.header), maxColumns)
 	}
 	crlf := bytes.Count(head, []byte("\r\n"))
 	t.layout = layout{
-		container: csvFile, delimiter: best.delimiter, skip: best.skip, header: strings.Join(best.header, "\n"),
+		container: csvFile, lineEnd: t.lineEnd, delimiter: best.delimiter, skip: best.skip, header: strings.Join(best.header, "\n"),
 		mixedNewlines: crlf > 0 && bytes.Count(head, []byte("\n")) > crlf && !bytes.Contains(head, []byte(`"`)),
 	}
-	for i, name := range best.header {
-		name = strings.ToValidUTF8(strings.TrimSpace(name), "?")
-		if name == "" || t.has(name) {
-			name = fmt.Sprintf("%s (column %d)", name, i+1)
-		}
-		t.columns = append(t.columns, column{name, "VARCHAR"})
+	for _, cell := range best.header {
+		t.addHeaderCell(cell)
 	}
 	t.rowBytes = len(head) / (len(best.rows) + 1)
-	return t.readCells(best.rows)
+	err = t.readCells(best.rows)
+	switch t.nameless = !t.isSureHeader(best); {
+	case err != nil && t.nameless:
+		return errNoHeader // the other error would quote a cell
+	case !t.nameless && slices.ContainsFunc(best.above, t.fitsAsData):
+		return fmt.Errorf("there are rows of data above the header on line %d; move the header to the top", t.skip+1)
+	}
+	return err
+}
+
+func (t *table) addHeaderCell(cell string) {
+	name := strings.ToValidUTF8(strings.TrimSpace(cell), "?")
+	if name == "" || t.has(name) {
+		name = fmt.Sprintf("%s (column %d)", name, len(t.columns)+1)
+	}
+	t.columns = append(t.columns, column{name, "VARCHAR"})
 }
 
 func newCSVReader(r io.Reader, delimiter rune) *csv.Reader {
@@ -95,7 +115,7 @@ func sampleCSV(head []byte, delimiter rune) csvSample {
 	}
 	for i, row := range rows[:min(len(rows), maxTitleRows)] {
 		if isHeader(row, width) {
-			return csvSample{delimiter: delimiter, header: row, skip: lines[i] - 1, rows: rows[i+1:]}
+			return csvSample{delimiter: delimiter, header: row, skip: lines[i] - 1, above: rows[:i], rows: rows[i+1:]}
 		}
 	}
 	return csvSample{}

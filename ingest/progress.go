@@ -8,6 +8,8 @@ import (
 // The driver does not pass on DuckDB's own progress, so the query calls back for about one row in rowsPerTick.
 const rowsPerTick = 1 << 14
 
+const usualRowBytes = 150
+
 var tickSQL = fmt.Sprintf("CASE WHEN hash(start, latency) %% %d = 0 THEN tick(latency) END", rowsPerTick)
 
 // meter estimates how far a load is, in bytes of input.
@@ -29,7 +31,7 @@ func newMeter(report func(done, total int64), sources []*source) *meter {
 
 // ticker returns the function to call at each tick while t is read.
 func (m *meter) ticker(t *table) func() {
-	const usualRowBytes, most = 150, 0.95 // the rest is for what follows the reading
+	const most = 0.95 // the rest is for what follows the reading
 	step := float64(rowsPerTick*cmp.Or(t.rowBytes, usualRowBytes)) / float64(t.textSize())
 	size, share := float64(t.size()), 0.0
 	return func() {

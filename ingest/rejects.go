@@ -51,7 +51,7 @@ const malformedSQL = `
 		WHEN 'LINE SIZE OVER MAXIMUM' THEN 'it is longer than 16 MiB'
 		ELSE 'a quote is not closed, or is not doubled inside a cell' END,
 		bool_and(regexp_full_match(csv_line, '[\s,;|]*')),
-		bool_or(len(list_filter(string_split(trim(csv_line, chr(13) || chr(10)), chr(10))[2:], lambda line: len(string_split(line, %s)) = %d)) > 1)
+		bool_or(len(list_filter(string_split(trim(csv_line, chr(13) || chr(10)), chr(10))[2:], lambda line: list_contains(%[2]s, len(string_split(line, %[1]s))))) > 1)
 	FROM reject_errors JOIN reject_scans USING (scan_id, file_id) GROUP BY 1, 2 ORDER BY 1, 2`
 
 // tallyRows counts the good and bad rows of each file of the new part p.
@@ -68,11 +68,13 @@ func (l *loader) tallyRows(ctx context.Context, src *source, p part) ([]tally, e
 	var path string
 	var row malformedRow
 	var blank bool
-	query = fmt.Sprintf(malformedSQL, Quote(string(src.delimiter)), len(src.columns))
+	query = fmt.Sprintf(malformedSQL, Quote(string(src.delimiter)), src.widths())
+	indexes := map[string]int{}
+	for i, f := range src.files {
+		indexes[f.path] = i
+	}
 	err = eachRow(ctx, l.conn, query, []any{&path, &row.offset, &row.cause, &blank, &row.greedy}, func() {
-		if src.files[i].path != path {
-			i = max(0, slices.IndexFunc(src.files, func(f file) bool { return f.path == path }))
-		}
+		i := indexes[path]
 		if blank {
 			row.cause = ""
 		} else {
@@ -86,8 +88,13 @@ func (l *loader) tallyRows(ctx context.Context, src *source, p part) ([]tally, e
 	return tallies, l.exec(ctx, "DROP TABLE reject_errors; DROP TABLE reject_scans")
 }
 
-// setAside locates the bad rows of src, and refuses it if one of its files is mostly bad.
+// setAside locates the bad rows of src, records what its files leave out, and refuses it if one of them is mostly bad.
+// Lines that turn out to be no calls are taken off the tallies.
 func (l *loader) setAside(ctx context.Context, src *source, p part, tallies []tally) ([]Reject, error) {
+	sifted, err := l.siftLines(ctx, src, p, tallies)
+	if err != nil {
+		return nil, err
+	}
 	var all tally
 	for _, t := range tallies {
 		all.good, all.bad = all.good+t.good, all.bad+t.bad
@@ -95,14 +102,17 @@ func (l *loader) setAside(ctx context.Context, src *source, p part, tallies []ta
 	var rejects []Reject
 	located := 0
 	for i, t := range tallies {
-		refuse := t.bad > t.good && (t.bad >= minRowsToRefuse || all.bad > all.good)
+		// What a broken archive holds is read, however little that is.
+		refuse := t.bad > t.good && (t.bad >= minRowsToRefuse || all.bad > all.good) && (src.files[i].fault == "" || t.good == 0)
 		if t.bad == 0 || located >= maxLocatedFiles && !refuse {
 			continue
 		}
 		located++
-		found, err := l.locate(ctx, src, p, i, t.malformed)
-		if err != nil {
-			return nil, err
+		found, ok := sifted[i]
+		if !ok {
+			if found, err = l.locate(ctx, src, p, i, t.malformed); err != nil {
+				return nil, err
+			}
 		}
 		if refuse {
 			message := fmt.Sprintf("%s: %d of %d rows are bad when read as %s, so nothing was loaded", src.files[i].name, t.bad, t.bad+t.good, src.format.name)
@@ -113,7 +123,7 @@ func (l *loader) setAside(ctx context.Context, src *source, p part, tallies []ta
 		}
 		rejects = append(rejects, found...)
 	}
-	return rejects, nil
+	return rejects, l.recordOmissions(ctx, src, p, tallies)
 }
 
 // warnRejected says how many rows were set aside, and shows the first few.
@@ -128,38 +138,49 @@ func (l *loader) warnRejected() {
 	}
 }
 
-// numberedRows selects the rows of the i-th file of src with their numbers. The new part p has a row
-// for each of a native log, in order. Other formats drop and join rows, and Parquet is filtered, so those are read again.
-func (l *loader) numberedRows(ctx context.Context, src *source, p part, i int) (string, error) {
+// badRows selects the number and problem of each bad row in the files of src with the given indexes, whose rows are numbered through.
+// The new part p has a row for each of a native log, in order. Other formats drop and join rows, and Parquet is filtered, so those are read again.
+func (l *loader) badRows(ctx context.Context, src *source, p part, indexes []int) (query string, err error) {
 	if src.format == native && src.container != parquetFile {
-		rows := fmt.Sprintf("FROM %s WHERE coalesce(%s, 0) = %d", p.table(), p.get("file", "INTEGER"), i)
-		return fmt.Sprintf("SELECT rowid - (SELECT min(rowid) %s) + 1 AS %s, problem %[1]s", rows, rowColumn), nil
+		query = fmt.Sprintf("SELECT row_number() OVER () AS %s, problem FROM %s WHERE %s",
+			rowColumn, p.table(), isAmong("coalesce("+p.get("file", "INTEGER")+", 0)", indexes, len(src.files)))
+	} else {
+		some, narrowed := *src, *src.table
+		some.table, narrowed.files = &narrowed, nil
+		for _, i := range indexes {
+			narrowed.files = append(narrowed.files, src.files[i])
+		}
+		query, err = l.rowsSQL(ctx, &some, true)
 	}
-	one, single := *src, *src.table
-	one.table, single.files = &single, src.files[i:i+1]
-	return l.rowsSQL(ctx, &one, true)
+	return fmt.Sprintf("SELECT %s, problem FROM (%s) WHERE problem <> '' ORDER BY 1", rowColumn, query), err
+}
+
+// isAmong tests an index below n. Unlike IN, which becomes a join, it keeps the rows in order.
+func isAmong(index string, indexes []int, n int) string {
+	bits := bytes.Repeat([]byte{'0'}, n)
+	for _, i := range indexes {
+		bits[i] = '1'
+	}
+	return fmt.Sprintf("get_bit('%s'::BIT, %s) = 1", bits, index)
 }
 
 // locate finds the lines of the bad rows in the i-th file of src.
 func (l *loader) locate(ctx context.Context, src *source, p part, i int, malformed []malformedRow) ([]Reject, error) {
 	f := src.files[i]
-	query, err := l.numberedRows(ctx, src, p, i)
+	query, err := l.badRows(ctx, src, p, []int{i})
 	if err != nil {
 		return nil, err
 	}
 	var rejects []Reject
 	r := Reject{File: f.name}
-	query = fmt.Sprintf("SELECT %s, problem FROM (%s) WHERE problem <> '' ORDER BY ALL LIMIT %d", rowColumn, query, maxLocatedRows)
+	query = fmt.Sprintf("%s LIMIT %d", query, maxLocatedRows)
 	if err := eachRow(ctx, l.conn, query, []any{&r.Line, &r.Cause}, func() { rejects = append(rejects, r) }); err != nil {
 		return nil, err
 	}
-	switch {
-	case src.container == csvFile:
-		rejects, err = csvLines(f, src.table, rejects, malformed)
-	case src.container == jsonLines && src.envelope == "":
-		err = f.read(func(r *bufio.Reader) error { return renumber(rejects, nextJSONLine(r)) })
+	if src.container == csvFile {
+		return csvLines(f, src.table, rejects, malformed)
 	}
-	return rejects, err
+	return rejects, nil
 }
 
 // renumber turns the row numbers of rejects, which ascend, into lines. next gives the line of each row in turn.
@@ -168,7 +189,7 @@ func renumber(rejects []Reject, next func() (int64, error)) error {
 	for i := range rejects {
 		for ; row < rejects[i].Line; row++ {
 			var err error
-			if line, err = next(); atEnd(err) {
+			if line, err = next(); errors.Is(err, io.EOF) {
 				return nil // the row number is the best that is known
 			} else if err != nil {
 				return err
@@ -179,20 +200,13 @@ func renumber(rejects []Reject, next func() (int64, error)) error {
 	return nil
 }
 
-// atEnd accepts an archive that is still being written, which DuckDB reads as far as it goes.
-func atEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
-
 func nextJSONLine(r io.Reader) func() (int64, error) {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, 2*maxObjectBytes)
-	var line int64
+	lines := new(table).newRowReader(r)
 	return func() (int64, error) {
-		for lines.Scan() {
-			if line++; len(bytes.TrimSpace(lines.Bytes())) > 0 {
-				return line, nil
-			}
+		if !lines.nextFilled() {
+			return 0, cmp.Or(lines.err, io.EOF)
 		}
-		return 0, cmp.Or(lines.Err(), io.EOF)
+		return int64(lines.line), nil
 	}
 }
 
@@ -204,7 +218,6 @@ func csvLines(f file, t *table, rejects []Reject, malformed []malformedRow) ([]R
 		reader.ReuseRecord = true
 		next := func() (int64, error) {
 			for {
-				// The last row of an archive that is cut short comes with the error.
 				if row, err := reader.Read(); len(row) == 0 {
 					return 0, err
 				}
@@ -228,7 +241,7 @@ func csvLines(f file, t *table, rejects []Reject, malformed []malformedRow) ([]R
 		for err == nil && len(malformed) > 0 && len(unsplit) < maxLocatedRows {
 			_, err = next()
 		}
-		if atEnd(err) {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		return err

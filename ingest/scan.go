@@ -15,26 +15,50 @@ const (
 	emptyColumn = "__empty" // the row has none of the wanted columns
 )
 
-// scan returns DuckDB's reader for the table. For JSON, whose keys are not
-// all known from its head, it reads those given.
+// scan returns a relation with the table's columns of the given names, and the index and path of each row's file.
+// The keys of JSON are not all known from its head, so they may be any.
 func (t *table) scan(keys []string, keepRejects bool) string {
-	paths := pathList(t.files)
+	const origin = "(file_index + %d)::INTEGER AS " + fileColumn + ", filename AS " + pathColumn
+	if t.container.isJSON() {
+		terms := []string{fmt.Sprintf(origin, 0)}
+		for _, key := range keys {
+			terms = append(terms, Ident(key))
+		}
+		return "(SELECT " + strings.Join(terms, ", ") + " FROM " + t.jsonReader(keys) + ")"
+	}
+	var selects []string
+	offset := 0
+	for _, files := range t.runs() {
+		terms := []string{fmt.Sprintf(origin, offset)}
+		for _, key := range keys {
+			terms = append(terms, t.columnIn(files, key)+" AS "+Ident(key))
+		}
+		selects = append(selects, "SELECT "+strings.Join(terms, ", ")+" FROM "+t.reader(files, keepRejects))
+		offset += len(files)
+	}
+	return "(" + strings.Join(selects, "\nUNION ALL ") + ")"
+}
+
+// reader returns DuckDB's reader for a run of Parquet, Arrow or CSV files. The columns of CSV are named by their places.
+func (t *table) reader(files []file, keepRejects bool) string {
 	switch t.container {
 	case parquetFile:
-		return fmt.Sprintf("read_parquet(%s, union_by_name = %t, hive_types_autocast = false)", paths, len(t.files) > 1)
+		return fmt.Sprintf("read_parquet(%s, union_by_name = %t, hive_types_autocast = false)", pathList(files), mixed(files))
 	case arrowFile:
-		return "read_arrow_file(" + Quote(t.files[0].path) + ")"
-	case csvFile:
-		names := make([]string, len(t.columns))
-		for i, c := range t.columns {
-			names[i] = c.name
-		}
-		// Spreadsheets and database exports write a missing value in these ways.
-		return fmt.Sprintf(`read_csv(%s, auto_detect = false, hive_partitioning = false, compression = '%s', header = true, skip = %d,
-			delim = %s, quote = '"', escape = '"', nullstr = ['', 'NULL', 'null', '\N'], strict_mode = %t, max_line_size = %d, buffer_size = %d,
-			columns = {%s}, ignore_errors = true, store_rejects = %t)`,
-			paths, t.compression, t.skip, Quote(string(t.delimiter)), !t.mixedNewlines, maxLineBytes, 2*maxLineBytes, textColumns(names), keepRejects)
+		return arrowReader(files)
 	}
+	names := make([]string, len(files[0].shape.columns))
+	for i := range names {
+		names[i] = cellAt(i)
+	}
+	// Spreadsheets and database exports write a missing value in these ways.
+	return fmt.Sprintf(`read_csv(%s, auto_detect = false, hive_partitioning = false, compression = '%s', header = true, skip = %d,
+		delim = %s, quote = '"', escape = '"', nullstr = ['', 'NULL', 'null', '\N'], strict_mode = %t, max_line_size = %d, buffer_size = %d,
+		columns = {%s}, ignore_errors = true, store_rejects = %t)`,
+		pathList(files), t.compression, t.skip, Quote(string(t.delimiter)), !t.mixedNewlines, maxLineBytes, 2*maxLineBytes, textColumns(names), keepRejects)
+}
+
+func (t *table) jsonReader(keys []string) string {
 	columns := textColumns(keys)
 	if t.envelope != "" {
 		members := make([]string, len(keys))
@@ -47,12 +71,28 @@ func (t *table) scan(keys []string, keepRejects bool) string {
 	shape := map[container]string{jsonLines: "newline_delimited", jsonArray: "array", jsonObjects: "unstructured"}[t.container]
 	reader := fmt.Sprintf(`read_json(%s, format = '%s', records = true, hive_partitioning = false, compression = '%s',
 		columns = {%s}, ignore_errors = %t, maximum_object_size = %d)`,
-		paths, shape, compression, columns, t.container == jsonLines, max(maxLineBytes, 2*t.largest))
+		pathList(t.files), shape, compression, columns, t.container == jsonLines, max(maxLineBytes, 2*t.largest))
 	if t.envelope != "" {
 		// An empty struct stands for a line that did not parse, so that it is counted.
 		return fmt.Sprintf("(SELECT unnest(coalesce(%s, [NULL]), max_depth := 2), file_index, filename FROM %s)", Ident(t.envelope), reader)
 	}
 	return reader
+}
+
+// onOneThreadIfShort makes one thread write the rows of query if they come from many short files. To write in parallel and
+// in order, DuckDB holds a row group of up to a megabyte for each file, until it has 122,880 rows. It does not try that on a union with a constant.
+func (t *table) onOneThreadIfShort(query string) string {
+	const manyFiles, fewRows = 200, 4000
+	short := 0
+	for _, f := range t.files {
+		if f.rows < fewRows {
+			short++
+		}
+	}
+	if short < manyFiles {
+		return query
+	}
+	return "FROM (" + query + ") UNION ALL BY NAME (SELECT NULL::VARCHAR AS problem WHERE random() < 0)"
 }
 
 // maxLineBytes is the longest row of CSV or JSON Lines. A million-token prompt takes about 4 MiB.
@@ -168,7 +208,7 @@ func (s *selection) addTyped() {
 // sql returns the relation, limited to the rows that where admits.
 func (s *selection) sql(where string, locating bool) string {
 	t := s.table
-	index, path := "file_index::INTEGER", "filename"
+	index, path := "input."+fileColumn, "input."+pathColumn
 	if len(t.files) == 1 {
 		index, path = "0", Quote(t.files[0].name)
 	}
@@ -181,7 +221,10 @@ func (s *selection) sql(where string, locating bool) string {
 		absent = append(absent, "input."+Ident(key)+" IS NULL")
 	}
 	absent = append(absent, "true")
-	terms := append(slices.Clone(s.terms), index+" AS "+fileColumn, path+" AS "+pathColumn, row+" AS "+rowColumn,
+	terms := slices.DeleteFunc(slices.Clone(s.terms), func(term string) bool {
+		return t.reordered && strings.HasPrefix(term, `NULL AS "`+orderColumn)
+	})
+	terms = append(terms, index+" AS "+fileColumn, path+" AS "+pathColumn, row+" AS "+rowColumn,
 		fmt.Sprintf("CASE WHEN %s THEN %s ELSE false END AS %s", absent[0], strings.Join(absent, " AND "), emptyColumn))
 	if locating {
 		where = "true"

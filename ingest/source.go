@@ -33,74 +33,94 @@ func (l *loader) findSources(ctx context.Context, paths []string) ([]*source, er
 		}
 		sources = append(sources, more...)
 	}
+	if err := l.findSideFiles(ctx); err != nil {
+		return nil, err
+	}
 	return sources, l.checkLabels(sources)
 }
 
+// filesAtOnce bounds the memory that probing takes.
+const filesAtOnce = 256
+
 func (l *loader) gather(ctx context.Context, paths []string, evidenceFor string) ([]*source, error) {
-	files, err := l.findFiles(paths)
+	files, err := l.listFiles(ctx, paths)
 	if err != nil {
 		return nil, err
 	}
-	var sources []*source
-	var skipped []error
-	for _, f := range files {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if evidenceFor == "" && l.opts.skips(f) {
-			continue
-		}
-		src, err := l.recognize(ctx, f, evidenceFor)
-		switch {
-		case errors.Is(err, errEmptyFile):
-			l.warnf("%s is empty", f.name)
-			continue
-		case err != nil && f.inFolder:
-			skipped = append(skipped, naming(f.name, err))
-			continue
-		case err != nil:
-			return nil, naming(f.name, err)
-		}
-		i := slices.IndexFunc(sources, func(s *source) bool {
-			return s.layout == src.layout && s.format == src.format && s.container != arrowFile
+	if evidenceFor == "" {
+		files = slices.DeleteFunc(files, l.opts.skips)
+	}
+	var found grouping
+	var unread []probed
+	for batch := range slices.Chunk(files, filesAtOnce) {
+		results, sources := l.probeAll(ctx, batch), make([]*source, len(batch))
+		inParallel(len(batch), func(i int) {
+			if r := &results[i]; r.err == nil {
+				sources[i], r.err = l.admit(ctx, r.table, evidenceFor)
+			}
 		})
-		if i < 0 {
-			sources = append(sources, src)
-		} else {
-			sources[i].absorb(src.table)
+		for i, r := range results {
+			switch {
+			case ctx.Err() != nil:
+				return nil, ctx.Err()
+			case r.err == nil:
+				found.add(sources[i])
+			case batch[i].inFolder || errors.Is(r.err, errEmptyFile):
+				unread = append(unread, r)
+			default:
+				return nil, naming(batch[i].name, r.err)
+			}
 		}
 	}
-	if len(skipped) > 0 && len(sources) == 0 {
-		return nil, skipped[0]
-	}
-	l.warnSkipped(skipped)
-	return sources, nil
+	sources := l.mergeDrift(found.sources)
+	return sources, l.passOver(unread, sources, evidenceFor == "")
 }
 
-func (l *loader) warnSkipped(skipped []error) {
-	const shown = 5
-	for _, err := range skipped[:min(len(skipped), shown)] {
-		line, _, _ := strings.Cut(err.Error(), "\n")
-		l.warnf("skipped %s", line)
+// admit recognises the one file of t, and reads it through if it may have what DuckDB would misread in silence: a fault in its archive, or more headers.
+func (l *loader) admit(ctx context.Context, t *table, evidenceFor string) (*source, error) {
+	src, err := l.recognize(t, evidenceFor)
+	if t.files[0].isBackup() && err == nil {
+		return nil, errBackup
 	}
-	if len(skipped) > shown {
-		l.warnf("skipped %d more files that could not be read as logs", len(skipped)-shown)
+	if err != nil || t.container != csvFile && t.compression == "none" {
+		return src, err
 	}
+	f, moreHeaders := &t.files[0], false
+	if t.container == csvFile {
+		moreHeaders, err = t.mayHaveHeaders(ctx)
+	} else {
+		err = f.readThrough(ctx)
+	}
+	switch {
+	case err != nil:
+	case f.fault != "" && !f.salvaged:
+		if t, err = l.probeSalvaged(ctx, t); err == nil {
+			return l.admit(ctx, t, evidenceFor)
+		}
+	case moreHeaders:
+		return l.uniteHeaders(ctx, src)
+	}
+	return src, err
 }
 
-func (l *loader) recognize(ctx context.Context, f file, evidenceFor string) (*source, error) {
-	t, err := l.probe(ctx, f)
-	if err != nil {
-		return nil, err
-	}
+func (l *loader) recognize(t *table, evidenceFor string) (*source, error) {
 	// --from and --map are for the traffic, so a benchmark beside it is still recognised.
 	if l.forced == nil || evidenceFor != "" {
-		if format, err := recognizeFormat(t); err == nil || l.forced == nil {
+		format, err := recognizeFormat(t)
+		if err != nil && t.nameless {
+			err = errNameless
+		}
+		if err == nil || l.forced == nil {
 			return &source{table: t, format: format, evidenceFor: evidenceFor}, err
 		}
 	}
 	if signs := l.forced.signs; len(signs) > 0 && len(t.lacks(l.forced.reads+" latency_ms")) > len(strings.Fields(l.forced.reads)) {
 		return nil, fmt.Errorf("it is not in the %s format: it lacks %s", l.forced.name, strings.Join(t.lacks(signs[0]), ", "))
+	}
+	if t.files[0].inFolder {
+		if err := l.checkBelongs(t); err != nil {
+			return nil, err
+		}
 	}
 	return &source{table: t, format: l.forced, evidenceFor: evidenceFor}, nil
 }
@@ -172,22 +192,14 @@ func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (strin
 	if src.container.isJSON() {
 		n.emptyRow = "it is not a JSON object with the log's fields, or is cut short"
 	}
+	if l.mapping.hasSQL() {
+		if err := l.checkReadsOnly(ctx, query); err != nil {
+			return "", err
+		}
+	}
 	if n.columns, err = describe(ctx, l.conn, query); err != nil {
 		return "", err
 	}
 	src.noEndings = !n.has(endingFields...)
-	return n.sql(query, locating), nil
-}
-
-// columnList names the table's columns for a message.
-func (t *table) columnList() string {
-	const shown = 60
-	var names []string
-	for _, c := range t.columns[:min(len(t.columns), shown)] {
-		names = append(names, c.name)
-	}
-	if len(t.columns) > shown {
-		names = append(names, fmt.Sprintf("and %d more", len(t.columns)-shown))
-	}
-	return strings.Join(names, ", ")
+	return src.onOneThreadIfShort(n.sql(query, locating)), nil
 }

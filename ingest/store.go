@@ -38,16 +38,20 @@ var ErrNoStore = errors.New("no store")
 // DuckDB spills to the store's scratch folder, but each thread's read buffers must fit under it.
 // Vacuuming would write a freshly loaded CSV a second time, to merge its short row groups.
 func settings() string {
-	const maxThreads = 8
 	return "?autoinstall_known_extensions=false&autoload_known_extensions=false&memory_limit=2GiB&max_vacuum_tasks=0" +
-		"&threads=" + strconv.Itoa(min(runtime.GOMAXPROCS(0), maxThreads))
+		"&threads=" + strconv.Itoa(threads())
+}
+
+func threads() int {
+	const maxThreads = 8
+	return min(runtime.GOMAXPROCS(0), maxThreads)
 }
 
 // Store is an open DuckDB database of attempts. Queries may run concurrently; loads may not.
 type Store struct {
 	db       *sql.DB
 	path     string // empty for a throw-away store
-	scratch  string
+	scratch  *scratch
 	readOnly bool
 	created  bool     // Open made the file, and Close removes it unless a load succeeded
 	empty    bool     // its schema is new, and no load has succeeded
@@ -89,7 +93,7 @@ func (s *Store) DB() *sql.DB { return s.db }
 
 // Close releases the store and removes its scratch files.
 func (s *Store) Close() error {
-	err := errors.Join(s.db.Close(), os.RemoveAll(s.scratch))
+	err := errors.Join(s.db.Close(), s.scratch.remove())
 	if s.created && s.empty {
 		err = errors.Join(err, os.Remove(s.path), os.RemoveAll(s.path+".wal"))
 	}
@@ -115,27 +119,20 @@ func checkStoreFile(path string) error {
 
 func open(ctx context.Context, s *Store) (*Store, error) {
 	var err error
-	if s.scratch, err = os.MkdirTemp("", "hindcast-"); err != nil {
+	if s.scratch, err = newScratch(); err != nil {
 		return nil, err
-	}
-	// The store is attached to an in-memory database, so that any path is legal
-	// and a throw-away store can move to disk.
-	setup := []string{
-		"SET temp_directory = " + Quote(filepath.Join(s.scratch, "spill")),
-		"SET GLOBAL TimeZone = 'UTC'",
-		attachSQL(s.path, s.readOnly),
 	}
 	attached := false
 	connector, err := duckdb.NewConnector(settings(), func(conn driver.ExecerContext) error {
 		statements := "USE store;" + s.overlay
 		if !attached {
-			statements = strings.Join(append(setup, statements), ";")
+			statements = s.setupSQL("spill") + ";" + statements
 		}
 		_, err := conn.ExecContext(context.WithoutCancel(ctx), statements, nil)
 		return err
 	})
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(s.scratch))
+		return nil, errors.Join(err, s.scratch.remove())
 	}
 	s.db = sql.OpenDB(connector)
 	if err = s.db.PingContext(ctx); err != nil {
@@ -149,7 +146,17 @@ func open(ctx context.Context, s *Store) (*Store, error) {
 	return s, nil
 }
 
-func attachSQL(path string, readOnly bool) string {
+// setupSQL attaches the store to a new in-memory database, so that any path is legal
+// and a throw-away store can move to disk. spill names a folder within the scratch folder.
+func (s *Store) setupSQL(spill string) string {
+	return "SET temp_directory = " + Quote(filepath.Join(s.scratch.dir, spill)) + "; SET GLOBAL TimeZone = 'UTC';" + s.attachSQL()
+}
+
+func (s *Store) attachSQL() string {
+	path := s.path
+	if s.onDisk {
+		path = filepath.Join(s.scratch.dir, "store.duckdb")
+	}
 	if path == "" {
 		return "ATTACH ':memory:' AS store"
 	}
@@ -157,7 +164,7 @@ func attachSQL(path string, readOnly bool) string {
 	if abs, err := filepath.Abs(path); err == nil {
 		path = abs
 	}
-	if readOnly {
+	if s.readOnly {
 		return "ATTACH " + Quote(path) + " AS store (TYPE duckdb, READ_ONLY)"
 	}
 	// DuckDB's default file format, that of 1.0, compresses text more slowly.
@@ -180,13 +187,24 @@ const maxInMemory = 256 << 20
 
 // makeRoom moves a throw-away store that is still empty to disk if size bytes of text are coming.
 func (s *Store) makeRoom(ctx context.Context, conn *sql.Conn, size int64) error {
-	if s.path != "" || !s.empty || s.onDisk || size <= maxInMemory {
+	if !s.empty || size <= maxInMemory {
 		return nil
 	}
-	file := filepath.Join(s.scratch, "store.duckdb")
-	_, err := conn.ExecContext(ctx, "USE memory; DETACH store;"+attachSQL(file, false)+"; USE store;"+schemaSQL())
-	s.onDisk = err == nil
-	return err
+	return s.moveToDisk(ctx, conn)
+}
+
+// moveToDisk moves a store that is in memory to a scratch file.
+func (s *Store) moveToDisk(ctx context.Context, conn *sql.Conn) error {
+	if s.path != "" || s.onDisk {
+		return nil
+	}
+	s.onDisk = true
+	statements := "USE memory; DETACH store;" + s.attachSQL() + "; USE store;" + schemaSQL()
+	if !s.empty {
+		statements = "USE memory; ALTER DATABASE store SET ALIAS TO earlier;" + s.attachSQL() + "; USE store; COPY FROM DATABASE earlier TO store; DETACH earlier"
+	}
+	_, err := conn.ExecContext(context.WithoutCancel(ctx), statements)
+	return readable(err)
 }
 
 // Quote returns text as an SQL string literal.

@@ -48,6 +48,9 @@ func partitions(path string) map[string]string {
 	return found
 }
 
+// A day's folder may be in local time, which is at most this far from UTC.
+const widestZone = 14 * time.Hour
+
 // skips reports whether a file's folders show that none of its rows is wanted, so that it need not be opened.
 func (o Options) skips(f file) bool {
 	keys := partitions(f.path)
@@ -56,8 +59,6 @@ func (o Options) skips(f file) bool {
 	}
 	first, last, ok := partitionDays(keys)
 	from, to := o.window()
-	// A day's folder may be in local time, which is at most 14 hours from UTC.
-	const widestZone = 14 * time.Hour
 	return ok && (last.Add(widestZone).Before(from) || first.Add(-widestZone).After(to))
 }
 

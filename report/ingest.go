@@ -21,6 +21,13 @@ func Ingest(s ingest.Summary, path string) *Document {
 	if s.Checks > 0 {
 		section.Say("Read %s from side files.", Plural(s.Checks, "result"))
 	}
+	const shown = 5
+	for _, o := range s.Omissions[:min(len(s.Omissions), shown)] {
+		section.Add(Caveat("Not everything was read: " + o.String() + "."))
+	}
+	if len(s.Omissions) > shown {
+		section.Add(Caveat(fmt.Sprintf("--format json lists %s.", Plural(len(s.Omissions)-shown, "more omission"))))
+	}
 	for _, source := range s.Sources {
 		if source.Advice != "" {
 			section.Add(Caveat(source.Name + " hides attempts: " + source.Advice + "."))
