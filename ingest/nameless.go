@@ -3,6 +3,7 @@ package ingest
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,9 +27,11 @@ func (t *table) isSureHeader(s csvSample) bool {
 		look := t.looks[t.columns[i].name]
 		aboveValues = aboveValues || cell != "" && (look == "DOUBLE" || look == "TIMESTAMP")
 	}
-	if known := len(guessColumns(t)); known >= enoughNames && known > 2*values {
+	known := slices.Collect(maps.Values(guessColumns(t)))
+	if len(known) >= enoughNames && len(known) > 2*values {
 		return true
 	}
+	technical := slices.ContainsFunc(known, func(name string) bool { return strings.Contains(name, "_") })
 	// Data repeats its values, and a header that is repeated does so whole.
 	repeats := slices.ContainsFunc(s.rows, func(row []string) bool {
 		same := 0
@@ -39,7 +42,7 @@ func (t *table) isSureHeader(s csvSample) bool {
 		}
 		return same > 0 && !slices.Equal(row, s.header)
 	})
-	return values == 0 && aboveValues && !repeats
+	return values == 0 && (aboveValues || technical) && !repeats
 }
 
 // valueCell matches numbers, and dates and times however they are written.
