@@ -27,7 +27,8 @@ func (t *table) isSureHeader(s csvSample) bool {
 		look := t.looks[t.columns[i].name]
 		aboveValues = aboveValues || cell != "" && (look == "DOUBLE" || look == "TIMESTAMP")
 	}
-	known := slices.Collect(maps.Values(guessColumns(t)))
+	// A guess goes by the words in a name, which a prompt may have too.
+	known := slices.DeleteFunc(slices.Collect(maps.Values(guessColumns(t))), func(name string) bool { return strings.Count(name, " ") > 1 })
 	if len(known) >= enoughNames && len(known) > 2*values {
 		return true
 	}
