@@ -103,8 +103,7 @@ func exported(c column, form string) string {
 	case c.sqlType == "TIMESTAMP" && form == ".parquet":
 		return "make_timestamptz(epoch_us(" + name + "))"
 	case c.sqlType == "VARCHAR" && form == ".csv":
-		// A spreadsheet would run such a cell as a formula.
-		return fmt.Sprintf(`CASE WHEN regexp_matches(%s, '^[-=+@\t\r]') THEN '''' || %[1]s ELSE %[1]s END`, name)
+		return escapeFormula(name)
 	case strings.HasPrefix(c.sqlType, "ENUM"):
 		return name + "::VARCHAR"
 	}

@@ -34,6 +34,9 @@ func newFile(name string, info fs.FileInfo) (file, error) {
 	return file{name: name, origin: path, path: path, size: info.Size(), modified: info.ModTime()}, err
 }
 
+// meantAsLog reports whether the user named f, or its name says that it is a log.
+func (f file) meantAsLog() bool { return !f.inFolder || plainName(f.name).isLog() }
+
 // listFiles resolves files, folders, globs and "-", in the order given and without repeats.
 func (l *loader) listFiles(ctx context.Context, args []string) ([]file, error) {
 	var files []file
@@ -46,9 +49,12 @@ func (l *loader) listFiles(ctx context.Context, args []string) ([]file, error) {
 		for _, f := range found {
 			if i, seen := places[f.path]; !seen {
 				places[f.path] = len(files)
-				files, l.inputs = append(files, f), append(l.inputs, f.path)
+				files = append(files, f)
 			} else if !f.inFolder {
 				files[i] = f
+			}
+			if f.meantAsLog() {
+				l.inputs = append(l.inputs, f.origin)
 			}
 		}
 	}

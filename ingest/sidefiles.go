@@ -12,7 +12,7 @@ func (l *loader) findSideFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	files = slices.DeleteFunc(files, func(f file) bool { return f.inFolder && !plainName(f.name).isLog() })
+	files = slices.DeleteFunc(files, func(f file) bool { return !f.meantAsLog() })
 	if len(files) == 0 && len(l.opts.Checks) > 0 {
 		return noLogsIn(l.opts.Checks[0])
 	}

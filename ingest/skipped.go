@@ -25,7 +25,7 @@ func (l *loader) passOver(unread []probed, sources []*source, isTraffic bool) er
 		if errors.Is(r.err, errEmptyFile) && f.size == 0 && packedEnding.MatchString(f.name) {
 			r.err = endsEarly.beforeAnyRow()
 		}
-		switch named := plainName(f.name).isLog() || !f.inFolder; {
+		switch named := f.meantAsLog(); {
 		case errors.Is(r.err, errEmptyFile):
 			if named {
 				l.warnf("%s is empty", f.name)
@@ -78,7 +78,7 @@ func (t *table) isReport() bool { return t.has("format_version") && t.has("comma
 
 // checkBelongs refuses a file of a folder that --from or --map was plainly not meant for.
 func (l *loader) checkBelongs(t *table) error {
-	namedAsLog := plainName(t.files[0].name).isLog()
+	namedAsLog := t.files[0].meantAsLog()
 	if l.mapping == nil {
 		if !namedAsLog && !l.forced.fits(t) {
 			return fmt.Errorf("it is not in the %s format", l.forced.name)

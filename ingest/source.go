@@ -65,6 +65,9 @@ func (l *loader) gather(ctx context.Context, paths []string, evidenceFor string)
 				return nil, ctx.Err()
 			case r.err == nil:
 				found.add(sources[i])
+				if !batch[i].meantAsLog() {
+					l.inputs = append(l.inputs, batch[i].origin)
+				}
 			case batch[i].inFolder || errors.Is(r.err, errEmptyFile):
 				unread = append(unread, r)
 			default:
