@@ -20,7 +20,7 @@ import (
 // The calls of these tests start a minute apart, from firstCall on. Call i has the id ri, and i + 1000 output tokens.
 var firstCall = time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
 
-const callsHeader = "operation_id,started_at,latency_ms,route,status_code,output_tokens\n"
+const csvCallsHeader = "operation_id,started_at,latency_ms,route,status_code,output_tokens\n"
 
 func callTime(i int) time.Time { return firstCall.Add(time.Duration(i) * time.Minute) }
 
@@ -32,7 +32,7 @@ func callLines(pattern string, from, to int) string {
 	return b.String()
 }
 
-func csvCalls(from, to int) string { return callsHeader + callLines("r%d,%s,%d,main,200,%d", from, to) }
+func csvCalls(from, to int) string { return csvCallsHeader + callLines("r%d,%s,%d,main,200,%d", from, to) }
 
 func jsonCalls(from, to int) string {
 	return callLines(`{"operation_id":"r%d","started_at":"%s","latency_ms":%d,"route":"main","status_code":200,"output_tokens":%d}`, from, to)
@@ -147,7 +147,7 @@ func TestLogsThatCannotBeReadAreNamed(t *testing.T) {
 		"attempts.csv.2": "some other way of writing calls\n", "attempts.csv.bak": csvCalls(0, 5),
 		"other.csv": "when,took_ms,duration,model\n2026-03-01 10:00:00,5,5,m\n",
 		"text.log":  "time=2026-03-01T10:00:00Z model=m latency=5 status=200\n",
-		"xab":       strings.TrimPrefix(csvCalls(5, 9), callsHeader),
+		"xab":       strings.TrimPrefix(csvCalls(5, 9), csvCallsHeader),
 	}
 	var want []string
 	for name := range unread {
