@@ -19,9 +19,13 @@ func inBatches[T any](ctx context.Context, l *loader, query string, row *T, dest
 	if err != nil {
 		return err
 	}
-	var rows []T
+	var first int64
+	if err := l.conn.QueryRowContext(ctx, "SELECT coalesce(min(rowid), 0) FROM batched").Scan(&first); err != nil {
+		return err
+	}
+	rows := make([]T, 0, min(total, 2*batchRows))
 	for from := int64(0); from < total; from += batchRows {
-		next := fmt.Sprintf("FROM batched WHERE rowid - (SELECT min(rowid) FROM batched) BETWEEN %d AND %d ORDER BY rowid", from, from+batchRows-1)
+		next := fmt.Sprintf("FROM batched WHERE rowid >= %d AND rowid < %d", first+from, first+from+batchRows)
 		if err := eachRow(ctx, l.conn, next, dest, func() { rows = append(rows, *row) }); err != nil {
 			return err
 		}

@@ -9,7 +9,8 @@ import (
 func (l *loader) numberCopies(ctx context.Context, p *part) error {
 	const unnamed, rough = "operation_id IS NULL AND trace_id IS NULL", "hash(started_at, latency_ms)"
 	var found bool
-	if err := l.conn.QueryRowContext(ctx, "SELECT EXISTS ("+rowsWhere([]part{*p}, unnamed)+")").Scan(&found); err != nil || !found {
+	query := fmt.Sprintf("SELECT count(*) > 0 FROM %s WHERE %s IS NULL AND %s IS NULL", p.table(), p.field("operation_id"), p.field("trace_id"))
+	if err := l.conn.QueryRowContext(ctx, query).Scan(&found); err != nil || !found {
 		return err
 	}
 	rows, err := l.rowsBeside(ctx, *p, l.otherParts(*p), 0, 0, unnamed)

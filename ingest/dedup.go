@@ -27,6 +27,9 @@ type deduper struct {
 
 // dropUnwanted takes out of the new part p its bad rows, its repeats and the rows that the store already has.
 func (l *loader) dropUnwanted(ctx context.Context, src *source, p *part, hasBadRows bool) error {
+	if err := l.findOddIDs(ctx, p); err != nil {
+		return err
+	}
 	d := &deduper{loader: l, part: *p, origins: map[int64]*origin{}, open: map[uint64]bool{}}
 	if err := d.findRepeats(ctx, src); err != nil {
 		return err
@@ -80,13 +83,13 @@ func (d *deduper) findRepeats(ctx context.Context, src *source) (err error) {
 	}
 	// Rows are compared by the best id that both have.
 	if d.part.has("attempt_id") {
-		if err := d.search(ctx, byCallID, d.suspects("attempt_id", "attempt_id", "true")); err != nil {
+		if err := d.searchByID(ctx, byCallID, "attempt_id", "attempt_id", "true"); err != nil {
 			return err
 		}
 	}
 	if (d.part.has("operation_id") || d.part.has("trace_id")) && (len(d.origins) == 0 || !d.all(func(o *origin) bool { return o.allCallIDs })) {
 		const name = "coalesce(operation_id, trace_id)"
-		if err := d.search(ctx, byRequestID, d.suspects(name, stemSQL(name), "attempt_id IS NULL")); err != nil {
+		if err := d.searchByID(ctx, byRequestID, name, stemSQL(name), "attempt_id IS NULL"); err != nil {
 			return err
 		}
 	}
@@ -133,19 +136,26 @@ func (d *deduper) sharedRows() string {
 	return fmt.Sprintf("FROM (%s) JOIN shared_times USING (origin) WHERE coalesce(%s >= since AND %s <= until, true)", d.rows, endSQL, startSQL)
 }
 
-// suspects selects, with their key, the rows that have an id and may have a repeat: one in their own file with the same
-// id and start, or one in another file with the same stem. At least one of them meets the condition.
-func (d *deduper) suspects(id, stem, condition string) string {
-	twin := fmt.Sprintf("hash(%s, event = 'request'::event_type, attempt, started_at)", id)
-	own := rowsWhere([]part{d.part}, id+" IS NOT NULL")
-	twins := fmt.Sprintf("SELECT %s FROM (%s) WHERE %s GROUP BY ALL HAVING count(*) > 1", twin, own, condition)
-	if !d.shares {
-		return fmt.Sprintf("SELECT *, hash(%s) AS key FROM (%s) WHERE %s IN (%s)", stem, own, twin, twins)
+// searchByID looks among the rows that have an id and may have a repeat: one in their own file with the same id
+// and start, or one in another file with the same stem. At least one of the two meets the condition.
+func (d *deduper) searchByID(ctx context.Context, by basis, id, stem, condition string) error {
+	key := "hash(" + stem + ")"
+	// An operation_id that is logged twice for one attempt is among the odd ones.
+	unchecked := "NOT (" + ownIDSQL + ")"
+	if *d.part.oddIDs > 0 {
+		unchecked += " OR hash(operation_id) IN (FROM odd_ids)"
 	}
-	return fmt.Sprintf(`SELECT *, hash(%s) AS key FROM (%s) WHERE %s IS NOT NULL AND key IN (
-		SELECT hash(%[1]s) FROM (%[4]s) WHERE %s IN (%s)
-		UNION ALL SELECT hash(%[1]s) FROM (%[7]s) WHERE %[3]s IS NOT NULL GROUP BY ALL HAVING min(origin) < max(origin) AND bool_or(%[8]s))`,
-		stem, d.rows, id, own, twin, twins, d.sharedRows(), condition)
+	keys := fmt.Sprintf(`SELECT min(%s) FROM (%s) WHERE %s IS NOT NULL AND %s AND (%s)
+		GROUP BY hash(%[3]s, event = 'request'::event_type, attempt, started_at) HAVING count(*) > 1`,
+		key, rowsWhere([]part{d.part}, "true"), id, condition, unchecked)
+	if d.shares {
+		keys += fmt.Sprintf(" UNION ALL SELECT %s FROM (%s) WHERE %s IS NOT NULL GROUP BY ALL HAVING min(origin) < max(origin) AND bool_or(%s)",
+			key, d.sharedRows(), id, condition)
+	}
+	if found, err := d.count(ctx, "CREATE OR REPLACE TEMP TABLE suspects AS "+keys); err != nil || found == 0 {
+		return err
+	}
+	return d.search(ctx, by, fmt.Sprintf("SELECT *, %s AS key FROM (%s) WHERE %s IS NOT NULL AND key IN (FROM suspects)", key, d.rows, id))
 }
 
 // unnamedSuspects selects the hours in which rows without a common id may repeat each other. All of their rows are evidence.
@@ -202,13 +212,13 @@ func (d *deduper) search(ctx context.Context, by basis, suspects string) error {
 		"coalesce(" + latencySQL + ", -1)", "part", "id", "origin", hashOrZero("attempt_id"),
 		hashOrZero("coalesce(trace_id, " + loggedIDSQL + ")"), "trace_id IS NOT NULL", knowsSQL(d.part), d.contentSQL(), cellWordsSQL(),
 	}
-	query := "SELECT " + strings.Join(terms, ", ") + " FROM (" + suspects + ") ORDER BY 1, 2, 3, 4, 5, 6"
+	query := "SELECT " + strings.Join(terms, ", ") + " FROM (" + suspects + ") ORDER BY 1, 2, 3, 4, part, id"
 	var r candidate
 	dest := []any{&r.key, &r.start, &r.name, &r.latency, &r.part, &r.id, &r.originID, &r.callID, &r.alias, &r.traced, &r.knows, &r.content}
 	for i := range r.cells {
 		dest = append(dest, &r.cells[i])
 	}
-	together := func(a, b *candidate) bool { return a.key == b.key && (by != byContent || a.start/hour == b.start/hour) }
+	together := func(a, b *candidate) bool { return a.key == b.key && a.start/hour == b.start/hour }
 	only := &origin{} // of a load of one file into an empty store
 	return inBatches(ctx, d.loader, query, &r, dest, together, func(rows []candidate) error {
 		for i := range rows {

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -58,7 +59,9 @@ var cellSQL = [cellCount]string{
 func cellWordsSQL() string {
 	words := make([]string, len(candidate{}.cells))
 	for i, sql := range cellSQL {
-		words[i/cellsPerWord] += fmt.Sprintf(" + CASE WHEN (%s) IS NULL THEN 0 ELSE (hash(%[1]s) %% 65535 + 1) * %d::UBIGINT END", sql, uint64(1)<<(i%cellsPerWord*16))
+		shift := i % cellsPerWord * 16
+		words[i/cellsPerWord] += fmt.Sprintf(" + CASE WHEN (%s) IS NULL THEN 0 ELSE (hash(%[1]s) & %d::UBIGINT) | %d::UBIGINT END",
+			sql, uint64(math.MaxUint16)<<shift, uint64(1)<<shift)
 	}
 	return "0::UBIGINT" + strings.Join(words, ", 0::UBIGINT")
 }

@@ -17,6 +17,8 @@ type part struct {
 	id      int // also the source_id of its rows, unless they have their own
 	columns []string
 	rows    int64
+	// oddIDs is the number of rows in the table odd_ids, if that is of this part as it stands.
+	oddIDs *int64
 }
 
 // wholeRow stands for rows that have a column for every field.
@@ -175,7 +177,7 @@ func (l *loader) write(ctx context.Context, p *part, query string) error {
 	if err != nil {
 		return err
 	}
-	p.rows, p.columns = rows, nil
+	p.rows, p.columns, p.oddIDs = rows, nil, nil
 	for _, c := range columns {
 		p.columns = append(p.columns, c.name)
 	}

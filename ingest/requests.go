@@ -45,7 +45,8 @@ func (l *loader) otherParts(p part) []part {
 }
 
 // oddIDsSQL finds the ids whose rows are not plainly those of one request. Most ids have one attempt and
-// perhaps a request row, so the first pass only counts, and the second looks at the rest.
+// perhaps a request row, so the first pass only counts, and the second looks at the rest. It
+// tells a repeated attempt number or start by setting a bit for each, which is quicker than counting the distinct ones.
 const oddIDsSQL = `
 	SELECT hash(operation_id) AS name FROM (
 		SELECT *, event = 'request'::event_type AS whole, NOT whole AND outcome = 'accepted'::outcome_class AS answered FROM (%s)
@@ -54,20 +55,33 @@ const oddIDsSQL = `
 				SELECT (hash(operation_id) >> 1) * 2 + (event = 'request'::event_type AND outcome <> 'skipped'::outcome_class)::UBIGINT AS key FROM (%[1]s)
 			) GROUP BY key HAVING count(*) > 1)
 	) GROUP BY ALL
-	HAVING count(*) FILTER (whole) > 1 OR count(*) FILTER (answered) > 1 OR bool_or(whole AND outcome = 'skipped'::outcome_class)
-		OR count(*) FILTER (NOT whole AND attempt > 0) > bit_count(bit_or(1::UBIGINT << attempt %% 63) FILTER (NOT whole AND attempt > 0))
+	HAVING count(*) FILTER (answered) > 1 OR bool_or(whole AND outcome = 'skipped'::outcome_class)
+		OR count(*) > bit_count(bit_or(1::UBIGINT << CASE WHEN whole THEN 0 WHEN attempt > 0 THEN attempt %% 63 + 1 ELSE hash(started_at) %% 63 + 1 END::UBIGINT))
 		OR count(*) FILTER (NOT whole AND kind = 'primary'::attempt_kind AND attempt IS NULL) > 1
 		OR min(hash(instance)) <> max(hash(instance)) OR min(origin) <> max(origin)
 		OR epoch_us(max(started_at)) - epoch_us(min(started_at)) > %[2]d
 		OR max(started_at) FILTER (NOT whole AND coalesce(attempt, 0) <= 1) > min(started_at) FILTER (answered)
 		OR min(started_at) FILTER (attempt > 1) < min(started_at) FILTER (attempt = 1 AND NOT whole)`
 
+// findOddIDs fills the table odd_ids, unless that has been done. On a clean log it is all that identity costs.
+func (l *loader) findOddIDs(ctx context.Context, p *part) error {
+	if p.oddIDs != nil {
+		return nil
+	}
+	query := "SELECT 0::UBIGINT AS name LIMIT 0"
+	if p.has("operation_id") {
+		query = fmt.Sprintf(oddIDsSQL, rowsWhere([]part{*p}, ownIDSQL), maxSilenceIfReused)
+	}
+	count, err := l.count(ctx, "CREATE OR REPLACE TEMP TABLE odd_ids AS "+query)
+	p.oddIDs = &count
+	return err
+}
+
 // splitReusedIDs gives names of their own to the requests of p that share an operation_id with another,
 // in p or in the store, and returns how many it named. A stored request keeps its name.
 func (l *loader) splitReusedIDs(ctx context.Context, p *part) (named int64, err error) {
 	own := rowsWhere([]part{*p}, ownIDSQL)
-	suspects, err := l.count(ctx, "CREATE OR REPLACE TEMP TABLE odd_ids AS "+fmt.Sprintf(oddIDsSQL, own, maxSilenceIfReused))
-	if err != nil {
+	if err := l.findOddIDs(ctx, p); err != nil {
 		return 0, err
 	}
 	// This is the one step of a load that reads the whole store, and it reads one column.
@@ -78,7 +92,7 @@ func (l *loader) splitReusedIDs(ctx context.Context, p *part) (named int64, err 
 			rowsWhere(others, "operation_id IS NOT NULL"), stemSQL("operation_id"), own)
 	}
 	stored, err := l.count(ctx, "CREATE OR REPLACE TEMP TABLE namesakes AS "+namesakes)
-	if err != nil || suspects+stored == 0 {
+	if err != nil || *p.oddIDs+stored == 0 {
 		return 0, err
 	}
 	// No attempt lasts a day, so none that began before then can be followed by a row of p.
