@@ -183,3 +183,22 @@ func TestAnOpenRowGivesWayOnlyToItsOwnLog(t *testing.T) {
 	mustLoad(t, s, Options{}, saveTemp(t, "a.csv", head+"1774364645,200,11\n1774364646,200,12\n1774364647,200,19\n1774364648,200,1400\n"))
 	wantRows(t, s, "SELECT latency_ms FROM log WHERE epoch(started_at) = 1774364648 ORDER BY 1", "24.0\n1400.0")
 }
+
+func TestALogOfSeveralBatchesCountsOnce(t *testing.T) {
+	t.Parallel()
+	many := manyRows(t)
+	s, _ := loaded(t, Options{}, many)
+	if summary := mustLoad(t, s, Options{}, many); summary.Added != 0 || 2*summary.Duplicates <= batchRows {
+		t.Errorf("added %d rows and repeated %d, in batches of %d", summary.Added, summary.Duplicates, batchRows)
+	}
+}
+
+func TestSmallLoadsDoNotRewriteALargerPart(t *testing.T) {
+	t.Parallel()
+	calls := sampleCalls(1, 100+maxSmallParts)
+	s, _ := loaded(t, Options{}, saveCalls(t, calls[:100], nil))
+	for i := range maxSmallParts {
+		mustLoad(t, s, Options{}, saveCalls(t, calls[100+i:101+i], nil))
+	}
+	wantRows(t, s, "SELECT estimated_size FROM duckdb_tables() WHERE schema_name = 'parts' ORDER BY 1", "8\n100")
+}
