@@ -11,15 +11,18 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
+// allWell are the words for a success that outcomes and errors share.
+var allWell = []string{"success", "ok", "200", "200.0", "200 ok", "http 200", "no error", "no_error", "noerror"}
+
 // Outcomes that say only whether the call worked leave its class to the other fields.
 var (
-	vagueSuccess = strings.Fields("success ok true 1 succeeded successful completed complete done pass passed good yes y t 1.0 200 2xx")
+	vagueSuccess = slices.Concat(allWell, strings.Fields("true 1 succeeded successful completed complete done pass passed good yes y t 1.0 201 202 204 2xx"))
 	vagueFailure = strings.Fields("error failure failed false 0 no n f 0.0")
 )
 
 // What a column of errors holds when there was none, and when it is only a flag.
 var (
-	noError   = slices.Concat(strings.Fields("false 0 0.0 f no n ok success 200 200.0 no_error noerror"), []string{"no error", "200 ok"})
+	noError   = slices.Concat(allWell, strings.Fields("false 0 0.0 f no n"))
 	someError = strings.Fields("true 1 1.0 t yes y")
 )
 

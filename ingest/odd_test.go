@@ -43,6 +43,7 @@ r,1774364645,5,,completed,,
 s,1774364645,5,Overloaded,,,
 t,1774364645,timeout,200,,,
 u,1774364645,5,200,???,,
+v,1774364645,5,,No Error,,
 `))
 	wantRows(t, s, "SELECT operation_id, latency_ms, status_code, outcome, output_tokens, stream FROM log ORDER BY 1", `
 		a 1200.0 200 accepted   12 true
@@ -65,10 +66,11 @@ u,1774364645,5,200,???,,
 		r 5.0    -   accepted   -  -
 		s 5.0    -   overload   -  -
 		t -      200 accepted   -  -
-		u 5.0    200 accepted   -  -`)
-	wantWarning(t, summary, `latency_ms is unknown on 4 of 21 rows, where it is not a number from 0 to 1000000000 (such as "-1")`)
-	wantWarning(t, summary, `status_code is unknown on 3 of 21 rows, where it is not an HTTP status`)
-	wantWarning(t, summary, `started_at is unknown on 1 of 21 rows`)
+		u 5.0    200 accepted   -  -
+		v 5.0    -   accepted   -  -`)
+	wantWarning(t, summary, `latency_ms is unknown on 4 of 22 rows, where it is not a number from 0 to 1000000000 (such as "-1")`)
+	wantWarning(t, summary, `status_code is unknown on 3 of 22 rows, where it is not an HTTP status`)
+	wantWarning(t, summary, `started_at is unknown on 1 of 22 rows`)
 }
 
 func TestAnEndBeforeItsStartIsUnknown(t *testing.T) {
