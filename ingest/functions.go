@@ -111,7 +111,7 @@ func (f *functions) noteOdd(args []driver.Value) any {
 	text, _ := args[1].(string)
 	failed, _ := args[2].(bool)
 	// The shortest is the likeliest to be safe to show.
-	if example := f.oddExamples[name]; example == "" || cmp.Or(len(text)-len(example), strings.Compare(text, example)) < 0 {
+	if example := f.oddExamples[name]; example == "" || text != "" && cmp.Or(len(text)-len(example), strings.Compare(text, example)) < 0 {
 		f.oddExamples[name] = text
 	}
 	if required := name == "latency_ms" || name == "started_at"; failed || !required && placeholder.MatchString(text) {

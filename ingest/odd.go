@@ -58,7 +58,7 @@ func (n normalizer) odd(objects [][2]string) string {
 		if f.name == "outcome" || f.name == "status_code" {
 			test += " AND u_" + f.name + " IS DISTINCT FROM failure_word"
 		}
-		mark(f.name, test, "u_"+f.name)
+		mark(f.name, test, n.quotable(f.name))
 	}
 	for _, o := range objects {
 		mark(o[0], o[1], "''")

@@ -155,8 +155,8 @@ func TestShiftedCellsPutNoPromptInTheStore(t *testing.T) {
 		summary := loadInto(t, db, Options{}, saveTemp(t, "log.csv", head+"\n"+repeated(3, 0, rows[0])+rows[1]+"\n"))
 		file, err := os.ReadFile(db)
 		testkit.Check(t, err)
-		if strings.Contains(string(file), "SECRET") || summary.Added != 4 {
-			t.Errorf("%s: %d of 4 rows were added, or a piece of a prompt is in the store's file", head, summary.Added)
+		if strings.Contains(string(file)+fmt.Sprint(summary), "SECRET") || summary.Added != 4 {
+			t.Errorf("%s: %d of 4 rows were added, or a piece of a prompt is in the store's file or a warning", head, summary.Added)
 		}
 	}
 	// The cells around the names read well, so the odd one is no sign of a shift.

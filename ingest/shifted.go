@@ -87,6 +87,15 @@ func (n normalizer) reached(side, otherSide []string) string {
 	return cmp.Or(strings.Join(unread, " AND "), "false")
 }
 
+// quotable returns SQL for the text of an odd cell, or for nothing where it is garbled right beside free text.
+func (n normalizer) quotable(name string) string {
+	order, _ := n.order()
+	if at := slices.Index(order, name); at >= 0 && slices.Contains(order[max(at-1, 0):min(at+2, len(order))], freeText) {
+		return "CASE WHEN garbled = 0 THEN u_" + name + " ELSE '' END"
+	}
+	return "u_" + name
+}
+
 // safeText returns SQL for what is stored of a text field or label: nothing of a bad row, since once written even a
 // dropped row may stay in the file, and nothing that may have shifted. Such an id still tells its row from others.
 func (n normalizer) safeText(name, text string) string {
