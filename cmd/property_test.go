@@ -146,8 +146,8 @@ func TestHowALogIsSavedDoesNotMoveItsFigures(t *testing.T) {
 		})
 	}
 	for name, files := range map[string][]string{
-		"split":  {"c.csv", "a.csv", "more/b.csv"},
-		"packed": {"a.csv.gz", "b.csv"},
+		"split":   {"c.csv", "a.csv", "more/b.csv"},
+		"rotated": {"log.csv-20260301", "log.csv.2.gz", "log.csv.1", "log.csv"},
 	} {
 		try(name, func(t *testing.T, rng *rand.Rand) {
 			wantWithin(t, s.measure(t, s.save(t, rng, s.rows, files...)), clean, 0)

@@ -161,8 +161,8 @@ func TestShiftedCellsPutNoPromptInTheStore(t *testing.T) {
 	}
 	// The cells around the names read well, so the odd one is no sign of a shift.
 	s, _ := loaded(t, Options{}, saveTemp(t, "log.csv", "started_at,prompt,operation_id,route,latency_ms,input_tokens\n"+
-		repeated(3, 0, "%d,hello,a,main,5,7")+"1774364600,hello,b,spare one,5,many\n1774364601,hello,c,dead,error,-1\n"))
-	wantRows(t, s, "SELECT DISTINCT operation_id, route FROM log ORDER BY 1", "a main\nb spare one\nc dead")
+		repeated(3, 0, "%d,hello,r%[1]d,main,5,7")+"1774364600,hello,b,spare one,5,many\n1774364601,hello,c,dead,error,-1\n"))
+	wantRows(t, s, "SELECT operation_id, route FROM log WHERE input_tokens IS NULL ORDER BY 1", "b spare one\nc dead")
 }
 
 func TestAnObjectIsNeverStored(t *testing.T) {
