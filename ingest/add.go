@@ -2,8 +2,19 @@ package ingest
 
 import "context"
 
-// add reads one source into a new part.
+// add reads one source into a new part, and frees the tables that it worked with.
 func (l *loader) add(ctx context.Context, src *source) error {
+	if err := l.addPart(ctx, src); err != nil {
+		return err
+	}
+	var drops string
+	for _, table := range []string{"suspects", "shared_times", "repeats", "copies", "odd_ids", "namesakes", "renames"} {
+		drops += "DROP TABLE IF EXISTS temp." + table + ";"
+	}
+	return l.exec(ctx, drops)
+}
+
+func (l *loader) addPart(ctx context.Context, src *source) error {
 	var p part
 	if err := l.conn.QueryRowContext(ctx, "SELECT coalesce(max(source_id), 0) + 1 FROM sources").Scan(&p.id); err != nil {
 		return err

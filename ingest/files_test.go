@@ -32,7 +32,9 @@ func callLines(pattern string, from, to int) string {
 	return b.String()
 }
 
-func csvCalls(from, to int) string { return csvCallsHeader + callLines("r%d,%s,%d,main,200,%d", from, to) }
+func csvCalls(from, to int) string {
+	return csvCallsHeader + callLines("r%d,%s,%d,main,200,%d", from, to)
+}
 
 func jsonCalls(from, to int) string {
 	return callLines(`{"operation_id":"r%d","started_at":"%s","latency_ms":%d,"route":"main","status_code":200,"output_tokens":%d}`, from, to)

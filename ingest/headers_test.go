@@ -53,7 +53,7 @@ func TestASecondHeaderThatCannotBeFollowedIsRefused(t *testing.T) {
 		first + "id,ts,duration,backend,code,tokens\nr,1740787200,5,main,500,1\n":                       "log.csv:5: a second header",
 		first + "operation_id,started_at,latency_ms\nr,1740787200,5\n":                                  "log.csv:5: a second header",
 		strings.TrimSpace(first) + "route,started_at,latency_ms,operation_id,output_tokens,status_code": "log.csv:4: another header starts in the middle",
-		strings.TrimPrefix(first, csvCallsHeader) + first:                                                  "rows of data above the header on line 4",
+		strings.TrimPrefix(first, csvCallsHeader) + first:                                               "rows of data above the header on line 4",
 	} {
 		_, err := s.Load(t.Context(), []string{saveTemp(t, "log.csv", content)}, Options{})
 		wantError(t, err, want)

@@ -36,7 +36,7 @@ func (n *namer) name(rows []idRow) (renames [][]driver.Value) {
 		usual--
 	}
 	for i, rows := range ids {
-		renames = n.number(renames, splitReused(rows, max(usual, min(shown[i], reusedInTime))))
+		renames = n.number(renames, splitReused(rows, max(usual, min(shown[i], reusedAtOnce))))
 	}
 	return renames
 }
@@ -44,16 +44,21 @@ func (n *namer) name(rows []idRow) (renames [][]driver.Value) {
 // reuseShown says what the rows of one id prove.
 func reuseShown(rows []idRow) reuse {
 	requests := splitReused(rows, notReused)
+	shown := notReused
+	if len(requests) > 1 || rows[0].taken && requests[0].number != 1 {
+		shown = reusedInTime
+	}
 	for i, q := range requests[1:] {
-		a, b := requests[i].rows[0], q.rows[0]
-		if a.origin != b.origin && a.instance == 0 && b.start-requests[i].quietFrom <= maxSilenceIfReused {
+		before, first := requests[i], q.rows[0]
+		switch {
+		case first.start-before.quietFrom > maxSilenceIfReused || differ(before.instance, q.instance):
+		case first.origin != before.rows[0].origin && q.instance == 0:
 			return reusedByFiles
+		default:
+			shown = reusedAtOnce
 		}
 	}
-	if len(requests) > 1 || rows[0].taken && requests[0].number != 1 {
-		return reusedInTime
-	}
-	return notReused
+	return shown
 }
 
 func (n *namer) number(renames [][]driver.Value, requests []*idRequest) [][]driver.Value {

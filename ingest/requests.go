@@ -59,7 +59,7 @@ const oddIDsSQL = `
 		OR count(*) > bit_count(bit_or(1::UBIGINT << CASE WHEN whole THEN 0 WHEN attempt > 0 THEN attempt %% 63 + 1 ELSE hash(started_at) %% 63 + 1 END::UBIGINT))
 		OR count(*) FILTER (NOT whole AND kind = 'primary'::attempt_kind AND attempt IS NULL) > 1
 		OR min(hash(instance)) <> max(hash(instance)) OR min(origin) <> max(origin)
-		OR epoch_us(max(started_at)) - epoch_us(min(started_at)) > %[2]d
+		OR epoch_us(max(started_at)) - min(` + endSQL + `) > %[2]d
 		OR max(started_at) FILTER (NOT whole AND coalesce(attempt, 0) <= 1) > min(started_at) FILTER (answered)
 		OR min(started_at) FILTER (attempt > 1) < min(started_at) FILTER (attempt = 1 AND NOT whole)`
 
@@ -70,7 +70,7 @@ func (l *loader) findOddIDs(ctx context.Context, p *part) error {
 	}
 	query := "SELECT 0::UBIGINT AS name LIMIT 0"
 	if p.has("operation_id") {
-		query = fmt.Sprintf(oddIDsSQL, rowsWhere([]part{*p}, ownIDSQL), maxSilenceIfReused)
+		query = fmt.Sprintf(oddIDsSQL, rowsWhere([]part{*p}, ownIDSQL), maxFirstWait)
 	}
 	count, err := l.count(ctx, "CREATE OR REPLACE TEMP TABLE odd_ids AS "+query)
 	p.oddIDs = &count
@@ -105,7 +105,7 @@ func (l *loader) splitReusedIDs(ctx context.Context, p *part) (named int64, err 
 	}
 	var r idRow
 	dest := []any{&r.stem, &r.name, &r.taken, &r.highest, &r.part, &r.id, &r.origin, &r.number, &r.start, &r.end, &r.waited, &r.retryAfter,
-		&r.attempt, &r.kind, (*uint8)(&r.class), &r.whole, &r.coversAll, &r.instance, &r.route}
+		&r.attempt, &r.kind, (*uint8)(&r.class), &r.whole, &r.coversAll, &r.instance, &r.route, &r.workload, &r.prompt}
 	query := fmt.Sprintf(idRowsSQL, own, rows, p.id, stemSQL("operation_id"), int64(noStart))
 	n := namer{changed: map[int]bool{}}
 	err = inBatches(ctx, l, query, &r, dest, func(a, b *idRow) bool { return a.name == b.name }, func(rows []idRow) error {
@@ -139,7 +139,8 @@ var idRowsSQL = `
 		coalesce(` + startSQL + `, %[5]d), coalesce(` + endSQL + `, %[5]d),
 		coalesce(backoff_ms * 1e3, 0)::BIGINT, coalesce(retry_after_ms * 1e3, 0)::BIGINT,
 		coalesce(attempt, -1), coalesce(enum_code(kind)::INTEGER, -1), enum_code(outcome), event = 'request', covers IS NOT DISTINCT FROM 'request',
-		` + hashOrZero("instance") + `, ` + hashOrZero("coalesce(route, provider || model, model, provider)") + `
+		` + hashOrZero("instance") + `, ` + hashOrZero("coalesce(route, provider || model, model, provider)") + `,
+		` + hashOrZero("workload") + `, coalesce(input_tokens, 0)::UBIGINT
 	FROM numbered LEFT JOIN numbers USING (stem) WHERE name IN (FROM own)
 	ORDER BY stem, name, started_at, event <> 'request', attempt, outcome = 'accepted', latency_ms, origin, id`
 

@@ -17,13 +17,14 @@ type idRow struct {
 	number     int32
 	start, end int64
 	// waited is the backoff that it states, and retryAfter the wait that it was told.
-	waited, retryAfter int64
-	attempt            int32 // negative if unknown
-	kind               int32 // a routing.Kind, or negative if unknown
-	class              routing.Class
-	whole              bool // a request row
-	coversAll          bool // a gateway's line for the whole request, which may lie over those of its calls
-	instance, route    uint64
+	waited, retryAfter        int64
+	attempt                   int32 // negative if unknown
+	kind                      int32 // a routing.Kind, or negative if unknown
+	class                     routing.Class
+	whole                     bool // a request row
+	coversAll                 bool // a gateway's line for the whole request, which may lie over those of its calls
+	instance, route, workload uint64
+	prompt                    uint64 // its input tokens, or 0
 }
 
 // idRequest is the rows of one request, in order of start.
@@ -50,8 +51,10 @@ type reuse int
 const (
 	// notReused trusts an id to be of one request until its rows rule that out.
 	notReused reuse = iota
-	// reusedInTime needs more than that the rows could be of one request.
+	// reusedInTime is for ids that come round again after a while.
 	reusedInTime
+	// reusedAtOnce is for those of sessions, where the next request may come as soon as a retry would.
+	reusedAtOnce
 	// reusedByFiles is for the files of replicas that count at the same time, and do not say which replica they are.
 	reusedByFiles
 )
@@ -155,17 +158,19 @@ func (q *idRequest) admits(r *idRow, ids reuse) bool {
 	case r.attempt < 0 && r.kind == int32(routing.Primary) && q.last.kind >= 0:
 		return false
 	}
-	return q.admitsUnmarked(r, reused)
+	return q.admitsUnmarked(r, ids)
 }
 
 // admitsUnmarked judges by times and routes an attempt that does not say whether it is the first.
-func (q *idRequest) admitsUnmarked(r *idRow, reused bool) bool {
-	other, accepted := q.last, r.class == routing.Accepted
+func (q *idRequest) admitsUnmarked(r *idRow, ids reuse) bool {
+	other, accepted, reused := q.last, r.class == routing.Accepted, ids != notReused
 	if q.answer != nil {
 		other = q.answer
 	}
 	hedged := differ(r.route, other.route) || r.class == routing.Cancelled || other.class == routing.Cancelled
 	switch {
+	case ids >= reusedAtOnce && q.asksSomethingElse(r):
+		return false
 	case r.start == noStart || other.start == noStart:
 		return q.answer == nil || !accepted
 	case q.answer == nil:
@@ -177,6 +182,18 @@ func (q *idRequest) admitsUnmarked(r *idRow, reused bool) bool {
 		return r.start < other.end+r.slack()
 	}
 	return r.start < other.end && !reused
+}
+
+// asksSomethingElse reports whether the row has another workload or prompt than the request, or comes later than a retry would.
+func (q *idRequest) asksSomethingElse(r *idRow) bool {
+	const doublings = 5 // that pass maxGap
+	wait := int64(maxFirstWait) << min(len(q.rows)-1, doublings)
+	if q.last.class == routing.RateLimit && q.last.retryAfter == 0 {
+		wait = max(wait, maxRetryAfter)
+	}
+	// Providers count one prompt differently, and an answer that failed validation may be asked for again with a longer one.
+	sameCount := !differ(r.route, q.last.route) && q.last.class != routing.Validation || r.class == routing.Accepted && q.answer != nil
+	return differ(r.workload, q.last.workload) || sameCount && differ(r.prompt, q.last.prompt) || r.start-r.waited-q.quietFrom > wait
 }
 
 // slack is how far the row's start may be from the truth.
