@@ -27,23 +27,23 @@ func (t *table) isSureHeader(s csvSample) bool {
 		look := t.looks[t.columns[i].name]
 		aboveValues = aboveValues || cell != "" && (look == "DOUBLE" || look == "TIMESTAMP")
 	}
-	// A guess goes by the words in a name, which a prompt may have too.
-	known := slices.DeleteFunc(slices.Collect(maps.Values(guessColumns(t))), func(name string) bool { return strings.Count(name, " ") > 1 })
-	if len(known) >= enoughNames && len(known) > 2*values {
-		return true
-	}
-	technical := slices.ContainsFunc(known, func(name string) bool { return strings.Contains(name, "_") })
 	// Data repeats its values, and a header that is repeated does so whole.
 	repeats := slices.ContainsFunc(s.rows, func(row []string) bool {
-		same := 0
 		for i, cell := range row[:min(len(row), len(s.header))] {
 			if cell != "" && cell == s.header[i] {
-				same++
+				return !slices.Equal(row, s.header)
 			}
 		}
-		return same > 0 && !slices.Equal(row, s.header)
+		return false
 	})
-	return values == 0 && (aboveValues || technical) && !repeats
+	unlikeData := values == 0 && !repeats
+	if unlikeData && aboveValues {
+		return true
+	}
+	// A guess goes by the words in a name, which a prompt may have too.
+	known := slices.DeleteFunc(slices.Collect(maps.Values(guessColumns(t))), func(name string) bool { return strings.Count(name, " ") > 1 })
+	technical := slices.ContainsFunc(known, func(name string) bool { return strings.Contains(name, "_") })
+	return unlikeData && technical || len(known) >= enoughNames && len(known) > 2*values
 }
 
 // valueCell matches numbers, and dates and times however they are written.

@@ -37,9 +37,10 @@ var ErrNoStore = errors.New("no store")
 // settings keep DuckDB offline and leave the Go side room under 4 GiB. Past the memory limit
 // DuckDB spills to the store's scratch folder, but each thread's read buffers must fit under it.
 // Vacuuming would write a freshly loaded CSV a second time, to merge its short row groups.
+// The file cache would keep a block for every Parquet file that was opened.
 func settings() string {
 	return "?autoinstall_known_extensions=false&autoload_known_extensions=false&memory_limit=2GiB&max_vacuum_tasks=0" +
-		"&threads=" + strconv.Itoa(threads())
+		"&enable_external_file_cache=false&threads=" + strconv.Itoa(threads())
 }
 
 func threads() int {
