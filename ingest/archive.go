@@ -114,6 +114,14 @@ func (f fault) beforeAnyRow() error {
 	return archiveError(string(f) + " before its first whole row; copy it again")
 }
 
+// blameDamage adds the likely cause to an error in reading t, if one of its archives is damaged.
+func (t *table) blameDamage(err error) error {
+	if i := slices.IndexFunc(t.files, func(f file) bool { return f.fault == damaged }); i >= 0 {
+		return fmt.Errorf("%s: %s, which may have garbled its rows; copy it again, or leave it out\n%w", t.files[i].name, damaged, err)
+	}
+	return err
+}
+
 // probeSalvaged returns the table of t's whole rows.
 func (l *loader) probeSalvaged(ctx context.Context, t *table) (*table, error) {
 	f, err := l.salvage(ctx, t)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -48,9 +49,13 @@ func (l *loader) siftLines(ctx context.Context, src *source, p part, tallies []t
 	for _, i := range indexes {
 		f := src.files[i]
 		rejects[i] = nil
+		end := int64(math.MaxInt64)
+		if src.format == native {
+			end = row + tallies[i].rows // the file may have grown since
+		}
 		err := f.read(func(r *bufio.Reader) error {
 			lines := src.newRowReader(interruptible{ctx, r})
-			for row < badRow && lines.nextFilled() {
+			for row < min(badRow, end) && lines.nextFilled() {
 				if row++; row < badRow {
 					continue
 				}
@@ -75,8 +80,11 @@ func (l *loader) siftLines(ctx context.Context, src *source, p part, tallies []t
 	return rejects, bad.Err()
 }
 
-// loggerKeys are on the lines of any program, so they do not show a call even if a format reads them.
-var loggerKeys = strings.Fields("time timestamp ts createdat level severity msg message logger name type kind status traceid")
+// These keys are on the lines of any program, so they do not show a call even if a format reads them.
+var (
+	timeKeys   = strings.Fields("time timestamp ts createdat")
+	loggerKeys = append(strings.Fields("level severity msg message logger name type kind traceid"), timeKeys...)
+)
 
 // lineJudge tells a call that could not be read from a line about something else.
 type lineJudge struct {
@@ -90,7 +98,10 @@ func (l *loader) newLineJudge(src *source) lineJudge {
 		telling = append(telling, fold(name))
 	}
 	return lineJudge{verdicts: map[string]bool{}, telling: func(key string) bool {
-		return !slices.Contains(loggerKeys, fold(key)) && (slices.Contains(telling, fold(key)) || l.mapping.mentions(key))
+		if key = fold(key); l.mapping.mentions(key) {
+			return !slices.Contains(timeKeys, key)
+		}
+		return slices.Contains(telling, key) && !slices.Contains(loggerKeys, key)
 	}}
 }
 

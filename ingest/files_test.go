@@ -250,6 +250,10 @@ func TestRowsThatADamagedArchiveGarbledAreReplaced(t *testing.T) {
 	mustLoad(t, s, Options{}, testkit.Save(t, dir, "log.gz", whole))
 	wantCalls(t, s, 50)
 	wantOmissions(t, s)
+
+	garbled = gzipped(t, strings.Replace(csvCalls(0, 50), "r7,2025-03-01T", "r7,02/03/2025 ", 1))
+	_, err := s.Load(t.Context(), []string{saveTemp(t, "b.gz", garbled[:len(garbled)-8]+whole[len(whole)-8:])}, Options{})
+	wantError(t, err, "b.gz: the archive is damaged")
 }
 
 func TestRowsSetAsideAreCountedOnceAndCleared(t *testing.T) {
@@ -299,5 +303,15 @@ func TestLinesThatAreNoCallsAreNotOmissions(t *testing.T) {
 		wantOmissions(t, s, "c.jsonl 4")
 		wantRows(t, s, "SELECT list(line ORDER BY line) FROM rejects", "[13, 14, 15, 16]")
 		wantWarning(t, summary, "lines that are not calls: 20")
+	}
+}
+
+func TestALoggersLineIsNoCallOfAGateway(t *testing.T) {
+	t.Parallel()
+	const line = `{"level":"info","timestamp":"2026-03-01T00:00:00Z","msg":"listening"}` + "\n"
+	_, clean := loaded(t, Options{}, "testdata/bifrost.jsonl")
+	s, summary := loaded(t, Options{}, saveTemp(t, "log", line+string(testkit.Must(os.ReadFile("testdata/bifrost.jsonl")))+line))
+	if wantOmissions(t, s); summary.Added != clean.Added {
+		t.Errorf("added %d rows, want %d", summary.Added, clean.Added)
 	}
 }

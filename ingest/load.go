@@ -147,7 +147,7 @@ func (l *loader) addAll(ctx context.Context, sources []*source) error {
 	for _, src := range sources {
 		l.udfs.onTick = meter.ticker(src.table)
 		if err := l.add(ctx, src); err != nil {
-			return naming(src.name(), err)
+			return src.blameDamage(naming(src.name(), err))
 		}
 		meter.finish(src.table)
 	}

@@ -149,6 +149,9 @@ func (t *table) readCells(rows [][]string) error {
 			t.padded = t.padded || cell != raw
 			switch {
 			case cell == "":
+			case strings.Trim(cell, "0123456789") == "": // the patterns are slow, and a log may have thousands of files
+				t.noteLook(t.columns[i].name, "DOUBLE")
+			case !startsWithDigit([]byte(strings.TrimPrefix(cell, "-"))) && t.looks[t.columns[i].name] == "VARCHAR":
 			case !numberCell.MatchString(cell):
 				t.noteLook(t.columns[i].name, lookOfText(cell))
 			default:

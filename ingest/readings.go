@@ -22,10 +22,10 @@ type reading struct {
 
 // readingsSQL sums up each file of a new part.
 const readingsSQL = `
-	SELECT file, min((started_at, latency_ms)) FILTER (coalesce(problem, '') = '')::VARCHAR, min(started_at), max(started_at),
+	SELECT file, min((started_at, latency_ms, content)) FILTER (coalesce(problem, '') = '')::VARCHAR, min(started_at), max(started_at),
 		count(started_at) FILTER (problem <> ''), min(started_at) FILTER (problem <> ''), max(started_at) FILTER (problem <> ''),
 		coalesce(corr(place, epoch(started_at)) BETWEEN 0.9 AND 1.1, false)
-	FROM (SELECT coalesce(%s, 0) AS file, rowid AS place, started_at, latency_ms, problem FROM %s) GROUP BY file`
+	FROM (SELECT coalesce(%s, 0) AS file, rowid AS place, started_at, latency_ms, %s AS content, problem FROM %s) GROUP BY file`
 
 func (l *loader) readingsOf(ctx context.Context, src *source, p part, tallies []tally) ([]reading, error) {
 	readings := make([]reading, len(src.files))
@@ -37,7 +37,7 @@ func (l *loader) readingsOf(ctx context.Context, src *source, p part, tallies []
 	var first, last, firstBad, lastBad sql.NullTime
 	var datedBad int64
 	var ascending bool
-	query := fmt.Sprintf(readingsSQL, p.get("file", "INTEGER"), p.table())
+	query := fmt.Sprintf(readingsSQL, p.get("file", "INTEGER"), p.contentHash(), p.table())
 	err := eachRow(ctx, l.conn, query, []any{&i, &firstCall, &first, &last, &datedBad, &firstBad, &lastBad, &ascending}, func() {
 		r := &readings[i]
 		r.first, r.last, r.ascending = first.Time, last.Time, ascending

@@ -31,6 +31,7 @@ const (
 // tally counts the rows of one file.
 type tally struct {
 	good, bad int64
+	rows      int64 // in the new part, with those that are dropped in silence
 	malformed []malformedRow
 }
 
@@ -58,10 +59,10 @@ const malformedSQL = `
 func (l *loader) tallyRows(ctx context.Context, src *source, p part) ([]tally, error) {
 	tallies := make([]tally, len(src.files))
 	var i int
-	var good, bad int64
-	query := fmt.Sprintf("SELECT coalesce(%s, 0), count(*) - count(problem), count(nullif(problem, '')) FROM %s GROUP BY ALL",
+	var counted tally
+	query := fmt.Sprintf("SELECT coalesce(%s, 0), count(*) - count(problem), count(nullif(problem, '')), count(*) FROM %s GROUP BY ALL",
 		p.get("file", "INTEGER"), p.table())
-	err := eachRow(ctx, l.conn, query, []any{&i, &good, &bad}, func() { tallies[i].good, tallies[i].bad = good, bad })
+	err := eachRow(ctx, l.conn, query, []any{&i, &counted.good, &counted.bad, &counted.rows}, func() { tallies[i] = counted })
 	if err != nil || src.container != csvFile {
 		return tallies, err
 	}

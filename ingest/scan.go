@@ -111,6 +111,8 @@ type selection struct {
 	table *table
 	terms []string
 	keys  []string // the columns of the table that are read
+	// amongChatter makes a row empty if it has only the keys that any log line has.
+	amongChatter bool
 	// start and workload are the columns to which filters can be pushed down, if any.
 	start, workload string
 }
@@ -218,7 +220,9 @@ func (s *selection) sql(where string, locating bool) string {
 	}
 	var absent []string
 	for _, key := range s.keys {
-		absent = append(absent, "input."+Ident(key)+" IS NULL")
+		if !s.amongChatter || !slices.Contains(loggerKeys, fold(key)) {
+			absent = append(absent, "input."+Ident(key)+" IS NULL")
+		}
 	}
 	absent = append(absent, "true")
 	terms := slices.DeleteFunc(slices.Clone(s.terms), func(term string) bool {

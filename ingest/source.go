@@ -177,7 +177,7 @@ func (s *selection) addLabels(labels []string) {
 
 // rowsSQL returns the normalised rows of src. When locating, they are numbered and none is filtered out.
 func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (string, error) {
-	s := &selection{table: src.table}
+	s := &selection{table: src.table, amongChatter: src.container == jsonLines && src.format.build == nil}
 	query, err := src.format.query(s)
 	if err != nil {
 		return "", err
