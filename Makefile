@@ -12,7 +12,7 @@ test:
 
 # The live transport must be free of races, and build without cgo.
 race:
-	go test -race ./routing/live/... ./sim/drill
+	go test -race ./routing/live/... ./answer/drill
 	CGO_ENABLED=0 go vet ./routing/...
 
 lint:
@@ -23,18 +23,18 @@ lint:
 # ARGS names sections, such as ARGS=replay. PYTHON needs SimPy for the comparison with the notebook.
 PYTHON ?= python3
 bench:
-	go run ./bench -corpus $(abspath $(CORPUS)) -python $(PYTHON) $(ARGS)
+	go run ./internal/bench -corpus $(abspath $(CORPUS)) -python $(PYTHON) $(ARGS)
 
 # Real HTTP over loopback, in real time. The second needs a PYTHON with litellm and pyyaml.
 live-check:
-	@go run ./bench $(ARGS) live
+	@go run ./internal/bench $(ARGS) live
 
 litellm-drill:
-	@go run ./bench -python $(PYTHON) $(ARGS) litellm
+	@go run ./internal/bench -python $(PYTHON) $(ARGS) litellm
 
 # ARGS=-held-out uses the seeds that are kept for reporting.
 accuracy:
-	go run ./sim/accuracy $(ARGS)
+	go run ./internal/testbed/accuracy $(ARGS)
 
 # Judges recommend by the truth of synthetic worlds. ARGS takes -worlds, -seeds and -keep.
 recommend-quality:

@@ -26,6 +26,8 @@ type Analysis struct {
 	Prices    []RoutePrice `json:"prices"`
 	// UnpricedRoutes lists the routes with attempts of unknown cost, which [KnownSpend] leaves out.
 	UnpricedRoutes []string `json:"unpriced_routes"`
+	// Omitted says what of the log could not be read, if that could move a figure.
+	Omitted string `json:"omitted,omitempty"`
 	// InferredPolicy is YAML. It is empty when the policy was given.
 	InferredPolicy string `json:"inferred_policy,omitempty"`
 	// TracedShare is the share of the requests in which incidents and trends were sought. It is under 1 for a very large log.
@@ -70,9 +72,9 @@ func (in *Inputs) Analyze() *Analysis {
 	groups := in.Trace.Groups
 	a := &Analysis{
 		Workloads: map[string]*Workload{}, By: in.opts.By, Total: in.MeasureBy(func(int) string { return "" })[""],
-		Incidents: in.Incidents(), Coverage: in.Coverage, Window: in.Window, TracedShare: figure.Number(in.tracedShare),
+		Incidents: in.Incidents(), Coverage: in.Coverage, Omitted: in.Omitted, Window: in.Window, TracedShare: figure.Number(in.tracedShare),
 	}
-	for name, m := range in.MeasureBy(func(g int) string { return groups[g].Workload }) {
+	for name, m := range in.MeasureWorkloads() {
 		a.Workloads[name] = &Workload{Measures: m}
 	}
 	for g, owner := range in.owners {

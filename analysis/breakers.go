@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -142,7 +143,7 @@ func (in *Inputs) inferBreakers(p *routing.Policy, route int) []routing.Breaker 
 		return nil
 	}
 	// Short pauses are waits for a probe's answer, so the open time is among the long ones.
-	openFor := max(rounded(quantile(pauses, 0.8), 0.1), time.Millisecond)
+	openFor := max(rounded(figure.QuantileOf(pauses, 0.8), 0.1), time.Millisecond)
 	best, bestScore := routing.Breaker{}, 0
 	consider := func(b routing.Breaker) {
 		if explained, barred := g.try([]routing.Breaker{b}); explained-barred > bestScore {

@@ -23,6 +23,8 @@ type move struct {
 	hedge, overlapping bool // it is a hedge; it ran beside another
 	// ownDeadline: the request had a deadline of its own. vetoable: that, or something else that the move does not show, may have stopped the next attempt.
 	ownDeadline, vetoable bool
+	// ttftMS is the time from its start to its first token, or NaN.
+	ttftMS float64
 	// tickMS is how far off its start and its wait may be.
 	tickMS float64
 }
@@ -73,6 +75,7 @@ func (in *Inputs) eachMove(w *routing.Workload, requests []int32, visit func(*mo
 		step, nth := stepOf(w, t.Routes[attempts[0].Route], 0), 0
 		for j := range attempts {
 			m = move{Attempt: &attempts[j], request: &t.Requests[i], index: int(i), step: step, nth: nth, number: j, tickMS: model.Milliseconds(in.tick)}
+			m.ttftMS = valueAt(t.TTFTMS, int(t.Requests[i].First)+j)
 			m.hedge = roles[j].Kind == routing.Hedge
 			m.overlapping = m.hedge
 			if j+1 < len(attempts) {
@@ -112,14 +115,3 @@ func (o *odds) count(did bool) {
 
 // share is NaN when it never could have happened.
 func (o odds) share() float64 { return float64(o.did) / float64(o.could) }
-
-// quantile returns the value at a level of a list, which it sorts; NaN for an empty one.
-func quantile(values []float64, level float64) float64 {
-	if len(values) == 0 {
-		return math.NaN()
-	}
-	slices.Sort(values)
-	at := level * float64(len(values)-1)
-	below := int(at)
-	return values[below] + (at-float64(below))*(values[min(below+1, len(values)-1)]-values[below])
-}

@@ -47,6 +47,14 @@ func mostAttempts(s *routing.Step) int {
 	return retries + 1
 }
 
+// firstTokenLimit returns how long a step waits for a stream to begin, where that differs from its timeout. Else it is 0.
+func firstTokenLimit(s *routing.Step) time.Duration {
+	if s.UntilFirstToken && s.Timeout > 0 {
+		return min(s.Timeout, cmp.Or(s.FirstTokenTimeout, s.Timeout))
+	}
+	return s.FirstTokenTimeout
+}
+
 const stacked = "; another layer, such as an SDK, may be retrying too"
 
 var rules = []rule{
@@ -62,6 +70,12 @@ var rules = []rule{
 		return w.Chain[m.step].Timeout > 0 && (!w.Chain[m.step].UntilFirstToken || !m.request.Stream), exceeds(m.latencyMS(), w.Chain[m.step].Timeout)
 	}, func(w *routing.Workload, m *move, route string) string {
 		return fmt.Sprintf("attempts outlasted their timeout, such as %s against %s on %q", show(m.latencyMS()), w.Chain[m.step].Timeout, route)
+	}},
+	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
+		limit := firstTokenLimit(&w.Chain[m.step])
+		return limit > 0 && m.request.Stream && known(m.ttftMS), exceeds(m.ttftMS, limit)
+	}, func(w *routing.Workload, m *move, route string) string {
+		return fmt.Sprintf("streams gave their first token after their timeout, such as %s against %s on %q", show(m.ttftMS), firstTokenLimit(&w.Chain[m.step]), route)
 	}},
 	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
 		return w.Contract.Deadline > 0 && m.next == nil, exceeds(m.endMS()-m.tickMS, w.Contract.Deadline)
@@ -122,7 +136,8 @@ var rules = []rule{
 
 func (in *Inputs) warnOfContradictions() {
 	const most = 4
-	found := in.contradictions(in.Current)
+	found, byWorkload := in.contradictions(in.Current)
+	in.Contradictions = byWorkload
 	if in.overfolded >= leastBreaches {
 		found = append(found, fmt.Sprintf("%d rows count more calls than the policy allows", in.overfolded)+stacked)
 	}
@@ -138,20 +153,34 @@ func (in *Inputs) warnOfContradictions() {
 	}
 }
 
-// contradictions lists the ways in which the log is not what the policy would have written.
-func (in *Inputs) contradictions(p *routing.Policy) []string {
-	var found []string
+// contradictions lists the ways in which the log is not what the policy would have written: all of them, and those that concern each workload.
+func (in *Inputs) contradictions(p *routing.Policy) (all []string, byWorkload map[string][]string) {
+	own := make([][]string, len(p.Workloads))
 	for i, requests := range in.requestsByWorkload(p) {
-		for _, text := range in.checkWorkload(p, &p.Workloads[i], requests) {
-			found = append(found, fmt.Sprintf("in %q, %s", p.Workloads[i].Name, text))
+		own[i] = in.checkWorkload(p, &p.Workloads[i], requests)
+		for _, text := range own[i] {
+			all = append(all, fmt.Sprintf("in %q, %s", p.Workloads[i].Name, text))
 		}
 	}
-	for i := range p.Routes {
-		if text := in.checkBreakers(p, i); text != "" {
-			found = append(found, text)
+	for route := range p.Routes {
+		text := in.checkBreakers(p, route)
+		if text == "" {
+			continue
+		}
+		all = append(all, text)
+		for i := range p.Workloads {
+			if stepOf(&p.Workloads[i], p.Routes[route].Name, 0) >= 0 {
+				own[i] = append(own[i], text)
+			}
 		}
 	}
-	return found
+	byWorkload = map[string][]string{}
+	for _, g := range in.Trace.Groups {
+		if i := p.MatchWorkload(g.Field); i >= 0 && own[i] != nil {
+			byWorkload[g.Workload] = own[i]
+		}
+	}
+	return all, byWorkload
 }
 
 func (in *Inputs) checkWorkload(p *routing.Policy, w *routing.Workload, requests []int32) []string {

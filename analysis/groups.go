@@ -113,10 +113,10 @@ func listOf(set map[string]bool) string {
 // checkMatches says which requests a policy has no workload for. requests is by group.
 func (r *reader) checkMatches(requests []int) error {
 	for _, p := range r.opts.policies() {
-		missing, left, all := map[string]bool{}, 0, 0
+		missing, left, all, dropped := map[string]bool{}, 0, 0, false
 		for i, g := range r.groups {
 			if all += requests[i]; requests[i] > 0 && workloadOf(p, g) == nil {
-				missing[g.Workload] = true
+				missing[g.Workload], dropped = true, dropped || r.opts.Current == nil || workloadOf(r.opts.Current, g) != nil
 				left += requests[i]
 			}
 		}
@@ -127,7 +127,11 @@ func (r *reader) checkMatches(requests []int) error {
 		case left == all:
 			return p.Errorf("workloads", "none matches a request of the log, which has %s; rename a workload, or give it `match`", listOf(missing))
 		default:
-			r.warn("%s has no workload for %s; its replay leaves out those %d of %d requests", p.File, listOf(missing), left, all)
+			fate := "are replayed as the log shows them to be served"
+			if dropped {
+				fate = "fail under it; to leave them out, use --workload"
+			}
+			r.warn("%s has no workload for %s; those %d of %d requests %s", p.File, listOf(missing), left, all, fate)
 		}
 	}
 	return nil

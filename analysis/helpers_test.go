@@ -8,9 +8,9 @@ import (
 
 	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/ingest/ingesttest"
+	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim/world"
 )
 
 func writeFile(t *testing.T, name, text string) string {

@@ -116,7 +116,7 @@ func (in *Inputs) inferTimes(w *routing.Workload, requests []int32) {
 		w.Contract.ExpectedOutputTokens = new(int(figure.Significant(output/answers, 2)))
 	}
 	if len(hedges) > 0 && len(w.Chain) > 1 {
-		w.Hedge, w.Contract.SideEffectFree = &routing.HedgeRule{After: new(rounded(quantile(hedges, 0.5), 2*clockTolerance))}, true
+		w.Hedge, w.Contract.SideEffectFree = &routing.HedgeRule{After: new(rounded(figure.QuantileOf(hedges, 0.5), 2*clockTolerance))}, true
 	}
 	if isDeadline(cuts, longest, lastEnd) {
 		w.Contract.Deadline = rounded(lastEnd, clockTolerance)
@@ -172,11 +172,11 @@ func inferTimeout(chain []routing.Step, cuts []move, longest float64) {
 		}
 	}
 	if len(silent) > 0 {
-		chain[i].FirstTokenTimeout = rounded(quantile(silent, 0.5), clockTolerance)
+		chain[i].FirstTokenTimeout = rounded(figure.QuantileOf(silent, 0.5), clockTolerance)
 	}
 	switch {
 	case len(whole) > 0:
-		chain[i].Timeout = rounded(quantile(whole, 0.5), clockTolerance)
+		chain[i].Timeout = rounded(figure.QuantileOf(whole, 0.5), clockTolerance)
 	case i > 0 && duration(longest) <= chain[i-1].Timeout:
 		chain[i].Timeout = chain[i-1].Timeout // never put to the test; most gateways have one timeout for all
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
@@ -81,7 +82,7 @@ func (in *Inputs) inferHints() {
 		for i, w := range list {
 			seconds[i] = math.Round((w.ms - w.extraMS/2) / 1000)
 		}
-		hint := 1000 * math.Round(quantile(seconds, 0.5))
+		hint := 1000 * math.Round(figure.QuantileOf(seconds, 0.5))
 		var fits, onlyFits odds
 		for _, w := range list {
 			explained := w.ms >= (1-clockTolerance)*hint && !exceeds(w.ms, duration(hint+w.extraMS))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -117,12 +118,12 @@ func inferBackoff(w *routing.Workload, failures []move) {
 	}
 	// The ends of a uniform range, from quantiles that a stray pause cannot move.
 	ends := func(ms []float64) (shortest, longest float64) {
-		low, high := quantile(ms, 0.1), quantile(ms, 0.9)
+		low, high := figure.QuantileOf(ms, 0.1), figure.QuantileOf(ms, 0.9)
 		return low - (high-low)/8, high + (high-low)/8
 	}
 	const loose, enough = 0.05, 10
 	shortest, longest := ends(waits[0])
-	fixed := func(ms []float64) float64 { return max(quantile(ms, 0.5)-(longest-shortest)/2, 0) }
+	fixed := func(ms []float64) float64 { return max(figure.QuantileOf(ms, 0.5)-(longest-shortest)/2, 0) }
 	fullJitter := min(shortest, fixed(waits[0])) < 0.15*longest || len(waits[0]) < enough && slices.Min(waits[0]) < slices.Max(waits[0])/2
 	ceiling := func(ms []float64) float64 {
 		if fullJitter {
@@ -131,7 +132,7 @@ func inferBackoff(w *routing.Workload, failures []move) {
 			if n < 100 {
 				return slices.Max(ms) * (n + 1) / n
 			}
-			return quantile(ms, 0.98) / 0.98
+			return figure.QuantileOf(ms, 0.98) / 0.98
 		}
 		return fixed(ms)
 	}
@@ -150,5 +151,5 @@ func inferBackoff(w *routing.Workload, failures []move) {
 	if limit != routing.DefaultCap {
 		rule.Cap = new(min(limit, routing.MaxDuration))
 	}
-	rule.WaitAfterLast = quantile(beforeFallback, 0.5) > max(base/2, 100)
+	rule.WaitAfterLast = figure.QuantileOf(beforeFallback, 0.5) > max(base/2, 100)
 }

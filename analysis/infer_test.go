@@ -30,7 +30,8 @@ func TestInferredPolicyIsTheLoggedOne(t *testing.T) {
 				t.Errorf("breakers %+v, want %+v", a, b)
 			}
 			// Neither the inferred policy nor the true one may be contradicted.
-			if found := append(in.Warnings, in.contradictions(w.Logged)...); !in.Inferred || len(found) > 0 {
+			found, _ := in.contradictions(w.Logged)
+			if found = append(found, in.Warnings...); !in.Inferred || len(found) > 0 {
 				t.Errorf("false alarms: %q", found)
 			}
 		})
@@ -77,7 +78,8 @@ func TestWrongPoliciesAreContradicted(t *testing.T) {
 	} {
 		p := w.Logged.Clone()
 		edit(p, &p.Workloads[0])
-		expectWarning(t, in.contradictions(p), says)
+		found, _ := in.contradictions(p)
+		expectWarning(t, found, says)
 	}
 }
 
@@ -85,7 +87,7 @@ func TestWorkloadMissingFromThePolicy(t *testing.T) {
 	const header, row = "started_at,latency_ms,workload,route,outcome,cost_usd\n", "1772323200,900,%s,main,accepted,0.1\n"
 	policy, search := policyOf(twoSteps), fmt.Sprintf(row, "search")
 	both := storeOf(t, header+fmt.Sprintf(row, "chat")+search)
-	expectWarning(t, read(t, both, Options{Current: policy}).Warnings, `no workload for "search"; its replay leaves out those 1 of 2 requests`)
+	expectWarning(t, read(t, both, Options{Current: policy}).Warnings, `no workload for "search"; those 1 of 2 requests are replayed as the log shows`)
 	if in, a := analyze(t, both, policy); a.Workloads["search"] == nil || !mentions(in.Warnings, "measured without a policy") {
 		t.Errorf("got %v and %q", a.Workloads, in.Warnings)
 	}
@@ -115,7 +117,8 @@ func TestRetryAfterIsInferredFromWaits(t *testing.T) {
 func TestWholeSecondsRaiseNoAlarm(t *testing.T) {
 	w, log := synthetic("brownouts", 25_000)
 	in := read(t, storeOf(t, regexp.MustCompile(`\.\d+Z`).ReplaceAllString(log, "Z")), Options{})
-	if found := append(in.Warnings, in.contradictions(w.Logged)...); len(found) > 0 {
+	found, _ := in.contradictions(w.Logged)
+	if found = append(found, in.Warnings...); len(found) > 0 {
 		t.Errorf("false alarms: %q", found)
 	}
 	testkit.Near(t, "backoff", float64(*in.Current.Workloads[0].Retry.Base), float64(*w.Logged.Workloads[0].Retry.Base), 0.25)

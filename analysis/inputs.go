@@ -3,7 +3,7 @@
 // [Read] reads a store once. It matches rows to routes, settles prices, puts
 // each request together, recovers the attempts that the gateway hid, and infers
 // the policy if none is given. Then [Inputs.Fit] adds the model to replay, and
-// [Inputs.Measured] or [Inputs.Analyze] gives the log's own figures.
+// [Inputs.MeasureWorkloads] or [Inputs.Analyze] gives the log's own figures.
 package analysis
 
 import (
@@ -44,8 +44,6 @@ type Options struct {
 	Prices *price.Catalogue
 	// Operation is an operation_id to find; see [Inputs.Operation].
 	Operation string
-	// Traffic multiplies the arrivals that the model replays. 0 is 1.
-	Traffic float64
 	// MeasureOnly says that nothing will be replayed. The log then needs no
 	// timeline, keeps its logged costs, and if it is large only a sample is traced.
 	MeasureOnly bool
@@ -99,7 +97,11 @@ type Inputs struct {
 	Coverage Coverage
 	// Operation is the index in Trace.Requests of [Options.Operation].
 	Operation int
-	Warnings  []string
+	// Contradictions lists, by workload, the ways in which its requests are not what Current would have made of them.
+	Contradictions map[string][]string
+	// Omitted says what of the log could not be read, if that could move a figure.
+	Omitted  string
+	Warnings []string
 
 	opts Options
 	// owners, by group, is its workload in the current policy, or nil.
@@ -123,7 +125,7 @@ type Inputs struct {
 
 // Fit fits the model. A log that is only measured may have too little for one, and then has none.
 func (in *Inputs) Fit() (err error) {
-	in.Model, err = model.Fit(in.Trace, model.Options{Logged: in.Current, Routes: in.Routes, Traffic: in.opts.Traffic})
+	in.Model, err = model.Fit(in.Trace, model.Options{Logged: in.Current, Routes: in.Routes})
 	switch {
 	case in.opts.MeasureOnly && errors.Is(err, model.ErrNoAnswers):
 		return nil
@@ -166,6 +168,8 @@ type reader struct {
 	gaps    []gap
 	walks   map[story][]stop
 	scanned int64 // rows
+	// requests and failures count what the log holds, without weights.
+	requests, failures float64
 }
 
 // Read reads the store. The store is not needed afterwards.
@@ -191,6 +195,12 @@ func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) 
 		return nil, err
 	}
 	r.settleCosts()
+	omissions, err := store.Omissions(ctx, o.Since, o.Until)
+	if err != nil {
+		return nil, err
+	}
+	r.Omitted = omittedFrom(omissions, r.requests, r.failures)
+	r.warnOfGaps()
 	return r.Inputs, r.settleCoverage(ctx)
 }
 
@@ -239,6 +249,7 @@ func (r *reader) findOwners() {
 
 func (r *reader) readRequests(ctx context.Context) error {
 	r.Trace, r.untraced, r.untimed, r.Coverage, r.scanned, r.answers = nil, nil, untimed{}, Coverage{}, 0, r.newCosts()
+	r.requests, r.failures = 0, 0
 	t, err := r.newTracer(ctx)
 	if err != nil {
 		return err
@@ -261,6 +272,9 @@ func (r *reader) readRequests(ctx context.Context) error {
 		r.placeWholeRows(&q)
 		r.billRequest(&q)
 		r.Coverage.count(&q)
+		if r.requests++; q.outcome != routing.Accepted {
+			r.failures++
+		}
 		if requests[q.group]++; q.arrival != noTime {
 			first, last = min(first, q.arrival), max(last, q.arrival)
 		}

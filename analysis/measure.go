@@ -46,7 +46,7 @@ type Measures struct {
 
 	Routes map[string]*RouteMeasures `json:"routes"`
 
-	accepted sample
+	latencies [figure.Latencies]sample
 }
 
 // KnownSpend is the part of the total cost that stands when some attempts have none.
@@ -55,6 +55,9 @@ type KnownSpend struct {
 	// Unpriced counts the attempts that it leaves out.
 	Unpriced figure.Number `json:"unpriced_attempts"`
 }
+
+// PartlyPriced reports whether some attempts cost money and others have no known cost.
+func (k KnownSpend) PartlyPriced() bool { return k.KnownUSD > 0 && k.Unpriced > 0 }
 
 func (r *routeTally) knownSpend() KnownSpend {
 	return KnownSpend{figure.Number(r.sums[sumKnownUSD]), figure.Number(r.sums[sumUnpriced])}
@@ -77,7 +80,9 @@ type Health struct {
 
 // RouteMeasures is what one route did for some requests.
 type RouteMeasures struct {
-	Attempts     figure.Number `json:"attempts"`
+	Attempts figure.Number `json:"attempts"`
+	// Share is its share of all the attempts.
+	Share        figure.Figure `json:"share_of_attempts"`
 	AcceptedRate figure.Figure `json:"accepted_rate"`
 	Health
 	// Answer and FirstToken time its accepted attempts, and Final the requests that it answered, from their arrival.
@@ -97,16 +102,18 @@ type Latency struct {
 	P99   figure.Figure `json:"p99_ms"`
 }
 
-// AcceptedLatencyAt returns a quantile of the accepted requests' latency, in milliseconds.
-func (m *Measures) AcceptedLatencyAt(level float64) float64 { return m.accepted.quantile(level) }
+// Latencies are weighted values in milliseconds.
+type Latencies interface {
+	Quantile(level float64) float64
+	Weight() float64
+}
 
-// Measured returns the log's own figures, by workload.
-func (in *Inputs) Measured() map[string]figure.Set {
-	sets := map[string]figure.Set{}
-	for name, m := range in.MeasureBy(func(group int) string { return in.Trace.Groups[group].Workload }) {
-		sets[name] = m.Set
-	}
-	return sets
+// Latencies returns the requests' latencies of one kind.
+func (m *Measures) Latencies(of figure.Latency) Latencies { return &m.latencies[of] }
+
+// MeasureWorkloads returns the log's own figures, by workload.
+func (in *Inputs) MeasureWorkloads() map[string]*Measures {
+	return in.MeasureBy(func(group int) string { return in.Trace.Groups[group].Workload })
 }
 
 // MeasureBy measures together the groups of the trace to which key gives the same name.
@@ -128,15 +135,12 @@ func (in *Inputs) MeasureBy(key func(group int) string) map[string]*Measures {
 	return measures
 }
 
-// z90 is the half-width of a 90% interval, in standard deviations.
-const z90 = 1.645
-
 // sampling is the variance that sampling adds to a count, per request counted. It is 0 for a whole log.
 type sampling float64
 
 // share returns part/whole with Wilson's interval.
 func (s sampling) share(part, whole float64) figure.Figure {
-	p, k := min(figure.Ratio(part, whole), 1), z90*z90*float64(s)/whole
+	p, k := min(figure.Ratio(part, whole), 1), figure.Z90*figure.Z90*float64(s)/whole
 	if s == 0 {
 		return figure.Exact(p)
 	}
@@ -144,16 +148,16 @@ func (s sampling) share(part, whole float64) figure.Figure {
 	return figure.Figure{Value: p, Low: max(min(centre-half, p), 0), High: min(max(centre+half, p), 1)}
 }
 
-func (s sampling) latency(values *sample) Latency {
-	n := values.weight()
-	at := func(level float64) figure.Figure {
-		f := figure.Exact(values.quantile(level))
-		if levels := s.share(level*n, n); s > 0 && n > 0 {
-			f.Low, f.High = values.quantile(levels.Low), values.quantile(levels.High)
-		}
-		return f
+func (s sampling) quantile(values *sample, level float64) figure.Figure {
+	n, f := values.Weight(), figure.Exact(values.Quantile(level))
+	if levels := s.share(level*n, n); s > 0 && n > 0 {
+		f.Low, f.High = values.Quantile(levels.Low), values.Quantile(levels.High)
 	}
-	return Latency{figure.Number(n), at(0.5), at(0.95), at(0.99)}
+	return f
+}
+
+func (s sampling) latency(values *sample) Latency {
+	return Latency{figure.Number(values.Weight()), s.quantile(values, 0.5), s.quantile(values, 0.95), s.quantile(values, 0.99)}
 }
 
 // around returns a figure that cannot be negative.
@@ -164,7 +168,7 @@ func around(value, halfWidth float64) figure.Figure {
 // estimateDoubt returns the half-width for a part of the estimated bill. Nobody saw the abandoned
 // answers: each one's length may be off by its own size, and all of them by a tenth.
 func (r *routeTally) estimateDoubt(usd float64) float64 {
-	return usd * z90 * math.Sqrt(0.1*0.1+1/max(r.sums[sumEstimated], 1))
+	return usd * figure.Z90 * math.Sqrt(0.1*0.1+1/max(r.sums[sumEstimated], 1))
 }
 
 // negligible is the share of requests that may lack a value before the figure is unknown.
@@ -187,14 +191,16 @@ func (t *tally) measures(routes []routing.Route) *Measures {
 	delete(m.Failures, routing.Accepted)
 	var all routeTally
 	for _, i := range slices.Sorted(maps.Keys(t.routes)) {
-		m.Routes[routes[i].Name] = t.routes[i].measures(s)
 		all.include(t.routes[i])
+	}
+	for i, r := range t.routes {
+		m.Routes[routes[i].Name] = r.measures(s, &all)
 	}
 	attempts := all.sums[sumAttempts]
 	m.Attempts, m.Health = figure.Number(attempts), all.health(s)
 	m.Direct, m.UntilFallback, m.AfterFallback = s.latency(&all.direct), s.latency(&t.untilFallback), s.latency(&all.later)
 	m.AcceptedRate, m.FallbackRate = s.share(t.outcomes[routing.Accepted], n), s.share(t.sums[sumFellBack], n)
-	m.AttemptsPerRequest = around(attempts, math.Hypot(recoveryDoubt*all.sums[sumRecovered], z90*math.Sqrt(float64(s)*math.Abs(attempts-n)))).Times(1 / n)
+	m.AttemptsPerRequest = around(attempts, math.Hypot(recoveryDoubt*all.sums[sumRecovered], figure.Z90*math.Sqrt(float64(s)*math.Abs(attempts-n)))).Times(1 / n)
 	t.setLatencies(m, &all, s)
 	t.setCosts(m, &all)
 	t.allowForUnplaced(m, &all)
@@ -202,18 +208,20 @@ func (t *tally) measures(routes []routing.Route) *Measures {
 }
 
 func (t *tally) setLatencies(m *Measures, all *routeTally, s sampling) {
-	var every sample
+	accepted, every := &m.latencies[figure.AcceptedLatency], &m.latencies[figure.AnyLatency]
 	for _, part := range []*sample{&all.direct, &all.later, &t.routeless} {
-		m.accepted.include(part)
+		accepted.include(part)
 	}
-	every.include(&m.accepted)
+	every.include(accepted)
 	// Where failures often have no latency, the rest are no fair sample of all requests.
-	if every.include(&t.failed); every.weight() < (1-negligible)*t.sums[sumRequests] {
-		every = sample{}
+	if every.include(&t.failed); every.Weight() < (1-negligible)*t.sums[sumRequests] {
+		*every = sample{}
 	}
-	for first, values := range map[figure.Name]*sample{figure.LatencyP50: &every, figure.AcceptedP50: &m.accepted, figure.TTFTP50: &t.ttft} {
-		l := s.latency(values)
-		*m.At(first), *m.At(first + 1), *m.At(first + 2) = l.P50, l.P95, l.P99
+	m.latencies[figure.FirstToken].include(&t.ttft)
+	for n := range figure.Names {
+		if of, level := n.Quantile(); level > 0 {
+			*m.At(n) = s.quantile(&m.latencies[of], level)
+		}
 	}
 }
 
@@ -222,7 +230,7 @@ func (t *tally) setCosts(m *Measures, all *routeTally) {
 	if t.ways[byUnlogged] > negligible*t.outcomes[routing.Accepted] {
 		sums[sumLoggedUSD], sums[sumLaterLoggedUSD] = math.NaN(), math.NaN()
 	}
-	drawn, guessed := z90*math.Sqrt(t.sums[sumCostVariance])+sums[sumUsualUSD], all.estimateDoubt(sums[sumEstimatedUSD])
+	drawn, guessed := figure.Z90*math.Sqrt(t.sums[sumCostVariance])+sums[sumUsualUSD], all.estimateDoubt(sums[sumEstimatedUSD])
 	m.LoggedCost, m.AbandonedCost = around(sums[sumLoggedUSD], drawn), around(sums[sumAbandonedUSD]+sums[sumEstimatedUSD], guessed)
 	m.TotalCost = around(m.LoggedCost.Value+m.AbandonedCost.Value, math.Hypot(drawn, guessed))
 	later := sums[sumLaterLoggedUSD] + sums[sumLaterAbandonedUSD] + sums[sumLaterEstimatedUSD]
@@ -251,13 +259,15 @@ func (t *tally) allowForUnplaced(m *Measures, all *routeTally) {
 	}
 }
 
-func (r *routeTally) measures(s sampling) *RouteMeasures {
+func (r *routeTally) measures(s sampling, all *routeTally) *RouteMeasures {
 	var final sample
 	final.include(&r.direct)
 	final.include(&r.later)
 	abandoned, doubt := r.sums[sumAbandonedUSD]+r.sums[sumEstimatedUSD], r.estimateDoubt(r.sums[sumEstimatedUSD])
+	share, unsure := s.share(r.sums[sumAttempts], all.sums[sumAttempts]), recoveryDoubt*figure.Ratio(all.sums[sumRecovered], all.sums[sumAttempts])
+	share.Low, share.High = max(share.Low-unsure, 0), min(share.High+unsure, 1)
 	return &RouteMeasures{
-		Attempts: figure.Number(r.sums[sumAttempts]), AcceptedRate: s.share(r.classes[routing.Accepted], r.sums[sumAttempts]),
+		Attempts: figure.Number(r.sums[sumAttempts]), Share: share, AcceptedRate: s.share(r.classes[routing.Accepted], r.sums[sumAttempts]),
 		Health: r.health(s), Answer: s.latency(&r.answers), FirstToken: s.latency(&r.firstTokens), Final: s.latency(&final),
 		TotalCost: around(r.sums[sumLoggedUSD]+abandoned, doubt+r.sums[sumUsualUSD]), AbandonedCost: around(abandoned, doubt), KnownSpend: r.knownSpend(),
 	}

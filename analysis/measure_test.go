@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim/world"
 )
 
 const twoSteps = `

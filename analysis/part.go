@@ -1,6 +1,8 @@
 package analysis
 
 import (
+	"slices"
+
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -9,7 +11,7 @@ func (in *Inputs) MeasureRequests(keep func(request int) bool) map[string]*Measu
 	part := *in
 	part.tallied = in.tallyRequests(keep)
 	part.estimateMissing(part.tallied)
-	return part.MeasureBy(func(group int) string { return in.Trace.Groups[group].Workload })
+	return part.MeasureWorkloads()
 }
 
 // InferFrom returns the policy that best explains some of the requests, such as those of one policy_version.
@@ -17,9 +19,22 @@ func (in *Inputs) InferFrom(keep func(request int) bool) *routing.Policy {
 	return in.only(keep).inferPolicy()
 }
 
+// InferRest returns the policy that best explains the requests that the current one has no workload for. It is nil when there are none.
+func (in *Inputs) InferRest() *routing.Policy {
+	undescribed := func(i int) bool { return in.owners[in.Trace.Requests[i].Group] == nil }
+	if !slices.Contains(in.owners, nil) {
+		return nil
+	}
+	if rest := in.InferFrom(undescribed); len(rest.Workloads) > 0 {
+		return rest
+	}
+	return nil
+}
+
 // Contradicts reports whether some of the requests are not what a policy would have made of them.
 func (in *Inputs) Contradicts(p *routing.Policy, keep func(request int) bool) bool {
-	return len(in.only(keep).contradictions(p)) > 0
+	found, _ := in.only(keep).contradictions(p)
+	return len(found) > 0
 }
 
 // only returns a view of some requests' conduct. It has no model, and cannot be measured.

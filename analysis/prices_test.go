@@ -35,7 +35,7 @@ func TestPriceSourcesInOrder(t *testing.T) {
 	list := testkit.Must(price.ReadCatalogue(writeFile(t, "prices.json", `{"sample_spec": {"input_cost_per_token": "a number"}, "other": {},
 		"acme/fast": {"input_cost_per_token": 4e-6, "output_cost_per_token": 16e-6}}`)))
 	billed, unbilled := storeOf(t, billedLog(atTwoAndEight)), storeOf(t, billedLog(tokensOnly))
-	logged := read(t, billed, Options{}).Measured()["chat"].TotalCost.Value
+	logged := read(t, billed, Options{}).MeasureWorkloads()["chat"].TotalCost.Value
 	policy := pricedAt(", price: {input: 1, output: 4}")
 	for name, c := range map[string]struct {
 		store *ingest.Store
@@ -57,7 +57,7 @@ func TestPriceSourcesInOrder(t *testing.T) {
 			(c.warns == "") != (len(in.Warnings) == 0) || (in.Repriced != nil) != (c.times == 2) {
 			t.Errorf("%s: got %v and %q", name, in.Prices, in.Warnings)
 		}
-		if testkit.Near(t, name, in.Measured()["chat"].TotalCost.Value, c.times*logged, exactly); c.warns != "" {
+		if testkit.Near(t, name, in.MeasureWorkloads()["chat"].TotalCost.Value, c.times*logged, exactly); c.warns != "" {
 			expectWarning(t, in.Warnings, c.warns)
 		}
 	}
@@ -97,13 +97,13 @@ func TestUnknownCostIsNeverZero(t *testing.T) {
 		})), Options{Current: pricedAt(", price: {input: 1, output: 4}")})
 	}
 	few := missing(50)
-	cost := few.Measured()["chat"].TotalCost
+	cost := few.MeasureWorkloads()["chat"].TotalCost
 	testkit.Near(t, "with the mean standing in", cost.Value, 0.1, exactly)
 	testkit.Near(t, "without it", cost.Low, 0.098, exactly)
 	expectWarning(t, few.Warnings, "2 of 100 answers")
 
 	for says, in := range map[string]*Inputs{"lacks input_tokens": missing(2), "give a price": read(t, storeOf(t, billedLog(tokensOnly)), Options{})} {
-		if expectWarning(t, in.Warnings, says); in.Measured()["chat"].CostPerAccepted.Known() {
+		if expectWarning(t, in.Warnings, says); in.MeasureWorkloads()["chat"].CostPerAccepted.Known() {
 			t.Errorf("%s: the cost is known", says)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/hindcast/hindcast/analysis/figure"
 )
 
 // sample keeps latencies for exact quantiles, in 4 bytes each. They lie in sorted runs,
@@ -71,21 +73,13 @@ func (s *sample) weightUpTo(bits uint32) (weight float64) {
 	return weight
 }
 
-func (s *sample) weight() float64 { return s.weightUpTo(math.MaxUint32) }
+// Weight returns the weight of all the values.
+func (s *sample) Weight() float64 { return s.weightUpTo(math.MaxUint32) }
 
-// quantile interpolates linearly between ranks, a value of weight w counting as w values. It is NaN without values.
-func (s *sample) quantile(level float64) float64 {
-	total := s.weight()
-	if total == 0 {
-		return math.NaN()
-	}
-	at := func(rank float64) float64 {
-		bits := sort.Search(int(math.Float32bits(math.MaxFloat32)), func(bits int) bool {
-			return s.weightUpTo(uint32(bits)) > min(rank, total-1)
-		})
+// Quantile returns the value at a level, or NaN without any.
+func (s *sample) Quantile(level float64) float64 {
+	return figure.Quantile(level, s.Weight(), func(rank float64) float64 {
+		bits := sort.Search(int(math.Float32bits(math.MaxFloat32)), func(bits int) bool { return s.weightUpTo(uint32(bits)) > rank })
 		return float64(math.Float32frombits(uint32(bits)))
-	}
-	rank, between := math.Modf(min(max(level, 0), 1) * (total - 1))
-	below := at(rank)
-	return below + between*(at(rank+1)-below)
+	})
 }

@@ -5,22 +5,23 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 func TestSampleQuantilesAreLinear(t *testing.T) {
 	var s sample
-	if got := s.quantile(0.5); !math.IsNaN(got) {
+	if got := s.Quantile(0.5); !math.IsNaN(got) {
 		t.Errorf("an empty sample has a median of %v", got)
 	}
 	s.add(7, 1)
-	testkit.Near(t, "p99 of one value", s.quantile(0.99), 7, 0)
+	testkit.Near(t, "p99 of one value", s.Quantile(0.99), 7, 0)
 	for _, ms := range []float64{0, math.NaN(), 10, 30} {
 		s.add(ms, 1)
 	}
 	// numpy.quantile([0, 7, 10, 30], [0, .5, .95, 1])
 	for level, want := range map[float64]float64{0: 0, 0.5: 8.5, 0.95: 27, 1: 30} {
-		testkit.Near(t, "a quantile", s.quantile(level), want, exactly)
+		testkit.Near(t, "a quantile", s.Quantile(level), want, exactly)
 	}
 }
 
@@ -39,6 +40,6 @@ func TestWeightsCountAsRepeatsAcrossRuns(t *testing.T) {
 	all.include(&parts[0])
 	all.include(&parts[1])
 	for _, level := range []float64{0, 0.01, 0.5, 0.99, 0.99999, 1} {
-		testkit.Near(t, "a quantile", all.quantile(level), quantile(repeated, level), 1e-9)
+		testkit.Near(t, "a quantile", all.Quantile(level), figure.QuantileOf(repeated, level), 1e-9)
 	}
 }

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hindcast/hindcast/answer/backtest"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim/backtest"
 )
 
 func newBacktest() *cobra.Command {
@@ -40,7 +40,7 @@ Exits 1 when a prediction is clearly off, and 3 when the log is too short.`,
 			if err != nil {
 				return err
 			}
-			q := backtest.Question{Inputs: in, Policies: map[string]*routing.Policy{}, Seed: seed, Progress: progress[int](cmd, "predicting")}
+			q := backtest.Question{Inputs: in, Policies: map[string]*routing.Policy{}, Unmodelled: inputs.current.Unmodelled(), Seed: seed, Progress: progress[int](cmd, "predicting")}
 			for i, version := range versions {
 				q.Policies[version] = in.Candidates[i]
 			}

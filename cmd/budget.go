@@ -6,22 +6,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/answer/budget"
 	"github.com/hindcast/hindcast/internal/yamlfile"
-	"github.com/hindcast/hindcast/recommend"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim/budget"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 func newBudget() *cobra.Command {
 	var (
 		inputs inputFlags
-		what   scenarioFlags
+		setup  experiment.Setup
 		out    outputFlags
 		policy string
 		q      budget.Question
 	)
-	maxCost, _ := recommend.ParseLimit(recommend.Cost, "+10%") // a valid constant
+	setup.Effort = experiment.Quick
+	q.MaxCost, _ = figure.ParseLimit(figure.USD, "+10%") // a valid constant
 	cmd := &cobra.Command{
 		Use:   "budget [FILE...]",
 		Short: "Size a deadline and split it along the chain",
@@ -35,23 +37,19 @@ Exits 1 when the target is out of reach, and 3 when the log cannot tell.`,
   hindcast budget logs/ --policy policy.yaml --deadline 8s --reserve 300ms
   hindcast budget logs/ --policy policy.yaml --scenario main:hang:20m`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			in, err := inputs.load(cmd, args, inputRequest{current: policy, traffic: what.Traffic})
+			e, err := inputs.experiment(cmd, args, inputRequest{current: policy}, setup)
 			if err != nil {
 				return err
 			}
-			if q.Source, err = what.source(cmd, in.Model); err != nil {
-				return err
-			}
-			q.Model, q.Policy, q.Progress = in.Model, what.Deploy(in.Current), progress[int](cmd, "sizing")
-			q.MaxCost, q.MaxCostInUSD = maxCost.Resolve, maxCost.Absolute()
+			q.Experiment, q.Progress = e, progress[int](cmd, "sizing")
 			b, err := budget.Size(cmd.Context(), q)
 			if err != nil {
 				return err
 			}
-			if in.Inferred {
+			if e.Log.Inferred {
 				warn(cmd, "the current timeouts, retries and fallbacks were inferred from the log; give --policy to use the real ones")
 			}
-			return out.write(cmd, report.Budget(b, report.Window(in.Window), in.Current.Hash()).Under(what.Conditions))
+			return out.write(cmd, report.Budget(b, report.Window(e.Log.Window), e.Log.Current.Hash()).Under(e.Conditions))
 		},
 	}
 	flags := cmd.Flags()
@@ -71,10 +69,10 @@ Exits 1 when the target is out of reach, and 3 when the log cannot tell.`,
 		*q.Reserve, err = parseSetting(text)
 		return err
 	})
-	flags.Var(limitFlag{&maxCost, recommend.Cost}, "max-cost", "highest cost per accepted answer that a split may bring: 0.002 (USD), or +10%")
+	flags.Var(limitFlag{&q.MaxCost, figure.USD}, "max-cost", "highest cost per accepted answer that a split may bring: 0.002 (USD), or +10%")
 	inputs.register(cmd)
-	what.register(cmd)
-	seedFlag(cmd, &q.Seed)
+	scenarioFlags(cmd, &setup.Conditions)
+	seedFlag(cmd, &setup.Seed)
 	out.register(cmd)
 	return cmd
 }

@@ -10,19 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hindcast/hindcast/compare"
-	"github.com/hindcast/hindcast/recommend"
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/answer/compare"
 	"github.com/hindcast/hindcast/report"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 type compareFlags struct {
 	baseline, candidate side
 	limits              compare.Limits
 	shares              []float64
-	replay              sim.Options
+	setup               experiment.Setup
 	inputs              inputFlags
-	what                scenarioFlags
 	out                 outputFlags
 }
 
@@ -53,7 +52,6 @@ fail, and 3 for inconclusive, with the traffic that is still needed.`,
 			if f.candidate.version != "" {
 				run = f.byCanary
 			}
-			f.replay.Progress = progress[int](cmd, "replaying")
 			d, err := run(cmd, paths)
 			if err != nil {
 				return err
@@ -65,20 +63,14 @@ fail, and 3 for inconclusive, with the traffic that is still needed.`,
 	flags.Func("baseline", "the current `policy`: a file, a policy_version or VERSION=FILE (default: the log as measured)", f.baseline.set)
 	flags.Func("candidate", "the new `policy`, given in the same way", f.candidate.set)
 	addLimitFlags(cmd, &f.limits.Limits)
-	flags.Func("min-quality", "`limit` on a canary's mean quality_score: 0.8, or -2% on the baseline's", func(text string) (err error) {
-		// A score is a plain number, as a cost is.
-		if f.limits.Quality, err = recommend.ParseLimit(recommend.Cost, text); err != nil {
-			return errors.New("write a score, such as 0.8, or a change such as -2% or -0.02")
-		}
-		return nil
-	})
+	flags.Var(limitFlag{&f.limits.Quality, figure.Count}, "min-quality", "lowest mean quality_score of a canary: 0.8, or -2% on the baseline's")
 	flags.Func("rollout", "`percentages` of the traffic, such as 5,25,100: shows where a quota or budget binds", func(text string) (err error) {
 		f.shares, err = compare.ParseShares(text)
 		return err
 	})
-	f.what.register(cmd)
+	scenarioFlags(cmd, &f.setup.Conditions)
 	f.inputs.register(cmd)
-	seedFlag(cmd, &f.replay.Seed)
+	seedFlag(cmd, &f.setup.Seed)
 	f.out.register(cmd)
 	return cmd
 }
@@ -135,7 +127,7 @@ func (f *compareFlags) check() error {
 		return nil
 	case b.version == c.version:
 		return fmt.Errorf("--baseline and --candidate are both policy_version %q; a canary needs two", c.version)
-	case f.what.Changed():
+	case f.setup.Conditions.Changed():
 		return errors.New("a canary is measured, so --traffic, --replicas and --scenario cannot apply; give two policy files to replay")
 	case f.shares != nil && c.path == "":
 		return fmt.Errorf("--rollout replays the candidate, and needs its file: --candidate %s=FILE", c.version)
@@ -144,28 +136,19 @@ func (f *compareFlags) check() error {
 }
 
 func (f *compareFlags) byReplay(cmd *cobra.Command, paths []string) (*report.Document, error) {
-	in, err := f.inputs.load(cmd, paths, inputRequest{current: f.baseline.path, candidates: f.candidate.files(), traffic: f.what.Traffic})
+	e, err := f.inputs.experiment(cmd, paths, inputRequest{current: f.baseline.path, candidates: f.candidate.files()}, f.setup)
 	if err != nil {
 		return nil, err
 	}
-	source, err := f.what.source(cmd, in.Model)
-	if err != nil {
-		return nil, err
-	}
-	current := f.what.Deploy(in.Current)
-	q := sim.Question{Options: f.replay, Model: in.Model, Source: source, Baseline: current, Candidate: f.what.Deploy(in.Candidates[0])}
-	if in.Inferred && !f.what.Changed() {
-		q.Baseline, q.Measured = nil, in.Measured()
-	}
-	result, err := compare.Replay(cmd.Context(), q, f.limits)
+	candidate := f.inputs.candidate(e.Log)
+	result, err := compare.Replay(cmd.Context(), e, candidate, f.limits)
 	if err == nil && f.shares != nil {
-		result.Rollout, err = compare.Rollout(cmd.Context(), source, current, q.Candidate, f.shares, q.Seed)
+		result.Rollout, err = compare.Rollout(cmd.Context(), e.Replayer.Source(), e.Current, e.Deploy(candidate.Policy), f.shares, e.Runs.Seed)
 	}
 	if err != nil {
 		return nil, err
 	}
-	d := report.Compare(result, report.Window(in.Window), q.Candidate.Hash(), f.what.String())
-	return d, f.what.addStress(cmd, d, q)
+	return report.Compare(result, report.Window(e.Log.Window), candidate.Policy.Hash(), e.Conditions.String()), nil
 }
 
 func (f *compareFlags) byCanary(cmd *cobra.Command, paths []string) (*report.Document, error) {
@@ -199,12 +182,20 @@ func (f *compareFlags) byCanary(cmd *cobra.Command, paths []string) (*report.Doc
 
 // predict adds to a canary what takes a replay of the candidate's file.
 func (f *compareFlags) predict(cmd *cobra.Command, result *compare.Result, baseline, candidate compare.Arm) error {
-	if err := result.Predict(cmd.Context(), baseline, f.replay); err != nil || f.shares == nil {
+	if baseline.Model == nil {
+		return nil
+	}
+	e, err := f.inputs.experimentOn(cmd, baseline.Inputs, f.setup)
+	if err != nil {
+		return err
+	}
+	policy := f.inputs.candidate(baseline.Inputs)
+	if err := result.Predict(cmd.Context(), e, policy); err != nil || f.shares == nil {
 		return err
 	}
 	full, err := compare.FullTraffic(baseline, candidate)
 	if err == nil {
-		result.Rollout, err = compare.Rollout(cmd.Context(), full, baseline.Current, baseline.Candidates[0], f.shares, f.replay.Seed)
+		result.Rollout, err = compare.Rollout(cmd.Context(), full, e.Current, e.Deploy(policy.Policy), f.shares, e.Runs.Seed)
 	}
 	return err
 }

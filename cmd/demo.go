@@ -8,10 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/internal/safefile"
+	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/recommend"
 	"github.com/hindcast/hindcast/report"
-	"github.com/hindcast/hindcast/sim/world"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 const (
@@ -83,15 +85,15 @@ func runDemo(cmd *cobra.Command, dir string, seed uint64) (brief, full *report.D
 	}
 
 	var inputs inputFlags
-	in, err := inputs.load(cmd, []string{files.Log}, inputRequest{current: files.Policy})
+	e, err := inputs.experiment(cmd, []string{files.Log}, inputRequest{current: files.Policy}, experiment.Setup{Seed: seed})
 	if err != nil {
 		return nil, nil, err
 	}
-	q := recommend.Question{Model: in.Model, Current: in.Current, Config: inputs.current, Seed: seed, Effort: demoEffort, Progress: progress[int](cmd, "searching")}
-	if q.Limits.Cost, err = recommend.ParseLimit(recommend.Cost, demoMaxCost); err != nil {
+	q := recommend.Question{Experiment: e, Config: inputs.current, Effort: demoEffort, Progress: progress[int](cmd, "searching")}
+	if q.Limits.Cost, err = figure.ParseLimit(figure.USD, demoMaxCost); err != nil {
 		return nil, nil, err
 	}
-	if q.Limits.Accepted, err = recommend.ParseLimit(recommend.Failures, demoMinAccepted); err != nil {
+	if q.Limits.Accepted, err = figure.ParseLimit(figure.Share, demoMinAccepted); err != nil {
 		return nil, nil, err
 	}
 	r, err := recommend.Run(cmd.Context(), q)
@@ -106,7 +108,7 @@ func runDemo(cmd *cobra.Command, dir string, seed uint64) (brief, full *report.D
 	if err := saveLog(filepath.Join(dir, demoCanaryFile), day, day.Canary(r.Policy, demoCanaryShare)...); err != nil {
 		return nil, nil, err
 	}
-	brief, full = report.Demo(r, truth, report.Window(in.Window), q.Limits, files)
+	brief, full = report.Demo(r, truth, report.Window(e.Log.Window), q.Limits, files)
 	return brief, full, saveRecommendation(cmd, dir, r, full)
 }
 

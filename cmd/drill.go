@@ -1,25 +1,29 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hindcast/hindcast/answer/drill"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/live/proxy"
-	"github.com/hindcast/hindcast/sim/drill"
+	"github.com/hindcast/hindcast/sim/experiment"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
 
 type drillFlags struct {
 	inputs     inputFlags
-	conditions scenarioFlags
+	conditions scenario.Conditions
 	out        outputFlags
 	options    drill.Options
 	at         time.Time
@@ -55,7 +59,7 @@ Exits 1 if the gateway differs, and 3 if the drill was too small to say.`,
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8471", "loopback `address` of the fake providers")
 	flags.Func("at", "`time` in the log at which the stretch starts, as in 2026-03-01T09:30 (UTC)", timeInto(&f.at))
 	flags.DurationVar(&f.options.Length, "for", 5*time.Minute, "`length` of the stretch")
-	f.conditions.register(cmd)
+	scenarioFlags(cmd, &f.conditions)
 	f.inputs.register(cmd)
 	f.out.register(cmd)
 	seedFlag(cmd, &f.options.Seed)
@@ -96,25 +100,26 @@ func (f *drillFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (f *drillFlags) prepare(cmd *cobra.Command, paths []string) (*drill.Drill, *routing.Policy, error) {
-	in, err := f.inputs.load(cmd, paths, inputRequest{current: f.baseline, candidates: []string{f.policy}, traffic: f.conditions.Traffic})
+	setup := experiment.Setup{Conditions: f.conditions, Seed: f.options.Seed, Effort: experiment.Quick}
+	e, err := f.inputs.experiment(cmd, paths, inputRequest{current: f.baseline, candidates: []string{f.policy}}, setup)
 	if err != nil {
 		return nil, nil, err
 	}
-	source, err := f.conditions.source(cmd, in.Model)
-	if err != nil {
-		return nil, nil, err
+	// The gateway and the prediction meet the same fake providers, so the verdict stands even where those are unlike the log's.
+	for _, name := range slices.Sorted(maps.Keys(e.Checks)) {
+		warn(cmd, e.Checks[name].Inconclusive...)
 	}
-	faults, _ := source.(*scenario.Scenario)
-	if faults != nil {
-		f.options.Trouble, _ = faults.Window()
+	if len(f.conditions.Faults) > 0 {
+		f.options.Trouble, _ = e.Scenario().Window()
 	}
 	if !f.at.IsZero() {
 		f.options.From = routing.At(f.at)
 	}
-	policy := f.conditions.Deploy(in.Candidates[0])
-	d, err := drill.New(source, policy, f.options)
-	if err == nil && faults != nil {
-		warn(cmd, d.Missed(faults)...)
+	policy := e.Log.Candidates[0].Clone() // not deployed: the gateway serves only what its policy describes
+	policy.Replicas = cmp.Or(f.conditions.Replicas, policy.Replicas)
+	d, err := drill.New(e.Replayer.Source(), policy, f.options)
+	if err == nil {
+		warn(cmd, d.Missed(e.Scenario())...)
 	}
 	return d, policy, err
 }

@@ -8,8 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hindcast/hindcast/analysis"
-	"github.com/hindcast/hindcast/analysis/explain"
+	"github.com/hindcast/hindcast/answer/explain"
 	"github.com/hindcast/hindcast/report"
 )
 
@@ -44,14 +43,17 @@ against that traffic.`,
 				return err
 			}
 			q.Config.Policy.Replicas = cmp.Or(replicas, q.Config.Policy.Replicas)
-			if err := addTraffic(cmd, &q, &inputs, args[1:]); err != nil {
+			omitted, err := addTraffic(cmd, &q, &inputs, args[1:])
+			if err != nil {
 				return err
 			}
 			result, err := explain.Run(q)
 			if err != nil {
 				return err
 			}
-			return out.write(cmd, report.Explain(result))
+			d := report.Explain(result)
+			d.Doubt(omitted)
+			return out.write(cmd, d)
 		},
 	}
 	flags := cmd.Flags()
@@ -74,28 +76,24 @@ against that traffic.`,
 	return cmd
 }
 
-// addTraffic gives the question the price list and the log, where there are any.
-func addTraffic(cmd *cobra.Command, q *explain.Question, inputs *inputFlags, paths []string) error {
+// addTraffic gives the question the price list and the log, where there are any. It returns what of the log could not be read.
+func addTraffic(cmd *cobra.Command, q *explain.Question, inputs *inputFlags, paths []string) (omitted string, err error) {
 	opts, err := inputs.options(cmd, inputRequest{})
 	if err != nil {
-		return err
+		return "", err
 	}
 	opts.Current, q.Only = q.Config.Policy, inputs.workloads
 	if err := opts.Prices.Describe(opts.Current, q.Config.Gateway != ""); err != nil {
-		return err
+		return "", err
 	}
 	if len(paths) == 0 && !cmd.Flags().Changed("db") {
-		return inputs.files.requireUnused(cmd)
+		return "", inputs.files.requireUnused(cmd)
 	}
-	store, err := inputs.open(cmd, paths, opts)
+	in, err := inputs.readLog(cmd, paths, opts)
 	if err != nil {
-		return err
-	}
-	in, err := analysis.Read(cmd.Context(), store, opts)
-	if err = errors.Join(err, store.Close()); err != nil {
-		return err
+		return "", err
 	}
 	warn(cmd, in.Warnings...)
 	q.Policy, q.Trace = in.Current, in.Trace
-	return nil
+	return in.Omitted, nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // seedFlag adds --seed.
@@ -22,7 +22,7 @@ func seedFlag(cmd *cobra.Command, seed *uint64) {
 
 // replicationsFlag adds --replications.
 func replicationsFlag(cmd *cobra.Command, n *int) {
-	cmd.Flags().Func("replications", "`number` of histories to replay (default: 8 to 64, more for a smaller log)", countInto(n, sim.MaxReplications))
+	cmd.Flags().Func("replications", "`number` of histories to replay (default: 8 to 64, more for a smaller log)", countInto(n, experiment.MaxReplications))
 }
 
 // replicasFlag adds --replicas, and leaves n at zero when it is not given.

@@ -10,8 +10,10 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/routing/gateway"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // inputFlags choose the log and the part of it to use, on every command that reads one.
@@ -33,9 +35,10 @@ type inputRequest struct {
 	candidates []string
 	by         []string
 	operation  string
-	traffic    float64
 	// measureOnly: nothing will be replayed; see [analysis.Options].
 	measureOnly bool
+	// replayOptional: the log is of use even if it cannot be replayed.
+	replayOptional bool
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -63,13 +66,8 @@ func (f *inputFlags) load(cmd *cobra.Command, paths []string, r inputRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	store, err := f.open(cmd, paths, opts)
-	if err != nil {
-		return nil, err
-	}
-	in, err := analysis.Read(cmd.Context(), store, opts)
-	// Closed first, the store leaves its memory to the model.
-	if err = errors.Join(err, store.Close()); err == nil {
+	in, err := f.readLog(cmd, paths, opts)
+	if err == nil {
 		err = in.Fit()
 		warn(cmd, in.Warnings...)
 	}
@@ -79,10 +77,43 @@ func (f *inputFlags) load(cmd *cobra.Command, paths []string, r inputRequest) (*
 	return in, err
 }
 
+// readLog reads the log and closes its store, which leaves its memory to the model.
+func (f *inputFlags) readLog(cmd *cobra.Command, paths []string, opts analysis.Options) (*analysis.Inputs, error) {
+	store, err := f.open(cmd, paths, opts)
+	if err != nil {
+		return nil, err
+	}
+	in, err := analysis.Read(cmd.Context(), store, opts)
+	return in, errors.Join(err, store.Close())
+}
+
+// experiment loads the log and starts an experiment on it.
+func (f *inputFlags) experiment(cmd *cobra.Command, paths []string, r inputRequest, setup experiment.Setup) (*experiment.Experiment, error) {
+	in, err := f.load(cmd, paths, r)
+	if err != nil {
+		return nil, err
+	}
+	return f.experimentOn(cmd, in, setup)
+}
+
+func (f *inputFlags) experimentOn(cmd *cobra.Command, in *analysis.Inputs, setup experiment.Setup) (*experiment.Experiment, error) {
+	setup.Unmodelled, setup.Progress = f.current.Unmodelled(), progress[int](cmd, "replaying")
+	e, err := experiment.New(cmd.Context(), in, setup)
+	if err == nil {
+		warn(cmd, e.Warnings...)
+	}
+	return e, err
+}
+
+// candidate returns the one candidate policy that was read with the log.
+func (f *inputFlags) candidate(in *analysis.Inputs) experiment.Candidate {
+	return experiment.Candidate{Policy: in.Candidates[0], Unmodelled: f.configs[len(f.configs)-1].UnmodelledChanges(f.current)}
+}
+
 func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Options, err error) {
 	o = analysis.Options{
-		Since: f.since, Until: f.until, Workloads: f.workloads, By: r.by, Operation: r.operation, Traffic: r.traffic,
-		MeasureOnly: r.measureOnly, Progress: progress[int64](cmd, "tracing"),
+		Since: f.since, Until: f.until, Workloads: f.workloads, By: r.by, Operation: r.operation,
+		MeasureOnly: r.measureOnly, ReplayOptional: r.replayOptional, Progress: progress[int64](cmd, "tracing"),
 	}
 	if !f.since.IsZero() && !f.until.IsZero() && !f.since.Before(f.until) {
 		return o, fmt.Errorf("--since %s is not before --until %s", f.since.Format(time.RFC3339), f.until.Format(time.RFC3339))
@@ -104,7 +135,7 @@ func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Opt
 		o.Candidates = append(o.Candidates, config.Policy)
 	}
 	if f.prices != "" {
-		o.Prices, err = analysis.ReadCatalogue(f.prices)
+		o.Prices, err = price.ReadCatalogue(f.prices)
 	}
 	return o, err
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/report"
 )
 
@@ -26,9 +27,12 @@ func (o *outputFlags) write(cmd *cobra.Command, d *report.Document) error {
 		return err
 	}
 	switch d.Verdict {
-	case report.Fail:
+	case figure.Fail:
 		return exitError{code: exitLimitNotMet}
-	case report.Inconclusive:
+	case figure.Inconclusive:
+		if o.format == report.CSV { // which has no place for the reason
+			warn(cmd, "inconclusive: "+d.Headline)
+		}
 		return exitError{code: exitTooLittleEvidence}
 	}
 	return nil

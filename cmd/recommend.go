@@ -11,6 +11,7 @@ import (
 	"github.com/hindcast/hindcast/internal/safefile"
 	"github.com/hindcast/hindcast/recommend"
 	"github.com/hindcast/hindcast/report"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 const reportFile = "report.html"
@@ -18,6 +19,7 @@ const reportFile = "report.html"
 func newRecommend() *cobra.Command {
 	var (
 		question    recommend.Question
+		setup       experiment.Setup
 		policy, dir string
 		inputs      inputFlags
 		out         outputFlags
@@ -32,7 +34,7 @@ current policy's own figure, so by default nothing gets worse.
 Writes recommended.yaml, the fastest, cheapest and most reliable policies within
 the limits, and report.html. Given a gateway's config, it tunes only what that
 gateway can do and writes the edited config too. Exits 1 if the limits cannot
-be met, and 3 if the log is too small.`,
+be met, and 3 if the log is too small or a replay does not give it back.`,
 		Example: `  hindcast recommend attempts.csv --policy policy.yaml --max-cost +10% --out new
   hindcast recommend --policy config.yaml --minimize cost --max-p99 4s --out new`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -45,17 +47,17 @@ be met, and 3 if the log is too small.`,
 					return err
 				}
 			}
-			in, err := inputs.load(cmd, paths, inputRequest{current: policy})
+			e, err := inputs.experiment(cmd, paths, inputRequest{current: policy}, setup)
 			if err != nil {
 				return err
 			}
-			question.Model, question.Current, question.Config = in.Model, in.Current, inputs.current
+			question.Experiment, question.Config = e, inputs.current
 			question.Progress = progress[int](cmd, "searching")
 			r, err := recommend.Run(cmd.Context(), question)
 			if err != nil {
 				return err
 			}
-			d := report.Recommend(r, report.Window(in.Window))
+			d := report.Recommend(r, report.Window(e.Log.Window))
 			if err := saveRecommendation(cmd, dir, r, d, read...); err != nil {
 				return err
 			}
@@ -68,7 +70,7 @@ be met, and 3 if the log is too small.`,
 	flags.StringVar(&dir, "out", "", "`folder` to write the policies and the report to")
 	completeWith(cmd, "minimize", "p99", "cost", "failures")
 	addLimitFlags(cmd, &question.Limits)
-	seedFlag(cmd, &question.Seed)
+	seedFlag(cmd, &setup.Seed)
 	inputs.register(cmd)
 	out.register(cmd)
 	return cmd

@@ -15,7 +15,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/hindcast/hindcast/sim/world"
+	"github.com/hindcast/hindcast/internal/testbed/world"
 )
 
 var update = flag.Bool("update", false, "rewrite the files that scripts compare with cmp")

@@ -5,15 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hindcast/hindcast/answer/simulate"
 	"github.com/hindcast/hindcast/report"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 type simulateFlags struct {
 	input               inputFlags
-	what                scenarioFlags
 	output              outputFlags
-	options             sim.Options
+	setup               experiment.Setup
 	candidate, baseline string
 	operation           string
 }
@@ -26,8 +26,8 @@ func newSimulate() *cobra.Command {
 		Long: `Replays the log's traffic through the routing engine under a candidate policy,
 and prints its figures, with 90% intervals, beside those of the baseline.
 
-Exits 3 when over a tenth of the attempts go to a route that the log never saw
-answer.`,
+Exits 3 when a prediction does not stand, as when a replay of the baseline does
+not give back the log.`,
 		Example: `  hindcast simulate logs/ --policy new.yaml --baseline policy.yaml
   hindcast simulate logs/ --policy policy.yaml --scenario main:outage:20m
   hindcast simulate logs/ --policy new.yaml --explain req-1042`,
@@ -37,9 +37,9 @@ answer.`,
 	flags.StringVar(&f.candidate, "policy", "", "the candidate: a policy `file`, or a gateway's own config")
 	flags.StringVar(&f.baseline, "baseline", "", "the policy `file` that wrote the log (default: the log as measured)")
 	flags.StringVar(&f.operation, "explain", "", "print the decisions for the request with this operation `id`")
-	replicationsFlag(cmd, &f.options.Replications)
-	seedFlag(cmd, &f.options.Seed)
-	f.what.register(cmd)
+	replicationsFlag(cmd, &f.setup.Replications)
+	seedFlag(cmd, &f.setup.Seed)
+	scenarioFlags(cmd, &f.setup.Conditions)
 	f.input.register(cmd)
 	f.output.register(cmd)
 	return cmd
@@ -49,36 +49,23 @@ func (f *simulateFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.candidate == "" {
 		return errors.New("name the policy to try with --policy FILE")
 	}
-	in, err := f.input.load(cmd, paths, inputRequest{current: f.baseline, candidates: []string{f.candidate}, operation: f.operation, traffic: f.what.Traffic})
+	e, err := f.input.experiment(cmd, paths, inputRequest{current: f.baseline, candidates: []string{f.candidate}, operation: f.operation}, f.setup)
 	if err != nil {
 		return err
 	}
-	q := sim.Question{Options: f.options, Model: in.Model, Candidate: f.what.Deploy(in.Candidates[0])}
-	if q.Source, err = f.what.source(cmd, in.Model); err != nil {
-		return err
-	}
-	window := report.Window(in.Window)
+	candidate, window := f.input.candidate(e.Log), report.Window(e.Log.Window)
 	if f.operation != "" {
-		story, err := sim.Explain(q, in.Trace, in.Operation)
+		story, err := simulate.Explain(e, candidate.Policy, e.Log.Operation)
 		if err != nil {
 			return err
 		}
-		return f.output.write(cmd, report.Story(story, f.operation, window, q.Candidate.Hash()))
+		d := report.Story(story, f.operation, window, candidate.Policy.Hash())
+		d.Doubt(e.Checks[story.Workload].Inconclusive...)
+		return f.output.write(cmd, d)
 	}
-	// What was measured is no baseline for traffic that never came.
-	if in.Inferred && !f.what.Changed() {
-		q.Measured = in.Measured()
-	} else {
-		q.Baseline = f.what.Deploy(in.Current)
-	}
-	q.Progress = progress[int](cmd, "replaying")
-	s, err := sim.Simulate(cmd.Context(), q)
+	r, err := simulate.Run(cmd.Context(), e, candidate)
 	if err != nil {
 		return err
 	}
-	d := report.Simulate(s, window, q.Candidate.Hash()).Under(f.what.Conditions)
-	if err := f.what.addStress(cmd, d, q); err != nil {
-		return err
-	}
-	return f.output.write(cmd, d)
+	return f.output.write(cmd, report.Simulate(r, window, candidate.Policy.Hash()).Under(e.Conditions))
 }

@@ -1,22 +1,19 @@
 package cmd
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
-	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/answer/spend"
 	"github.com/hindcast/hindcast/report"
-	"github.com/hindcast/hindcast/sim/spend"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 func newSpend() *cobra.Command {
 	var (
 		inputs  inputFlags
-		what    scenarioFlags
+		setup   experiment.Setup
 		out     outputFlags
 		request inputRequest
-		seed    uint64
 	)
 	cmd := &cobra.Command{
 		Use:   "spend [FILE...]",
@@ -27,25 +24,24 @@ each route and each rescued answer, and says when fallback budgets run out.
 
 The split is the log's own. With --traffic, --replicas or --scenario it comes
 from replays of the policy. Routes without a price are named and left out of
-the totals. The exit code is 3 when no cost is known at all.`,
+the totals. The exit code is 3 when no cost is known at all, or when a replay
+of the policy does not give back the log.`,
 		Example: `  hindcast spend attempts.csv.gz --policy policy.yaml
   hindcast spend --db prod.duckdb --policy policy.yaml --format csv > spend.csv
   hindcast spend logs/ --policy policy.yaml --traffic 2x --prices prices.json`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			request.traffic = what.Traffic
-			load := inputs.loadToBill
-			if what.Changed() {
-				load = inputs.load
-			}
-			in, err := load(cmd, paths, request)
+			request.replayOptional, setup.Effort = !setup.Conditions.Changed(), experiment.Quick
+			in, err := inputs.load(cmd, paths, request)
 			if err != nil {
 				return err
 			}
-			source, err := what.source(cmd, in.Model)
-			if err != nil {
-				return err
+			q := spend.Question{Inputs: in, By: request.by, Seed: setup.Seed}
+			if in.Model != nil {
+				if q.Experiment, err = inputs.experimentOn(cmd, in, setup); err != nil {
+					return err
+				}
 			}
-			result, err := spend.Run(cmd.Context(), spend.Question{Inputs: in, By: request.by, Conditions: what.Conditions, Source: source, Seed: seed})
+			result, err := spend.Run(cmd.Context(), q)
 			if err != nil {
 				return err
 			}
@@ -57,27 +53,8 @@ the totals. The exit code is 3 when no cost is known at all.`,
 	cmd.Flags().StringSliceVar(&request.by, "by", owners, "split by these `fields` of the log, or labels, besides day, workload, route and trigger")
 	completeWith(cmd, "by", owners...)
 	inputs.register(cmd)
-	what.register(cmd)
-	seedFlag(cmd, &seed)
+	scenarioFlags(cmd, &setup.Conditions)
+	seedFlag(cmd, &setup.Seed)
 	out.register(cmd)
 	return cmd
-}
-
-// loadToBill is load for a log whose bill is wanted even if it cannot be replayed.
-func (f *inputFlags) loadToBill(cmd *cobra.Command, paths []string, r inputRequest) (*analysis.Inputs, error) {
-	opts, err := f.options(cmd, r)
-	if err != nil {
-		return nil, err
-	}
-	opts.ReplayOptional = true
-	store, err := f.open(cmd, paths, opts)
-	if err != nil {
-		return nil, err
-	}
-	in, err := analysis.Read(cmd.Context(), store, opts)
-	if err = errors.Join(err, store.Close()); err == nil {
-		err = in.Fit()
-		warn(cmd, in.Warnings...)
-	}
-	return in, err
 }

@@ -30,7 +30,7 @@ const (
 // caution is the margin that a search keeps. The confirmation asks for 1, so a winner seldom fails it by luck.
 const caution = 1.2
 
-func (t *tuner) aimAt(goal Measure, limits Limits) *aim {
+func (t *tuner) aimAt(goal Measure, limits figure.Limits) *aim {
 	a := &aim{goal: goal, margin: caution, firmness: firm}
 	for _, w := range t.workloads {
 		a.bounds = append(a.bounds, [measures]float64{
@@ -62,7 +62,7 @@ func (w *workload) blur(m Measure) float64 {
 func (t *tuner) worst(w int, o outlook, margin float64) [measures]float64 {
 	for m := range measures {
 		load, reach := &t.workloads[w], margin*o.half[m]
-		if !t.limits.of(m).Given() {
+		if !m.limit(t.limits).Given() {
 			// A prediction that moved at all keeps a little room, or the confirmation would fail it by luck.
 			room := 0.0
 			if o.value[m] != load.now[m] {

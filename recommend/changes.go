@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 func (k *knob) edit(rung int) Edit {
@@ -28,7 +29,7 @@ func (t *tuner) changes(goal Measure, winner *verdict) (changes []Change) {
 			for m := range measures {
 				name := t.workloads[w].figure(m)
 				e.Without[m] = *without.forecast[w].At(name)
-				e.Difference[m] = effect(without.forecast[w].Draws(name), with.forecast[w].Draws(name))
+				e.Difference[m] = experiment.MeanChange(without.forecast[w], with.forecast[w], name)
 			}
 			c.Effects[t.workloads[w].name] = e
 		}

@@ -6,20 +6,21 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/analysis/price"
+	"github.com/hindcast/hindcast/internal/testbed/logged"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 func corpusQuestion(t *testing.T, log, policy string) Question {
 	t.Helper()
 	config, err := gateway.Load(testkit.Corpus(t, policy))
 	testkit.Check(t, err)
-	var prices *analysis.Catalogue
+	var prices *price.Catalogue
 	if config.Gateway != "" {
-		prices, err = analysis.ReadCatalogue(testkit.Corpus(t, "real/prices/model_prices_and_context_window.json"))
+		prices, err = price.ReadCatalogue(testkit.Corpus(t, "real/prices/model_prices_and_context_window.json"))
 		testkit.Check(t, err)
 	}
 	return questionOf(t, testkit.Corpus(t, log), config, prices)
@@ -34,14 +35,14 @@ func TestConformancePracticeNearBestKnown(t *testing.T) {
 			}
 			testkit.ReadJSON(t, testkit.Corpus(t, dir, "best.json"), &best)
 			q := corpusQuestion(t, filepath.Join(dir, "attempts.csv.gz"), filepath.Join(dir, "policies", "logged.yaml"))
-			q.Limits = mustLimits(t, "", "+10%", "-0.0005")
+			q.Limits = logged.Limits("", "+10%", "-0.0005")
 			r := mustRun(t, q)
 
 			written, err := routing.ParsePolicy(PolicyFile, r.Files[0].Text)
 			testkit.Check(t, err)
-			rated, err := sim.Predict(t.Context(), q.Model, []*routing.Policy{written}, sim.Options{Seed: 2})
+			rated, err := logged.Start(t, q.Experiment.Log, experiment.Setup{Seed: 2}).Predict(t.Context(), written)
 			testkit.Check(t, err)
-			got, want := rated[0].Workloads[0].AcceptedP99.Value, best["best_known"].P99
+			got, want := rated[written.Workloads[0].Name].AcceptedP99.Value, best["best_known"].P99
 			t.Logf("p99 %.0f ms with %d changes; best known %.0f ms (%+.1f%%), logged %.0f ms", got, len(r.Changes), want, 100*(got/want-1), best["logged"].P99)
 			if !r.LimitsMet || got > 1.05*want {
 				t.Errorf("limits met: %v; p99 %.0f ms, want within 5%% of %.0f ms", r.LimitsMet, got, want)
@@ -54,7 +55,7 @@ func TestConformancePracticeGainsWithNoMoreFailures(t *testing.T) {
 	for _, name := range []string{"extraction", "outages", "quota"} {
 		t.Run(name, func(t *testing.T) {
 			q := corpusQuestion(t, filepath.Join("practice", name, "attempts.csv.gz"), filepath.Join("practice", name, "policies", "logged.yaml"))
-			q.Limits = mustLimits(t, "", "+10%", "")
+			q.Limits = logged.Limits("", "+10%", "")
 			for _, o := range mustRun(t, q).Workloads {
 				t.Logf("p99 %.0f ms, was %.0f ms", o.AcceptedP99.Value, o.Baseline.AcceptedP99.Value)
 				if o.Difference.AcceptedP99.High >= 0 || o.Difference.AcceptedRate.Value < -2e-5 {
@@ -79,7 +80,7 @@ func TestConformanceRealProbesWithoutPrices(t *testing.T) {
 
 func TestConformanceRealLiteLLM(t *testing.T) {
 	q := corpusQuestion(t, "real/litellm/A/payloads.jsonl.gz", "real/litellm/A/config.yaml")
-	q.Limits = mustLimits(t, "", "+75%", "")
+	q.Limits = logged.Limits("", "+75%", "")
 	r := mustRun(t, q)
 	written, err := gateway.Parse("config.yaml", r.Files[1].Text)
 	testkit.Check(t, err)

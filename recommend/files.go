@@ -2,17 +2,12 @@ package recommend
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/hindcast/hindcast/internal/yamledit"
-	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -73,7 +68,7 @@ func (a *adviser) writeFiles() (err error) {
 		}
 		text := p.YAML()
 		if a.Config != nil && a.Config.Gateway == "" {
-			text, err = edited(a.Config.Text(), a.Current, p)
+			text, err = edited(a.Config.Text(), a.current, p)
 		}
 		r.Files = append(r.Files, File{Name: name, Kind: kind, Text: text})
 		return p, err
@@ -86,7 +81,7 @@ func (a *adviser) writeFiles() (err error) {
 		if err != nil {
 			return err
 		}
-		r.Files = append(r.Files, File{Name: gatewayFile(a.Current.File), Gateway: true, Text: text})
+		r.Files = append(r.Files, File{Name: gatewayFile(a.current.File), Gateway: true, Text: text})
 	}
 	for m, at := range a.others {
 		if _, err := add(bestAt[m].file(), bestAt[m], at); err != nil {
@@ -101,55 +96,14 @@ func (a *adviser) writeFiles() (err error) {
 
 // edited returns a policy's text with only those values changed in which two policies differ.
 func edited(text []byte, before, after *routing.Policy) ([]byte, error) {
-	was, wasErr := yamlfile.Node(before)
-	now, nowErr := yamlfile.Node(after)
-	if err := cmp.Or(wasErr, nowErr); err != nil {
+	changes, err := yamledit.Diff(before, after)
+	if err != nil {
 		return nil, err
 	}
-	text, err := yamledit.Apply(text, differences(nil, was, now)...)
+	text, err = yamledit.Apply(text, yamledit.Edits(changes)...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", before.File, err)
 	}
 	_, err = routing.ParsePolicy(before.File, text)
 	return text, err
-}
-
-// differences lists the smallest edits that turn one tree into another. Either may be nil.
-func differences(path []string, was, now *yaml.Node) (edits []yamledit.Edit) {
-	within := func(key string, was, now *yaml.Node) {
-		edits = append(edits, differences(append(slices.Clip(path), key), was, now)...)
-	}
-	// A section that holds only defaults is absent from the tree, yet may be in the file.
-	if was == nil && now.Kind == yaml.MappingNode && len(now.Content) > 0 {
-		was = &yaml.Node{Kind: yaml.MappingNode}
-	}
-	switch {
-	case now == nil:
-		return []yamledit.Edit{{Path: path}}
-	case was == nil, was.Kind != now.Kind, was.Value != now.Value, now.Kind == yaml.SequenceNode && len(was.Content) != len(now.Content):
-		return []yamledit.Edit{{Path: path, Value: now}}
-	case now.Kind == yaml.SequenceNode:
-		for i := range now.Content {
-			within(strconv.Itoa(i), was.Content[i], now.Content[i])
-		}
-	case now.Kind == yaml.MappingNode:
-		for pair := range slices.Chunk(now.Content, 2) {
-			within(pair[0].Value, valueOf(was, pair[0].Value), pair[1])
-		}
-		for pair := range slices.Chunk(was.Content, 2) {
-			if valueOf(now, pair[0].Value) == nil {
-				within(pair[0].Value, pair[1], nil)
-			}
-		}
-	}
-	return edits
-}
-
-func valueOf(mapping *yaml.Node, key string) *yaml.Node {
-	for pair := range slices.Chunk(mapping.Content, 2) {
-		if pair[0].Value == key {
-			return pair[1]
-		}
-	}
-	return nil
 }

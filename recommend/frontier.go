@@ -7,7 +7,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // The budgets of the lesser searches, as shares of that for the winner.
@@ -65,14 +65,15 @@ func (t *tuner) winners(a *aim, budget float64) (best [measures]*verdict) {
 }
 
 func (a *adviser) outcome(t *tuner, goal *aim, v *verdict, w int) *Outcome {
-	load, f := &t.workloads[w], v.forecast[w]
-	o := &Outcome{Tuned: load.tuned, Priced: load.priced, Stress: t.stressChecks(v.point, w), Cloud: t.cloud(goal, w), Outcome: sim.Outcome{
-		Forecast: *f, Baseline: load.forecast.Set, Difference: v.difference[w], Gaps: sim.Gaps(a.Model, f),
-		BaselineLatency: load.forecast.AcceptedLatency, Rules: &a.Current.Workloads[load.index],
-	}}
+	load := &t.workloads[w]
+	o := &Outcome{Tuned: load.tuned, Priced: load.priced, Stress: t.stressChecks(v.point, w), Cloud: t.cloud(goal, w), Outcome: *a.experiment.Outcome(load.name, a.baseline, v.forecast[w])}
+	if v.point != t.origin() {
+		o.DoubtStandIn(load.name)
+	}
+	verdicts := a.Limits.Check(o.Contrast, load.figure(Cost), figure.Tail)
 	for m, worst := range t.worst(w, v.outlooks[w], 1) {
-		m, bound := Measure(m), goal.bounds[w][m]
-		check := LimitCheck{Measure: m, Given: a.Limits.of(m).String(), Bound: figure.Number(m.shown(bound)), Worst: figure.Number(m.shown(worst)), Kept: worst <= bound || math.IsNaN(load.now[m])}
+		m, kept := Measure(m), verdicts[m].Verdict == figure.Pass || math.IsNaN(load.now[m])
+		check := LimitCheck{Measure: m, Given: verdicts[m].Limit, Bound: figure.Number(m.shown(goal.bounds[w][m])), Worst: figure.Number(m.shown(worst)), Kept: kept}
 		check.Binds = !check.Kept
 		o.Limits, a.result.LimitsMet = append(o.Limits, check), a.result.LimitsMet && check.Kept
 	}
@@ -107,7 +108,7 @@ func (t *tuner) cloud(a *aim, w int) (points [][2]float64) {
 // offer adds a verdict to a workload's frontier. The winner's must be from the same histories.
 func (a *adviser) offer(t *tuner, w int, o Option, v, winner *verdict) {
 	const month, shortest = 30 * 24, 1 // hours
-	o.Figures, o.Difference = v.forecast[w].Set, sim.Difference(winner.forecast[w], v.forecast[w])
+	o.Figures, o.Difference = v.forecast[w].Set, experiment.Difference(winner.forecast[w], v.forecast[w])
 	o.MonthlyUSD = figure.Number(math.Round(100*o.Difference.TotalCost.Value*figure.Ratio(month, a.hours)) / 100)
 	if a.hours < shortest {
 		o.MonthlyUSD = figure.Number(math.NaN())
@@ -143,7 +144,7 @@ func (a *adviser) lookPastLimits(t *tuner, goal *aim, chosen point, budget float
 			v := t.assess(t.pursue(loose, from, budget))
 			for w, load := range t.workloads {
 				gain := load.progress(goal.goal, previous[w].outlooks[w].value[goal.goal]) - load.progress(goal.goal, v.outlooks[w].value[goal.goal])
-				difference := sim.Difference(previous[w].forecast[w], v.forecast[w])
+				difference := experiment.Difference(previous[w].forecast[w], v.forecast[w])
 				shown := !difference.At(load.figure(goal.goal)).Holds(0)
 				if past := t.worst(w, v.outlooks[w], 1)[m] > goal.bounds[w][m]; past && t.breachIn(w, loose, v, 0) == 0 && shown && gain > worthMention {
 					a.offer(t, w, Option{Kind: PastLimit, Loosened: &m, Limit: load.limitText(m, loose.bounds[w][m])}, v, winner)
@@ -155,7 +156,7 @@ func (a *adviser) lookPastLimits(t *tuner, goal *aim, chosen point, budget float
 	}
 }
 
-// limitText writes a bound as a change on the present value, the way [ParseLimit] reads it.
+// limitText writes a bound as a change on the present value, the way [figure.ParseLimit] reads it.
 func (w *workload) limitText(m Measure, bound float64) string {
 	change := (bound - w.now[m]) / w.unit(m)
 	if m == Failures {

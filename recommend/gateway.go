@@ -10,7 +10,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // breakerKeys are the keys of a gateway's settings that make up its breaker.
@@ -18,8 +18,8 @@ var breakerKeys = []string{"failure_count", "consecutive_failures", "open_for"}
 
 // newGatewaySpace lists what may be tuned in a gateway's own config. Every point is
 // read back as the gateway would read it, so a value that it ignores gains nothing.
-func newGatewaySpace(c *gateway.Config, current *routing.Policy, scales map[int]scale) *space {
-	s := new(space)
+func newGatewaySpace(c *gateway.Config, current *routing.Policy, scales map[int]scale, frozen map[int]bool) *space {
+	s := &space{frozen: frozen}
 	for i, setting := range c.Settings() {
 		k := knob{name: setting.Name, key: setting.Key, route: setting.Route, step: -1, setting: i}
 		var sized []scale
@@ -87,7 +87,7 @@ func (w *workload) waste(now, was float64) float64 {
 	return figure.Or(w.thrift*math.Log((max(now, 0)+few/w.requests)/(was+few/w.requests)), 0)
 }
 
-func failedAttempts(f *sim.Forecast) float64 {
+func failedAttempts(f *experiment.Forecast) float64 {
 	return f.AttemptsPerRequest.Value - f.AcceptedRate.Value
 }
 
@@ -113,7 +113,7 @@ func nanIfOff(x float64) float64 {
 func (a *adviser) tryFullEngine(part *tuner, source model.Source, winner *verdict, budget float64) {
 	best, err := part.build(winner.point)
 	must(err)
-	t := a.newTuner(source, newPolicySpace(best, a.scales), part.workloads)
+	t := a.newTuner(source, newPolicySpace(best, a.scales, a.space.frozen), part.workloads)
 	goal := t.aimAt(a.Minimize, a.Limits)
 	v := t.confirming.judge(t.origin())
 	if len(t.free) > 0 {
@@ -122,7 +122,7 @@ func (a *adviser) tryFullEngine(part *tuner, source model.Source, winner *verdic
 	best, err = t.build(v.point)
 	must(err)
 	if a.fullEngine == nil {
-		a.fullEngine = a.Current.Clone()
+		a.fullEngine = a.current.Clone()
 	}
 	for w, load := range t.workloads {
 		a.offer(t, w, Option{Kind: FullEngine}, v, winner)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/testbed/logged"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
@@ -86,7 +87,7 @@ func TestLoneLiteLLMPrimaryGetsACooldownThatTakesEffect(t *testing.T) {
 	log, before, failedBefore := truth.play(t, config.Policy)
 	testkit.Check(t, os.WriteFile(path, []byte(log), 0o600))
 	q := questionOf(t, path, config, nil)
-	q.Limits, q.Effort = mustLimits(t, "", "+10%", ""), 0.25
+	q.Limits, q.Effort = logged.Limits("", "+10%", ""), 0.25
 	r := mustRun(t, q)
 
 	file := r.Files[slices.IndexFunc(r.Files, func(f File) bool { return f.Gateway })]

@@ -18,8 +18,8 @@ type policySpace struct {
 	scales map[int]scale
 }
 
-func newPolicySpace(p *routing.Policy, scales map[int]scale) *space {
-	s := policySpace{space: new(space), policy: p, scales: scales}
+func newPolicySpace(p *routing.Policy, scales map[int]scale, frozen map[int]bool) *space {
+	s := policySpace{space: &space{frozen: frozen}, policy: p, scales: scales}
 	for route := range p.Routes {
 		s.breakerKnobs(route)
 	}

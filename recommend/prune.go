@@ -1,12 +1,9 @@
 package recommend
 
 import (
-	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
-	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // prune takes back each change that is neither shown to help the goal nor needed to keep a limit.
@@ -53,7 +50,7 @@ func (t *tuner) earns(a *aim, without, with *verdict, owner int, margin float64)
 		}
 		w := &t.workloads[i]
 		helps := func(m Measure) bool {
-			e := effect(without.forecast[i].Draws(w.figure(m)), with.forecast[i].Draws(w.figure(m)))
+			e := experiment.MeanChange(without.forecast[i], with.forecast[i], w.figure(m))
 			return !e.Holds(0) && e.Value > 0 == (m == Failures)
 		}
 		// A change that is not shown to help anything cannot be needed for the last of a margin.
@@ -72,15 +69,4 @@ func (t *tuner) earns(a *aim, without, with *verdict, owner int, margin float64)
 		return breach > changeCharge || breach >= 0 && gain > changeCharge
 	}
 	return breach > 0 || gain > changeCharge
-}
-
-// effect is the mean change between paired draws, with the 90% interval of that mean.
-func effect(before, after []float64) figure.Figure {
-	changes := make([]float64, len(after))
-	for i := range changes {
-		changes[i] = after[i] - before[i]
-	}
-	mean, sd := stat.MeanStdDev(changes, nil)
-	n := float64(len(changes))
-	return figure.Around(mean, figure.T90(n)*sd/math.Sqrt(n))
 }

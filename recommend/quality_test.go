@@ -3,7 +3,6 @@
 package recommend
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"math"
@@ -18,10 +17,12 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/internal/safefile"
+	"github.com/hindcast/hindcast/internal/testbed/logged"
+	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
-	"github.com/hindcast/hindcast/sim/world"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 var (
@@ -32,7 +33,7 @@ var (
 
 // TestQuality judges recommendations by the truth of synthetic worlds, and against a search that has that truth in hand.
 func TestQuality(t *testing.T) {
-	limits := mustLimits(t, "", "+10%", "-0.0005")
+	limits := logged.Limits("", "+10%", "-0.0005")
 	var regrets, misses []float64
 	kept := 0
 	fmt.Printf("%-22s %-12s %8s %8s %8s %7s %7s %7s %8s %s\n", "world", "workload", "logged", "best", "true", "regret", "miss", "cost", "accepted", "changes")
@@ -42,7 +43,7 @@ func TestQuality(t *testing.T) {
 			testkit.Check(t, err)
 			w, err := world.New(kind, world.Options{Seed: seed})
 			testkit.Check(t, err)
-			r := mustRun(t, Question{Model: mustFit(t, w), Current: w.Logged, Limits: limits, Seed: 1})
+			r := mustRun(t, Question{Experiment: logged.Experiment(t, w, experiment.Setup{}), Limits: limits})
 			was, got, best := truthOf(t, w, w.Logged), truthOf(t, w, r.Policy), bestKnown(t, w, kind+text, limits)
 			for _, load := range w.Logged.Workloads {
 				was, got := was[load.Name], got[load.Name]
@@ -67,7 +68,7 @@ func TestQuality(t *testing.T) {
 }
 
 // bestKnown returns the true figures of the oracle's policy, which -keep saves for the next run.
-func bestKnown(t *testing.T, w *world.World, name string, limits Limits) map[string]world.Figures {
+func bestKnown(t *testing.T, w *world.World, name string, limits figure.Limits) map[string]world.Figures {
 	if *keep == "" {
 		return truthOf(t, w, oracle(t, w, limits))
 	}
@@ -82,18 +83,21 @@ func bestKnown(t *testing.T, w *world.World, name string, limits Limits) map[str
 
 // oracle searches the same space on the world itself: on all its requests, in the very histories
 // that judge it, with no margin to the limits, no stress checks and three times the work.
-func oracle(t *testing.T, w *world.World, limits Limits) *routing.Policy {
-	s := &search{ctx: context.Background(), seed: math.MaxUint64, limits: limits, baseline: w.Logged, histories: 5, effort: 1}
-	a := &adviser{Question: Question{Model: mustFit(t, w), Current: w.Logged, Seed: s.seed}, search: s, scales: map[int]scale{}, result: new(Result)}
-	testkit.Check(t, a.survey(sim.NewReplayer(w)))
-	space := newPolicySpace(w.Logged, a.scales)
+func oracle(t *testing.T, w *world.World, limits figure.Limits) *routing.Policy {
+	e := logged.Experiment(t, w, experiment.Setup{Seed: math.MaxUint64, Replications: 5})
+	e.Replayer = sim.NewReplayer(w)
+	e.Baseline = testkit.Must(e.Predict(t.Context(), w.Logged))
+	s := &search{ctx: t.Context(), experiment: e, limits: limits, baseline: w.Logged, effort: 1}
+	a := &adviser{Question: Question{Experiment: e}, search: s, current: w.Logged, scales: map[int]scale{}, result: new(Result)}
+	testkit.Must(a.survey())
+	space := newPolicySpace(w.Logged, a.scales, nil)
 	tuner := s.newTuner(w, space, a.workloads)
 	tuner.ordeals, tuner.rng = nil, rand.New(rand.NewPCG(7, 7))
 	exact := func(load *workload, tally *sim.Tally) standing {
 		return standing{value: [measures]float64{tally.Value(figure.AcceptedP99), tally.Value(figure.CostPerAccepted), 1 - tally.Value(figure.AcceptedRate)}, diverted: tally.Value(figure.FallbackRate)}
 	}
 	truth := func(histories int) *trial {
-		return (&trial{tuner: tuner, replayer: tuner.replayer, histories: histories, hourly: 1, daily: 1, figures: exact}).open()
+		return (&trial{tuner: tuner, replayer: tuner.replayer, runs: experiment.Runs{Seed: e.Runs.Seed, Histories: histories}, hourly: 1, daily: 1, figures: exact}).open()
 	}
 	goal, budget := tuner.aimAt(P99, limits), budgetFor(100_000)
 	once := truth(1)

@@ -94,7 +94,6 @@ func (e exhibit) troubles() string {
 			lengths, routes = append(lengths, in.To.Sub(in.From)), append(routes, in.Route)
 		}
 	}
-	slices.Sort(lengths)
 	names := strings.Join(slices.Compact(slices.Sorted(slices.Values(routes))), " and ")
 	switch len(lengths) {
 	case 0:
@@ -102,7 +101,7 @@ func (e exhibit) troubles() string {
 	case 1:
 		return fmt.Sprintf("The log has an incident of %s on %s. ", seconds(lengths[0].Seconds()), names)
 	}
-	return english.Sprintf("The log has %d incidents on %s, typically of %s. ", len(lengths), names, seconds(lengths[len(lengths)/2].Seconds()))
+	return english.Sprintf("The log has %d incidents on %s, typically of %s. ", len(lengths), names, seconds(time.Duration(figure.QuantileOf(lengths, 0.5)).Seconds()))
 }
 
 func (e exhibit) on() string {

@@ -23,22 +23,19 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/gateway"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // Question asks for the best policy within some limits.
 type Question struct {
-	Model *model.Model
-	// Current is the policy that wrote the log, with its prices settled.
-	Current *routing.Policy
-	// Config is the file that Current was read from. It is nil when Current was inferred.
+	// Experiment is on the log as it was.
+	Experiment *experiment.Experiment
+	// Config is the file that the current policy was read from. It is nil when that was inferred.
 	Config   *gateway.Config
 	Minimize Measure
-	Limits   Limits
-	Seed     uint64
+	Limits   figure.Limits
 	// Effort scales how much is tried. 0 is 1.
 	Effort float64
 	// Progress, when set, is told how far the search is. Calls do not overlap.
@@ -59,37 +56,34 @@ func Run(ctx context.Context, q Question) (_ *Result, err error) {
 			err = stop.error
 		}
 	}()
-	requests := len(q.Model.Traffic().Arrivals)
-	s := &search{
-		ctx: ctx, seed: q.Seed, limits: q.Limits, baseline: q.Current, progress: q.Progress,
-		histories: sim.DefaultReplications(requests), incidents: q.Model.Incidents(), effort: cmp.Or(q.Effort, 1),
-	}
-	for i, route := range q.Model.Routes() {
+	e := q.Experiment
+	s := &search{ctx: ctx, experiment: e, limits: q.Limits, baseline: e.Current, progress: q.Progress, incidents: e.Model.Incidents(), effort: cmp.Or(q.Effort, 1)}
+	for i, route := range e.Model.Routes() {
 		if route.Answers == 0 {
 			s.unseen = append(s.unseen, i)
 		}
 	}
-	a := &adviser{Question: q, search: s, scales: map[int]scale{}, result: &Result{
+	a := &adviser{Question: q, search: s, current: e.Log.Current, scales: map[int]scale{}, result: &Result{
 		Minimize: q.Minimize, LimitsMet: true, Changes: []Change{}, Workloads: map[string]*Outcome{},
-		BaselineHash: q.Current.Hash(), Seed: q.Seed, Replications: s.histories,
+		BaselineHash: e.Log.Current.Hash(), Seed: e.Runs.Seed, Replications: e.Runs.Histories,
 	}}
-	replayer := sim.NewReplayer(q.Model)
-	if err := a.survey(replayer); err != nil {
+	frozen, err := a.survey()
+	if err != nil {
 		return nil, err
 	}
-	a.space = newPolicySpace(q.Current, a.scales)
+	a.space = newPolicySpace(a.current, a.scales, frozen)
 	if q.Config == nil {
-		a.result.Inferred = string(q.Current.YAML())
+		a.result.Inferred = string(a.current.YAML())
 	} else if a.result.Gateway = q.Config.Gateway; a.result.Gateway != "" {
-		a.space = newGatewaySpace(q.Config, q.Current, a.scales)
+		a.space = newGatewaySpace(q.Config, a.current, a.scales, frozen)
 	}
 	a.result.TooLittleEvidence = len(a.scales) == 0
 
-	a.tuneParts(budgetFor(requests) * s.effort)
+	a.tuneParts(budgetFor(len(e.Model.Traffic().Arrivals)) * s.effort)
 	a.warn("the changes also act on workloads that have no requests here, so nothing is predicted for them", a.unheard())
 	a.warn("left outside the bounds under tune, since no value within them is shown to do as well", a.strays())
 	if err = a.writeFiles(); err == nil {
-		a.result.Timeline, err = replayer.Timeline(q.Model, a.result.Policy, q.Seed)
+		a.result.Timeline, err = e.Timeline(e.Deploy(a.result.Policy))
 	}
 	return a.result, err
 }
@@ -105,9 +99,13 @@ func budgetFor(requests int) float64 {
 type adviser struct {
 	Question
 	*search
-	space     *space
-	hours     float64 // that the log covers
+	// current is the policy that wrote the log, with its prices settled.
+	current *routing.Policy
+	space   *space
+	hours   float64 // that the log covers
+	// workloads are those whose limits are checked. busy lists every workload that has requests, by its index in the deployed policy.
 	workloads []workload
+	busy      []int
 	scales    map[int]scale // of the workloads that can be tuned, by their index in the policy
 	// chosen and others hold the points found so far, each the current policy in the parts still to come.
 	chosen point
@@ -117,27 +115,28 @@ type adviser struct {
 	result     *Result
 }
 
-// survey predicts the current policy, and from that sizes the search.
-func (a *adviser) survey(replayer *sim.Replayer) error {
-	predictions, err := replayer.Predict(a.ctx, []*routing.Policy{a.Current}, sim.Options{Seed: a.Seed, Replications: a.histories})
-	if err != nil {
-		return err
-	}
-	a.hours = replayer.Traffic().Covered().Duration().Hours()
-	var small, guessed, unpriced []string
-	for i := range predictions[0].Workloads {
-		f := &predictions[0].Workloads[i]
-		w := workload{
-			name: f.Workload, index: a.Current.WorkloadIndex(f.Workload), tally: slices.Index(replayer.Workloads(), f.Workload),
-			requests: f.Requests, forecast: f, priced: f.CostPerAccepted.Known(),
+// survey sizes the search by the current policy's figures. It returns the workloads that must be left as they are.
+func (a *adviser) survey() (frozen map[int]bool, err error) {
+	e := a.experiment
+	a.hours, frozen = e.Model.Traffic().Covered().Duration().Hours(), map[int]bool{}
+	var small, unpriced []string
+	for tally, name := range e.Replayer.Workloads() {
+		f, index := e.Baseline[name], a.baseline.WorkloadIndex(name)
+		if f == nil || index < 0 {
+			continue
 		}
-		if w.index < 0 {
+		if a.busy = append(a.busy, index); index >= len(a.current.Workloads) {
+			continue // the policy does not describe it
+		}
+		w := workload{name: name, index: index, tally: tally, requests: f.Requests, forecast: f, priced: f.CostPerAccepted.Known()}
+		if frozen[index] = len(e.Checks[name].Mismatches) > 0; frozen[index] {
+			a.result.Workloads[name] = &Outcome{Outcome: *e.Outcome(name, a.baseline, f), Priced: w.priced}
 			continue
 		}
 		if a.Config != nil && a.Config.Gateway != "" {
-			w.thrift = thriftOf(&a.Current.Workloads[w.index], a.incidents)
+			w.thrift = thriftOf(&a.current.Workloads[w.index], a.incidents)
 		}
-		w.mayReorder = a.Current.Workloads[w.index].Tune.Allows(routing.AllowReorder)
+		w.mayReorder = a.current.Workloads[w.index].Tune.Allows(routing.AllowReorder)
 		for m := range measures {
 			w.now[m] = m.shown(f.At(w.figure(m)).Value)
 		}
@@ -145,26 +144,23 @@ func (a *adviser) survey(replayer *sim.Replayer) error {
 		switch {
 		case answers < fewestAnswers:
 			small = append(small, w.name)
-		case sim.Unsupported(a.Model, f):
-			guessed = append(guessed, w.name)
-		default:
-			w.tuned, a.scales[w.index] = true, scaleOf(f, a.Current.Workloads[w.index].Contract, a.hours)
+		case !experiment.Unsupported(e.Model, f):
+			w.tuned, a.scales[w.index] = true, scaleOf(f, a.current.Workloads[w.index].Contract, a.hours)
 		}
 		if !w.priced && answers > 0 {
 			if a.Limits.Cost.Absolute() {
-				return fmt.Errorf("--max-cost %s: workload %q has no known cost; give its routes prices, or use a change such as +10%%, which then bounds attempts per request", a.Limits.Cost, w.name)
+				return nil, fmt.Errorf("--max-cost %s: workload %q has no known cost; give its routes prices, or use a change such as +10%%, which then bounds attempts per request", a.Limits.Cost, w.name)
 			}
 			unpriced = append(unpriced, w.name)
 		}
 		a.workloads = append(a.workloads, w)
 	}
 	a.warn("not tuned, since a p99 needs at least "+strconv.Itoa(fewestAnswers)+" accepted answers", small)
-	a.warn("not tuned, since over a tenth of the attempts go to a route that the log never saw answer", guessed)
 	a.warn("attempts per request stand in for cost, which is unknown", unpriced)
-	if len(a.workloads) == 0 {
-		return fmt.Errorf("%s: none of its workloads matches a request in the log", cmp.Or(a.Current.File, "policy"))
+	if len(a.workloads)+len(a.result.Workloads) == 0 {
+		return nil, fmt.Errorf("%s: none of its workloads matches a request in the log", cmp.Or(a.current.File, "policy"))
 	}
-	return nil
+	return frozen, nil
 }
 
 // warn says something of some workloads or settings, if there are any.
@@ -188,7 +184,7 @@ func (a *adviser) strays() (names []string) {
 func (a *adviser) unheard() (names []string) {
 	for i, k := range a.space.knobs {
 		for _, w := range k.workloads {
-			if name := a.Current.Workloads[w].Name; int(a.chosen[i]) != k.current && a.result.Workloads[name] == nil && !slices.Contains(names, name) {
+			if name := a.current.Workloads[w].Name; int(a.chosen[i]) != k.current && a.result.Workloads[name] == nil && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}
@@ -196,7 +192,7 @@ func (a *adviser) unheard() (names []string) {
 	return names
 }
 
-func scaleOf(f *sim.Forecast, contract routing.Contract, hours float64) scale {
+func scaleOf(f *experiment.Forecast, contract routing.Contract, hours float64) scale {
 	at := func(q float64) float64 { return max(f.AcceptedLatency.Quantile(q), 1) / 1000 }
 	s := scale{
 		p50: at(0.5), p90: at(0.9), p99: at(0.99), p999: at(0.999), firstP50: f.TTFTP50.Value / 1000, firstP99: f.TTFTP99.Value / 1000,
@@ -216,18 +212,17 @@ func (a *adviser) tuneParts(budget float64) {
 	for m := range measures {
 		a.others[m] = a.chosen
 	}
-	var busy []int
-	for _, w := range a.workloads {
-		busy = append(busy, w.index)
-	}
-	traffic := a.Model.Traffic()
-	for _, part := range parts(a.Current, a.space, busy) {
+	traffic := a.experiment.Model.Traffic()
+	for _, part := range parts(a.baseline, a.space, a.busy) {
 		workloads := slices.DeleteFunc(slices.Clone(a.workloads), func(w workload) bool { return !slices.Contains(part, w.index) })
+		if len(workloads) == 0 {
+			continue
+		}
 		inPart := make([]bool, len(traffic.Groups))
 		for i, g := range traffic.Groups {
-			inPart[i] = slices.ContainsFunc(workloads, func(w workload) bool { return w.name == g.Workload })
+			inPart[i] = slices.Contains(part, a.baseline.WorkloadIndex(g.Workload))
 		}
-		source := keepOnly(a.Model, 0, len(traffic.Arrivals), func(r *model.Arrival) bool { return inPart[r.Group] })
+		source := experiment.Subset(a.experiment.Model, func(i int) bool { return inPart[traffic.Arrivals[i].Group] })
 		share := float64(len(source.Traffic().Arrivals)) / float64(len(traffic.Arrivals))
 		a.tunePart(source, workloads, budget*(share+math.Sqrt(share))/2)
 	}

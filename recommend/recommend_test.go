@@ -11,12 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/testbed/logged"
+	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim"
-	"github.com/hindcast/hindcast/sim/world"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // smallQuestion asks about a short log of a world, with little effort.
@@ -24,13 +25,13 @@ func smallQuestion(t *testing.T, kind string, requests int) (Question, *world.Wo
 	t.Helper()
 	w, err := world.New(kind, world.Options{Seed: 1, Requests: requests})
 	testkit.Check(t, err)
-	return Question{Model: mustFit(t, w), Current: w.Logged, Seed: 1, Effort: 0.12}, w
+	return Question{Experiment: logged.Experiment(t, w, experiment.Setup{}), Effort: 0.12}, w
 }
 
 func TestWinnerKeepsItsPromises(t *testing.T) {
 	t.Parallel()
 	q, w := smallQuestion(t, "hangs", 10_000)
-	q.Limits = mustLimits(t, "", "+10%", "-0.002")
+	q.Limits = logged.Limits("", "+10%", "-0.002")
 	r := mustRun(t, q)
 	o := r.Workloads["chat"]
 
@@ -47,9 +48,9 @@ func TestWinnerKeepsItsPromises(t *testing.T) {
 
 	written, err := routing.ParsePolicy(r.Files[0].Name, r.Files[0].Text)
 	testkit.Check(t, err)
-	simulated, err := sim.Predict(t.Context(), q.Model, []*routing.Policy{written}, sim.Options{Seed: q.Seed})
+	simulated, err := q.Experiment.Predict(t.Context(), written)
 	testkit.Check(t, err)
-	if again := simulated[0].Workload("chat").AcceptedP99; again != o.AcceptedP99 {
+	if again := simulated["chat"].AcceptedP99; again != o.AcceptedP99 {
 		t.Errorf("a simulation of the file gives %v, the recommendation %v", again, o.AcceptedP99)
 	}
 
@@ -79,7 +80,7 @@ func TestWinnerKeepsItsPromises(t *testing.T) {
 
 func TestSameAnswerOnAnyNumberOfCores(t *testing.T) {
 	q, _ := smallQuestion(t, "shared-route", 2500)
-	q.Limits, q.Effort = mustLimits(t, "", "+20%", "-0.005"), 0.02
+	q.Limits, q.Effort = logged.Limits("", "+20%", "-0.005"), 0.02
 	answer := func(cores int) string {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
 		data, err := json.Marshal(mustRun(t, q))
@@ -107,7 +108,7 @@ func TestByDefaultNothingGetsWorse(t *testing.T) {
 func TestLimitOutOfReachGivesTheNearestPolicy(t *testing.T) {
 	t.Parallel()
 	q, _ := smallQuestion(t, "hangs", 4000)
-	q.Limits = mustLimits(t, "100ms", "+10%", "-0.002")
+	q.Limits = logged.Limits("100ms", "+10%", "-0.002")
 	r := mustRun(t, q)
 	o := r.Workloads["chat"]
 	if r.LimitsMet || o.Limits[P99].Kept || !o.Limits[P99].Binds || !o.Limits[Cost].Kept || !o.Limits[Failures].Kept {
@@ -122,7 +123,7 @@ func TestCalmLogKeepsItsFallback(t *testing.T) {
 	t.Parallel()
 	q, w := smallQuestion(t, "calm", 4000)
 	// On this log a policy without a fallback would be the cheapest, and within the limits.
-	q.Minimize, q.Limits = Cost, mustLimits(t, "+50%", "", "0.9")
+	q.Minimize, q.Limits = Cost, logged.Limits("+50%", "", "0.9")
 	for _, c := range mustRun(t, q).Workloads["chat"].Stress {
 		if c.Route == w.Logged.Workloads[0].Chain[0].Route && c.Recommended < 0.9 {
 			t.Errorf("in a long %s of %s, %.2f of requests are accepted; now %.2f", c.Fault, c.Route, c.Recommended, c.Current)
@@ -136,11 +137,8 @@ func TestNoTrafficMovesToARouteThatNeverAnswered(t *testing.T) {
 	// The log is written without the second step, and the policy then has one that only context overflows reach.
 	lone := w.Logged.Clone()
 	lone.Workloads[0].Fallback.Classes = []routing.Class{routing.Incompatible}
-	trace, err := w.TraceOf(world.Arm{Policy: lone})
-	testkit.Check(t, err)
-	q.Model, err = model.Fit(trace, model.Options{Logged: lone})
-	testkit.Check(t, err)
-	q.Current, q.Limits = lone, mustLimits(t, "", "+100%", "-0.002")
+	q.Experiment = logged.Start(t, logged.World(t, w, analysis.Options{Current: lone}, world.Arm{Policy: lone}), experiment.Setup{})
+	q.Limits = logged.Limits("", "+100%", "-0.002")
 	o := mustRun(t, q).Workloads["chat"]
 	if moved := o.Routes[lone.Workloads[0].Chain[1].Route].Attempts; moved > 3 {
 		t.Errorf("%v attempts go to a route that the log never saw", moved)
@@ -150,9 +148,9 @@ func TestNoTrafficMovesToARouteThatNeverAnswered(t *testing.T) {
 func TestValueOutsideItsBoundsIsMovedIntoThem(t *testing.T) {
 	t.Parallel()
 	q, w := smallQuestion(t, "calm", 2000)
-	q.Current, q.Limits = w.Logged.Clone(), mustLimits(t, "+10%", "+10%", "-0.005")
-	most := q.Current.Workloads[0].Chain[1].Timeout - time.Second
-	q.Current.Workloads[0].Tune.Timeout = []time.Duration{time.Second, most}
+	most := w.Logged.Workloads[0].Chain[1].Timeout - time.Second
+	w.Logged.Workloads[0].Tune.Timeout = []time.Duration{time.Second, most}
+	q.Experiment, q.Limits = logged.Experiment(t, w, experiment.Setup{}), logged.Limits("+10%", "+10%", "-0.005")
 	for i, step := range mustRun(t, q).Policy.Workloads[0].Chain {
 		if step.Timeout > most {
 			t.Errorf("step %d keeps a timeout of %s, over the bound of %s", i, step.Timeout, most)
@@ -173,7 +171,7 @@ func TestUnknownCostKeepsNoLimit(t *testing.T) {
 func TestTinyLogIsNotTuned(t *testing.T) {
 	t.Parallel()
 	q, _ := smallQuestion(t, "hangs", 150)
-	if r := mustRun(t, q); !r.TooLittleEvidence || len(r.Changes) > 0 || r.Policy.Hash() != q.Current.Hash() || len(r.Warnings) != 1 {
+	if r := mustRun(t, q); !r.TooLittleEvidence || len(r.Changes) > 0 || r.Policy.Hash() != q.Experiment.Log.Current.Hash() || len(r.Warnings) != 1 {
 		t.Errorf("too little evidence: %v; changes %v; warnings %q", r.TooLittleEvidence, r.Changes, r.Warnings)
 	}
 }
@@ -181,7 +179,7 @@ func TestTinyLogIsNotTuned(t *testing.T) {
 func TestCancellingStopsTheSearch(t *testing.T) {
 	t.Parallel()
 	q, _ := smallQuestion(t, "hangs", 1000)
-	q.Limits = mustLimits(t, "", "+20%", "-0.005")
+	q.Limits = logged.Limits("", "+20%", "-0.005")
 	for _, after := range []int{1, 40, 600} {
 		ctx, cancel := context.WithCancel(t.Context())
 		calls := 0

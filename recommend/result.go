@@ -5,7 +5,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
 
@@ -31,14 +31,31 @@ type Result struct {
 	// Files start with the recommended policy.
 	Files []File `json:"files"`
 
-	Policy   *routing.Policy `json:"-"`
-	Timeline sim.Timeline    `json:"-"`
-	Warnings []string        `json:"-"`
+	Policy   *routing.Policy     `json:"-"`
+	Timeline experiment.Timeline `json:"-"`
+	Warnings []string            `json:"-"`
+}
+
+// Verdict is fail when a limit is not met, and inconclusive when a workload is or none can be tuned.
+func (r *Result) Verdict() figure.Verdict {
+	verdict := figure.Pass
+	for _, o := range r.Workloads {
+		if len(o.Inconclusive) > 0 {
+			verdict = figure.Inconclusive
+		}
+	}
+	switch {
+	case r.TooLittleEvidence:
+		return figure.Inconclusive
+	case !r.LimitsMet:
+		return figure.Fail
+	}
+	return verdict
 }
 
 // Outcome is one workload under the recommended policy, beside the current one.
 type Outcome struct {
-	sim.Outcome
+	experiment.Outcome
 	// Tuned is unset when the log has too few answers of the workload, or of its routes.
 	Tuned bool `json:"tuned"`
 	// Priced is unset when attempts per request stand in for cost.

@@ -11,6 +11,8 @@ import (
 // space is the policies that may be recommended, as a list of knobs to turn.
 type space struct {
 	knobs []knob
+	// frozen holds, by their index in the policy, the workloads that no knob may act on.
+	frozen map[int]bool
 	// build returns the policy at a point.
 	build func(point) (*routing.Policy, error)
 }
@@ -66,7 +68,7 @@ func (s *space) add(k knob, current float64) (added bool) {
 	slices.Sort(k.values)
 	k.values = slices.Compact(k.values)
 	k.current = slices.Index(k.values, current)
-	if added = len(k.values) > 1 || k.implied; added {
+	if added = (len(k.values) > 1 || k.implied) && !slices.ContainsFunc(k.workloads, func(w int) bool { return s.frozen[w] }); added {
 		s.knobs = append(s.knobs, k)
 	}
 	return added

@@ -54,7 +54,7 @@ func spaceOf(t *testing.T, text string) (*routing.Policy, *space) {
 	for w := range p.Workloads {
 		scales[w] = scale{p50: 1, p90: 3, p99: 6, p999: 12, firstP50: math.NaN(), deadline: 20, hourlyUSD: 2}
 	}
-	return p, newPolicySpace(p, scales)
+	return p, newPolicySpace(p, scales, nil)
 }
 
 // anywhere returns policies from all over a space.

@@ -9,6 +9,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
 
@@ -36,9 +37,10 @@ func (t *tuner) newOrdeals(source model.Source) (ordeals []ordeal) {
 	size := min(max(indexAt(from, usual)-from, fewest*min(len(t.workloads), 3)), most, len(arrivals))
 	from = min(from, len(arrivals)-size)
 	// An ordeal is one fault at a time, so the log's own incidents are left out where the stretch has any.
-	stretch := keepOnly(source, from, from+size, func(a *model.Arrival) bool { return !t.duringIncident(a.At) })
+	within := func(i int) bool { return from <= i && i < from+size }
+	stretch := experiment.Subset(source, func(i int) bool { return within(i) && !t.duringIncident(arrivals[i].At) })
 	if len(stretch.Traffic().Arrivals) <= size/4 {
-		stretch = keepOnly(source, from, from+size, func(*model.Arrival) bool { return true })
+		stretch = experiment.Subset(source, within)
 	}
 	length := arrivals[from+size-1].At.Sub(arrivals[from].At) + time.Second
 
@@ -51,7 +53,7 @@ func (t *tuner) newOrdeals(source model.Source) (ordeals []ordeal) {
 			struck, err := scenario.Apply(stretch, scenario.Fault{Routes: []string{route}, Kind: kind, For: length + time.Hour, At: "0s"})
 			must(err)
 			ordeals = append(ordeals, ordeal{route: route, kind: kind, trial: (&trial{
-				tuner: t, replayer: sim.NewReplayer(struck), first: stressHistories, histories: 1, figures: figuresUnderStress,
+				tuner: t, replayer: sim.NewReplayer(struck), runs: t.runs(stressRound, 1, nil), figures: figuresUnderStress,
 				hourly: min(length.Hours(), 1), daily: min(length.Hours()/longFault.Hours(), 1),
 			}).open()})
 		}

@@ -1,15 +1,13 @@
 package recommend
 
 import (
-	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // standing is how one workload fares under a policy.
@@ -46,9 +44,7 @@ type reading []standing
 type trial struct {
 	*tuner
 	replayer *sim.Replayer
-	spans    []sim.Span
-	// first numbers the first of its histories.
-	first, histories int
+	runs     experiment.Runs
 	// hourly and daily shrink the fallback budgets to the part of the spend that the spans hold.
 	hourly, daily float64
 	// scout, when set, is a cheaper trial that measures single moves, so that this one need only check plans.
@@ -71,7 +67,7 @@ func (t *trial) open() *trial {
 }
 
 // sampled returns a trial on about size requests from some blocks.
-func (t *tuner) sampled(of []block, size, first, histories int) *trial {
+func (t *tuner) sampled(of []block, size, round, histories int) *trial {
 	spans, picked := sample(of, size)
 	share := 1.0
 	if _, all := totals(t.blocks); all > 0 {
@@ -79,7 +75,7 @@ func (t *tuner) sampled(of []block, size, first, histories int) *trial {
 		share = troubled / all
 	}
 	return (&trial{
-		tuner: t, replayer: t.replayer, spans: spans, first: first, histories: histories,
+		tuner: t, replayer: t.replayer, runs: t.runs(round, histories, spans),
 		hourly: share, daily: share, figures: t.usualFigures,
 	}).open()
 }
@@ -88,14 +84,14 @@ func (t *tuner) sampled(of []block, size, first, histories int) *trial {
 // so that a policy gets no credit for standing just short of a cliff.
 func (t *tuner) usualFigures(w *workload, tally *sim.Tally) (s standing) {
 	const nearby = 0.0007
-	h := &tally.AcceptedLatency
+	h := tally.AcceptedLatency.Ranking()
 	s.value = [measures]float64{
 		P99:      (h.Quantile(0.99-nearby) + h.Quantile(0.99) + h.Quantile(0.99+nearby)) / 3,
 		Cost:     tally.Value(w.figure(Cost)),
 		Failures: 1 - tally.Value(figure.AcceptedRate),
 	}
 	s.requests = tally.Requests
-	s.failed = (tally.Attempts() - tally.Accepted) / tally.Requests
+	s.failed = (tally.Attempts - tally.Accepted) / tally.Requests
 	s.diverted = tally.Value(figure.FallbackRate)
 	attempts := tally.Evidence()
 	s.extrapolated = attempts[model.Extrapolated] / tally.Requests
@@ -105,7 +101,7 @@ func (t *tuner) usualFigures(w *workload, tally *sim.Tally) (s standing) {
 	}
 	s.novel = drawn/tally.Requests + s.extrapolated
 	for _, route := range t.unseen {
-		s.unseen += tally.Routes[route].Total() / tally.Requests
+		s.unseen += tally.Routes[route].Attempts.Total() / tally.Requests
 	}
 	return s
 }
@@ -118,11 +114,11 @@ func (t *trial) read(points ...point) {
 			t.readings[p], fresh = nil, append(fresh, p)
 		}
 	}
-	policies := make([]*routing.Policy, len(fresh))
-	t.parallel(len(fresh), func(i int) error {
-		policies[i], _ = t.build(fresh[i]) // a gateway may refuse a mix of values, which is then not on offer
-		return nil
+	policies, err := experiment.Each(t.ctx, len(fresh), func(i int) (*routing.Policy, error) {
+		p, _ := t.deployed(fresh[i]) // a gateway may refuse a mix of values, which is then not on offer
+		return p, nil
 	})
+	must(err)
 	for i, r := range t.replay(policies) {
 		t.readings[fresh[i]] = r
 	}
@@ -136,31 +132,33 @@ func (t *trial) at(p point) reading {
 }
 
 func (t *trial) replay(policies []*routing.Policy) []reading {
-	runs, work := make([]reading, len(policies)*t.histories), make([]float64, len(policies)*t.histories)
-	t.parallel(len(runs), func(job int) error {
-		p := policies[job/t.histories]
+	histories := t.runs.Histories
+	work := make([]float64, len(policies)*histories)
+	runs, err := experiment.Each(t.ctx, len(work), func(job int) (run reading, _ error) {
+		p := policies[job/histories]
 		if p == nil {
-			return nil
+			return nil, nil
 		}
-		tallies, err := t.replayer.Run(withBudgets(p, t.hourly, t.daily), sim.RunOptions{Seed: t.seed, Replication: t.first + job%t.histories, Spans: t.spans})
+		tallies, err := t.replayer.Run(withBudgets(p, t.hourly, t.daily), t.runs.History(job%histories))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for i := range t.workloads {
 			w := &t.workloads[i]
-			runs[job] = append(runs[job], t.figures(w, &tallies[w.tally]))
+			run = append(run, t.figures(w, &tallies[w.tally]))
 			work[job] += t.workOf(&p.Workloads[w.index], tallies[w.tally].Requests, tallies[w.tally].Value)
 		}
-		return nil
+		return run, nil
 	})
+	must(err)
 	readings := make([]reading, len(policies))
-	share := unweighted(t.spans)
+	share := unweighted(t.runs.Spans)
 	for job, run := range runs {
 		t.spend(work[job] * share)
-		if mean := &readings[job/t.histories]; run != nil {
+		if mean := &readings[job/histories]; run != nil {
 			*mean = slices.Grow(*mean, len(run))[:len(run)]
 			for w := range run {
-				(*mean)[w] = (*mean)[w].plus(1/float64(t.histories), run[w])
+				(*mean)[w] = (*mean)[w].plus(1/float64(histories), run[w])
 			}
 		}
 	}
@@ -203,19 +201,4 @@ func withBudgets(p *routing.Policy, hourly, daily float64) *routing.Policy {
 		f.HourlyBudgetUSD, f.DailyBudgetUSD = scaled(f.HourlyBudgetUSD, hourly), scaled(f.DailyBudgetUSD, daily)
 	}
 	return p
-}
-
-// parallel runs n jobs on all cores.
-func (t *tuner) parallel(n int, job func(i int) error) {
-	var jobs errgroup.Group
-	jobs.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range n {
-		jobs.Go(func() error {
-			if err := t.ctx.Err(); err != nil {
-				return err
-			}
-			return job(i)
-		})
-	}
-	must(jobs.Wait())
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // workload is one of the policy's workloads that has traffic.
@@ -26,7 +27,7 @@ type workload struct {
 	// thrift weighs its failed attempts; see thriftOf.
 	thrift float64
 	// forecast and now are its figures under the current policy.
-	forecast *sim.Forecast
+	forecast *experiment.Forecast
 	now      [measures]float64
 }
 
@@ -34,15 +35,13 @@ func (w *workload) figure(m Measure) figure.Name { return m.figure(w.priced) }
 
 // search is what all parts of one recommendation share.
 type search struct {
-	ctx      context.Context
-	seed     uint64
-	limits   Limits
-	baseline *routing.Policy
+	ctx        context.Context
+	experiment *experiment.Experiment
+	limits     figure.Limits
+	baseline   *routing.Policy
 	// unseen lists, by their index in the traffic, the routes that the log never saw answer.
 	unseen    []int
 	incidents []model.Incident
-	// histories is how many confirm a result.
-	histories int
 	// effort scales how much is tried; see [Question].
 	effort float64
 
@@ -110,7 +109,7 @@ func (s *search) newTuner(source model.Source, sp *space, workloads []workload) 
 	t := &tuner{
 		search: s, space: sp, workloads: workloads, actsOn: map[int][]int{}, idle: map[int]bool{}, owned: make([][]int, len(workloads)+1),
 		replayer: sim.NewReplayer(source), blocks: blocks(source.Traffic().Arrivals),
-		rng: rand.New(rand.NewPCG(s.seed, uint64(workloads[0].index))),
+		rng: rand.New(rand.NewPCG(s.experiment.Runs.Seed, uint64(workloads[0].index))),
 	}
 	for i, k := range sp.knobs {
 		for w := range workloads {
@@ -134,30 +133,41 @@ func (s *search) newTuner(source model.Source, sp *space, workloads []workload) 
 		work += t.workOf(&s.baseline.Workloads[w.index], w.requests, func(n figure.Name) float64 { return w.forecast.At(n).Value })
 	}
 	requests := len(source.Traffic().Arrivals)
-	historiesFor := func(allowed float64, fewest, most int) int { return min(max(int(allowed/work), fewest), most) }
+	historiesFor := func(allowed float64, fewest, most int) int {
+		return experiment.Effort{Requests: allowed, Fewest: fewest, Most: most}.Histories(int(work))
+	}
 	sizeFor := func(allowed float64, fewest, most int) int {
 		return min(max(int(allowed/work*float64(requests)), fewest), most)
 	}
 	choosing, heldOut := holdOut(t.blocks)
-	t.rough = t.sampled(choosing, sizeFor(2.5e5, 25_000, roughRequests), roughHistories, historiesFor(1.5e5, 1, 6))
-	t.broad = t.sampled(t.blocks, sizeFor(4e5, 40_000, broadRequests), broadHistories, historiesFor(2.5e5, 1, 8))
-	t.fine = t.sampled(t.blocks, fineRequests, fineHistories, historiesFor(1e6*s.effort, 1, 12))
+	t.rough = t.sampled(choosing, sizeFor(2.5e5, 25_000, roughRequests), roughRound, historiesFor(1.5e5, 1, 6))
+	t.broad = t.sampled(t.blocks, sizeFor(4e5, 40_000, broadRequests), broadRound, historiesFor(2.5e5, 1, 8))
+	t.fine = t.sampled(t.blocks, fineRequests, fineRound, historiesFor(1e6*s.effort, 1, 12))
 	t.fine.scout = t.broad
 	fewest := 8
 	if requests > fineRequests {
 		fewest = 6 // luck weighs little in so many requests
 	}
-	t.assessing = t.newPanel(assessingHistories, historiesFor(8e6*s.effort, fewest, 32), nil)
-	t.confirming = t.newPanel(confirmingHistories, s.histories, nil)
+	t.assessing = t.newPanel(s.runs(assessingRound, historiesFor(8e6*s.effort, fewest, 32), nil))
+	t.confirming = t.newPanel(s.runs(confirmingRound, s.experiment.Runs.Histories, nil))
 	for _, w := range workloads {
 		t.confirming.current = append(t.confirming.current, w.forecast)
 	}
 	if heldOut != nil {
 		spans, _ := sample(heldOut, fineRequests)
-		t.heldOut = t.newPanel(heldOutHistories, t.assessing.options.Replications, spans)
+		t.heldOut = t.newPanel(s.runs(heldOutRound, t.assessing.runs.Histories, spans))
 	}
 	t.ordeals = t.newOrdeals(source)
 	return t
+}
+
+// deployed returns the policy at a point, as it is replayed.
+func (t *tuner) deployed(at point) (*routing.Policy, error) {
+	p, err := t.build(at)
+	if err != nil {
+		return nil, err
+	}
+	return t.experiment.Deploy(p), nil
 }
 
 // win returns the best point for an aim, confirmed.

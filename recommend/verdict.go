@@ -8,24 +8,29 @@ import (
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
-// Where each stage's histories start. No two stages share one, and the confirmation
-// takes those that a simulation with the same seed would, so the two agree.
+// The round of each stage's runs. No two share a history, and the confirmation takes those that a
+// simulation with the same seed would, so the two agree.
 const (
-	confirmingHistories = 0
-	roughHistories      = 1 << 20
-	fineHistories       = 2<<20 + 8
-	assessingHistories  = 3 << 20
-	heldOutHistories    = 4 << 20
-	stressHistories     = 5 << 20
-	broadHistories      = 6<<20 + 20
+	confirmingRound = iota
+	roughRound
+	fineRound
+	assessingRound
+	heldOutRound
+	stressRound
+	broadRound
 )
+
+func (s *search) runs(round, histories int, spans []sim.Span) experiment.Runs {
+	return experiment.Runs{Seed: s.experiment.Runs.Seed, Round: round, Histories: histories, Spans: spans}
+}
 
 // verdict is a point's forecast for each of a tuner's workloads, beside the current policy's in the same histories.
 type verdict struct {
 	point             point
-	forecast, current []*sim.Forecast
+	forecast, current []*experiment.Forecast
 	difference        []figure.Set
 	outlooks          []outlook
 }
@@ -33,17 +38,14 @@ type verdict struct {
 // panel predicts with intervals, and remembers what it has predicted.
 type panel struct {
 	*tuner
-	options  sim.Options
-	current  []*sim.Forecast
+	runs     experiment.Runs
+	current  []*experiment.Forecast
 	verdicts map[point]*verdict
 	order    []*verdict
 }
 
-func (t *tuner) newPanel(first, histories int, spans []sim.Span) *panel {
-	return &panel{
-		tuner: t, verdicts: map[point]*verdict{},
-		options: sim.Options{Seed: t.seed, FirstReplication: first, Replications: histories, Spans: spans},
-	}
+func (t *tuner) newPanel(runs experiment.Runs) *panel {
+	return &panel{tuner: t, runs: runs, verdicts: map[point]*verdict{}}
 }
 
 func (p *panel) judge(at point) *verdict {
@@ -54,11 +56,11 @@ func (p *panel) judge(at point) *verdict {
 		p.current = p.predict(p.baseline)
 	}
 	v := &verdict{point: at, forecast: p.current, current: p.current}
-	if policy, err := p.build(at); err == nil && policy.Hash() != p.baseline.Hash() {
+	if policy, err := p.deployed(at); err == nil && policy.Hash() != p.baseline.Hash() {
 		v.forecast = p.predict(policy)
 	}
 	for w := range v.forecast {
-		v.difference = append(v.difference, sim.Difference(v.current[w], v.forecast[w]))
+		v.difference = append(v.difference, experiment.Difference(v.current[w], v.forecast[w]))
 		v.outlooks = append(v.outlooks, p.outlookOf(v, w))
 	}
 	p.verdicts[at], p.order = v, append(p.order, v)
@@ -66,11 +68,11 @@ func (p *panel) judge(at point) *verdict {
 }
 
 // predict returns a forecast for each workload. For one that the spans miss, it gives the current one of the whole log.
-func (p *panel) predict(policy *routing.Policy) (forecasts []*sim.Forecast) {
-	predictions, err := p.replayer.Predict(p.ctx, []*routing.Policy{policy}, p.options)
+func (p *panel) predict(policy *routing.Policy) (forecasts []*experiment.Forecast) {
+	predictions, err := experiment.Predict(p.ctx, p.replayer, p.runs, policy)
 	must(err)
 	for _, w := range p.workloads {
-		forecasts = append(forecasts, cmp.Or(predictions[0].Workload(w.name), w.forecast))
+		forecasts = append(forecasts, cmp.Or(predictions[0][w.name], w.forecast))
 	}
 	return forecasts
 }
@@ -93,7 +95,7 @@ func (t *tuner) outlookOf(v *verdict, w int) (o outlook) {
 	for m := range measures {
 		d := t.change(v, w, m)
 		o.value[m], o.half[m] = t.workloads[w].now[m]+d.Value, d.High-d.Value
-		if own := v.forecast[w].At(t.workloads[w].figure(m)); t.limits.of(m).Absolute() && o.half[m] != 0 {
+		if own := v.forecast[w].At(t.workloads[w].figure(m)); m.limit(t.limits).Absolute() {
 			o.half[m] = max(own.High-own.Value, own.Value-own.Low)
 		}
 	}
@@ -117,7 +119,7 @@ func (t *tuner) breachIn(w int, a *aim, v *verdict, margin float64) float64 {
 		load.strayed(t.unseenAttempts(v.forecast[w])-t.unseenAttempts(v.current[w]), v.difference[w].FallbackRate.Value-diversionSlack)
 }
 
-func (t *tuner) unseenAttempts(f *sim.Forecast) (perRequest float64) {
+func (t *tuner) unseenAttempts(f *experiment.Forecast) (perRequest float64) {
 	for _, route := range t.unseen {
 		perRequest += float64(f.Routes[t.replayer.Traffic().Routes[route].Name].Attempts) / f.Requests
 	}

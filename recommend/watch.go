@@ -7,6 +7,7 @@ import (
 
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // conduct counts what a policy did in one replay, weighted to stand for the whole log.
@@ -36,7 +37,6 @@ type counts struct {
 type routeConduct struct {
 	// trips counts the times that a breaker opened, and keptOut the attempts that it turned away.
 	trips, keptOut float64
-	states         map[int]routing.BreakerState // by replica
 }
 
 // observation is a conduct as far as it concerns one knob.
@@ -49,10 +49,9 @@ type observation struct {
 // watch replays each point once, with every attempt observed.
 func (t *tuner) watch(points []point) map[point]*conduct {
 	points = slices.Compact(slices.Sorted(slices.Values(points)))
-	seen, byPoint := make([]*conduct, len(points)), map[point]*conduct{}
-	groups, arrivals, spans := t.replayer.Traffic().Groups, t.replayer.Traffic().Arrivals, t.fine.spans
-	t.parallel(len(points), func(i int) error {
-		p, err := t.build(points[i])
+	groups, arrivals, spans := t.replayer.Traffic().Groups, t.replayer.Traffic().Arrivals, t.fine.runs.Spans
+	seen, err := experiment.Each(t.ctx, len(points), func(i int) (*conduct, error) {
+		p, err := t.deployed(points[i])
 		if err != nil {
 			p = t.baseline // a gateway may refuse one change without another
 		}
@@ -61,13 +60,21 @@ func (t *tuner) watch(points []point) map[point]*conduct {
 		for g := range groups {
 			workloads[g] = p.MatchWorkload(groups[g].Field)
 		}
-		seen[i] = w.conduct
-		_, err = t.replayer.Run(withBudgets(p, t.fine.hourly, t.fine.daily), sim.RunOptions{Seed: t.seed, Spans: spans, Hooks: &sim.Hooks{
-			Engine:  w,
+		o := t.fine.runs.History(0)
+		o.Hooks = &sim.Hooks{
 			Attempt: func(e *sim.AttemptEvent) { w.attempt(workloads[arrivals[e.Call.Request].Group], e) },
-		}})
-		return err
+			Trip:    func(trip *sim.Trip) { w.routes[trip.Route].trips += w.weight },
+			PassedOver: func(e *sim.PassEvent) {
+				if e.Why == routing.BreakerOpen {
+					w.routes[e.Route].keptOut += w.weight
+				}
+			},
+		}
+		_, err = t.replayer.Run(withBudgets(p, t.fine.hourly, t.fine.daily), o)
+		return w.conduct, err
 	})
+	must(err)
+	byPoint := map[point]*conduct{}
 	for i, p := range points {
 		byPoint[p] = seen[i]
 	}
@@ -109,25 +116,6 @@ func (w *watcher) attempt(workload int, e *sim.AttemptEvent) {
 		}
 		c.cut.add(one)
 	}
-}
-
-func (w *watcher) PassedOver(_ *routing.Request, _ routing.Time, _, route int, why routing.Reason) {
-	if why == routing.BreakerOpen {
-		w.routes[route].keptOut += w.weight
-	}
-}
-
-func (*watcher) NoRetry(*routing.Request, routing.Time, routing.Reason) {}
-
-func (w *watcher) BreakerChanged(_ routing.Time, route, replica int, state routing.BreakerState) {
-	r := &w.routes[route]
-	if r.states == nil {
-		r.states = map[int]routing.BreakerState{}
-	}
-	if r.states[replica] == routing.Closed && state != routing.Closed {
-		r.trips += w.weight
-	}
-	r.states[replica] = state
 }
 
 // of adds up the places that a knob acts on.

@@ -26,6 +26,9 @@ func Analyze(a *analysis.Analysis, inputs ...string) *Document {
 		Headline: analyzeHeadline(a), Sheet: analyzeSheet(a),
 		Scope: Plural(total.Requests, "request") + ", " + Plural(total.Attempts, "attempt"),
 	}
+	if a.Omitted != "" {
+		d.Headline = a.Omitted + " Of the rest: " + d.Headline
+	}
 	names := largestFirst(a.Workloads, func(w *analysis.Workload) figure.Number { return w.Requests })
 	if len(names) > 1 {
 		s := d.Section("")
@@ -95,7 +98,7 @@ func workloadSection(s *Section, w *analysis.Workload, window analysis.Window) {
 	s.Add(endingsTable(w.Measures), qualityNote(w.Measures), latencyTable(w.Measures))
 	curve := Series{Name: "measured"}
 	for slower := 0.9; slower >= max(1e-4, 1/(float64(w.Requests)*w.AcceptedRate.Value)); slower *= 0.85 {
-		curve.Points = append(curve.Points, Point{w.AcceptedLatencyAt(1 - slower), slower})
+		curve.Points = append(curve.Points, Point{w.Latencies(figure.AcceptedLatency).Quantile(1 - slower), slower})
 	}
 	s.Add(Tails("Accepted latency", w.Deadline, curve), trendPlot(w.Trend, window))
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/sim/backtest"
+	"github.com/hindcast/hindcast/answer/backtest"
 )
 
 // Backtest presents predictions beside what was observed.
@@ -17,19 +17,22 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 		Sheet: &Table{Columns: []string{"check", "from_version", "to_version", "workload", "requests", "figure", "predicted", "observed", "relative_error", "agreement"}},
 	}
 	held := fmt.Sprintf("%d of %d held-out figures lie within their 90%% intervals", r.Held, r.Compared)
+	mismatched := replayMisses(r)
 	switch missed, example := firstMiss(r); {
-	case missed != nil && missed.Kind == backtest.Replay && missed.Inferred:
-		d.Verdict, d.Headline = Inconclusive, "The inferred policy does not give back this log: "+example+". Give the real one with --policy, or choose a period with one policy."
-	case missed != nil && missed.Kind == backtest.Replay:
-		d.Verdict, d.Headline = Fail, "The policy does not give back this log: "+example+"."
+	case mismatched != nil && r.Checks[0].Inferred:
+		d.Doubt(mismatched...)
+	case mismatched != nil:
+		d.Verdict = figure.Fail
+		d.lead(fmt.Sprintf("The policy does not give back the log of %d workloads.", len(mismatched)), mismatched)
 	case missed != nil:
-		d.Verdict, d.Headline = Fail, fmt.Sprintf("Predictions miss on this log, with %s clearly off: %s.", Plural(r.Off, "figure"), example)
+		d.Verdict, d.Headline = figure.Fail, fmt.Sprintf("Predictions miss on this log, with %s clearly off: %s.", Plural(r.Off, "figure"), example)
 	case r.Compared == 0:
-		d.Verdict = Inconclusive
+		d.Verdict = figure.Inconclusive
 		d.Headline = fmt.Sprintf("The log is too short to hold anything out. A workload needs over %d requests, and a few thousand to test its p99.", 4*backtest.FewestRequests)
 	default:
-		d.Verdict, d.Headline = Pass, "Predictions hold on this log: "+held+", and none is clearly off."
+		d.Verdict, d.Headline = figure.Pass, "Predictions hold on this log: "+held+", and none is clearly off."
 	}
+	d.Doubt(r.Omitted)
 	if r.Compared > 0 {
 		d.Section("").Add(Tiles{
 			{Label: "held-out figures", Value: Count(r.Compared)}, {Label: "within their interval", Value: Count(r.Held)}, {Label: "clearly off", Value: Count(r.Off)},
@@ -42,9 +45,21 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 		checkBlocks(s, d.Sheet, c)
 	}
 	if len(r.Checks) > 0 {
-		d.Section("").Add(Note(`One figure in ten should fall outside its interval. "Off" is beyond twice its reach, and by enough to matter.`))
+		d.Section("").Add(Note(`One figure in ten should fall outside its interval. "Off" is beyond what luck gives among so many figures, and by enough to matter.`))
 	}
 	return d
+}
+
+// replayMisses says why the current policy does not give back the log, for each workload where it does not.
+func replayMisses(r *backtest.Result) (reasons []string) {
+	for _, c := range r.Checks {
+		for _, name := range slices.Sorted(maps.Keys(c.Workloads)) {
+			if w := c.Workloads[name]; w.LogCheck != nil && len(w.Mismatches) > 0 {
+				reasons = append(reasons, w.Inconclusive[0])
+			}
+		}
+	}
+	return reasons
 }
 
 func firstMiss(r *backtest.Result) (check *backtest.Check, example string) {
@@ -66,10 +81,7 @@ func pairCells(n figure.Name, p backtest.Pair) (label, predicted, observed Cell)
 	if n != figure.AcceptedRate {
 		return Label(n), Figure(p.Predicted, n.Unit()), Figure(p.Observed, n.Unit())
 	}
-	failing := func(f figure.Figure) Cell {
-		return Figure(figure.Figure{Value: 1 - f.Value, Low: 1 - f.High, High: 1 - f.Low}, figure.Share)
-	}
-	return Cell{text: "failure rate", key: "failure_rate"}, failing(p.Predicted), failing(p.Observed)
+	return Cell{text: "failure rate", key: "failure_rate"}, Figure(p.Predicted.Complement(), figure.Share), Figure(p.Observed.Complement(), figure.Share)
 }
 
 func describeCheck(c *backtest.Check) (title, about string) {
@@ -108,14 +120,14 @@ func checkBlocks(s *Section, sheet *Table, c *backtest.Check) {
 			sheet.Row(Text(string(c.Kind)), Text(c.From), Text(c.To), Text(name), Count(w.Requests), label, predicted, observed, Number(p.Error), grade)
 			off := p.Agreement == backtest.Off
 			if off && c.Counts {
-				grade, missed = grade.Toned(Fail), true
+				grade, missed = grade.Toned(figure.Fail), true
 			}
 			if !brief || off || n == figure.AcceptedRate || n == figure.AcceptedP99 || n == figure.CostPerAccepted {
 				table.Row(label, predicted, observed, relativeError(p.Error), grade)
 			}
 		}
 		if c.Kind != backtest.Replay {
-			s.Add(Tails(name+": accepted latency", 0, observedTail(w), Tail("predicted", Line, w.PredictedLatency.All())))
+			s.Add(Tails(name+": accepted latency", 0, observedTail(w), Tail("predicted", Line, w.PredictedLatency)))
 		}
 	}
 	if c.Inferred && missed {
@@ -137,7 +149,7 @@ func observedTail(w *backtest.Comparison) Series {
 	const first, last, step = 0.9, 1e-4, 0.85
 	s := Series{Name: "observed", Style: BaseLine}
 	for slower := first; slower >= max(last, 1/float64(w.Requests)); slower *= step {
-		s.Points = append(s.Points, Point{w.ObservedLatencyAt(1 - slower), slower})
+		s.Points = append(s.Points, Point{w.ObservedLatency.Quantile(1 - slower), slower})
 	}
 	return s
 }

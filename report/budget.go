@@ -7,31 +7,34 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/sim/budget"
+	"github.com/hindcast/hindcast/answer/budget"
 )
 
 // Budget presents each workload's deadline and its split, and then the times that they rest on.
 func Budget(b *budget.Budget, window Window, policyHash string) *Document {
 	d := &Document{Command: "budget", Result: b, Window: window, PolicyHash: policyHash}
 	names := slices.Sorted(maps.Keys(b.Workloads))
-	var answers []string
+	var answers, doubts []string
 	statuses, requests := map[budget.Status]int{}, 0.0
 	for _, name := range names {
 		p := b.Workloads[name]
 		statuses[p.Status]++
-		answers, requests = append(answers, name+": "+budgetAnswer(p)), requests+p.Requests
+		if doubts, requests = append(doubts, p.Inconclusive...), requests+p.Requests; len(p.Mismatches) == 0 {
+			answers = append(answers, name+": "+budgetAnswer(p))
+		}
 	}
 	switch {
 	case statuses[budget.Missed] > 0:
-		d.Verdict = Fail
+		d.Verdict = figure.Fail
 	case statuses[budget.Unsure] > 0:
-		d.Verdict = Inconclusive
+		d.Verdict = figure.Inconclusive
 	}
 	summary := fmt.Sprintf("Deadlines for %d workloads.", len(names))
 	if short := statuses[budget.Missed] + statuses[budget.Unsure]; short > 0 {
 		summary = fmt.Sprintf("No deadline is shown to reach the target for %d of %d workloads.", short, len(names))
 	}
 	d.lead(summary, answers)
+	d.Doubt(doubts...)
 	for _, name := range names {
 		planSection(d.Section(name), b.Workloads[name])
 	}
@@ -60,8 +63,8 @@ func budgetAnswer(p *budget.Plan) string {
 		return fmt.Sprintf("a deadline of %s reaches %s accepted.", deadline, serviceLevel(p.Target))
 	case p.RequestsNeeded > 0:
 		return fmt.Sprintf("it takes about %s requests to show %s accepted; on these few, %s accepts %s.", Count(p.RequestsNeeded), serviceLevel(p.Target), deadline, accepted)
-	case p.Unsupported:
-		return fmt.Sprintf("%s is a guess, since too much rests on a route that the log never saw answer.", deadline)
+	case len(p.Inconclusive) > 0:
+		return fmt.Sprintf("%s, which would accept %s, is only a guess.", deadline, accepted)
 	case p.Status == budget.Unsure:
 		return fmt.Sprintf("%s accepts %s, too close to %s to promise it.", deadline, accepted, serviceLevel(p.Target))
 	case p.Searched && p.Dearer != nil:
@@ -73,6 +76,10 @@ func budgetAnswer(p *budget.Plan) string {
 }
 
 func planSection(s *Section, p *budget.Plan) {
+	if len(p.Mismatches) > 0 {
+		logCheckBlocks(s, &p.LogCheck)
+		return
+	}
 	pair := Pair{BeforeName: "current", AfterName: "with this budget", Before: p.Baseline, After: p.Set, Difference: p.Difference}
 	deadline := Tile{Label: "deadline", Value: Ms(p.DeadlineMS)}
 	if p.CurrentDeadlineMS.Known() {
@@ -101,8 +108,9 @@ func planSection(s *Section, p *budget.Plan) {
 		names = append(names, figure.TTFTP99)
 	}
 	s.Add(pair.Table(append(names, figure.FallbackRate)...), Evidence(&p.Forecast))
+	logCheckBlocks(s, &p.LogCheck)
 	if p.OverCost {
-		s.Add(Caveat("This costs more than --max-cost allows. hindcast recommend searches more widely for a cheaper policy."))
+		s.Add(Caveat("This is not shown to keep within --max-cost. hindcast recommend searches more widely for a cheaper policy."))
 	}
 	for _, gap := range p.Gaps {
 		s.Add(Caveat(gap.String()))

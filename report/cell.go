@@ -25,7 +25,7 @@ type Cell struct {
 	unit  figure.Unit
 	// base is what a change is relative to.
 	base float64
-	tone Verdict
+	tone figure.Verdict
 	// rough drops the decimals past three digits, as suits a forecast.
 	rough bool
 	// spelled shows a change as a number even when it may be noise.
@@ -92,7 +92,7 @@ func Change(base float64, difference figure.Figure, unit figure.Unit) Cell {
 }
 
 // Toned returns the cell coloured as good, bad or doubtful, where a format has colour.
-func (c Cell) Toned(v Verdict) Cell {
+func (c Cell) Toned(v figure.Verdict) Cell {
 	c.tone = v
 	return c
 }
@@ -126,15 +126,15 @@ func (c Cell) parts() (value, interval string) {
 	case !c.value.Known():
 		return "unknown", ""
 	case c.kind == wholeCell:
-		return digits(c.value.Value, 0), ""
+		return figure.Notation{Per: 1}.Bare(c.value.Value), ""
 	case c.kind == changeCell:
 		return c.changeParts()
 	}
-	n := notationOf(c.value.Value, c.unit)
+	n := figure.NotationOf(c.value.Value, c.unit)
 	if c.rough {
-		n.decimals = decimalsFor(c.value.Value, 3)
+		n.Decimals = figure.DecimalsFor(c.value.Value, 3)
 	}
-	return n.format(c.value.Value), n.interval(c.value)
+	return n.Format(c.value.Value), n.Interval(c.value)
 }
 
 func (c Cell) changeParts() (value, interval string) {
@@ -150,22 +150,22 @@ func (c Cell) changeParts() (value, interval string) {
 	case !c.spelled && (d.Value == 0 || d.Holds(0)):
 		return noise, ""
 	}
-	var n notation
+	var n figure.Notation
 	switch {
 	case c.unit == figure.Share:
-		n = notation{per: 0.01, suffix: " pt", decimals: min(decimalsFor(size*100, 2), 4)}
+		n = figure.Notation{Per: 0.01, Suffix: " pt", Decimals: min(figure.DecimalsFor(size*100, 2), 4)}
 	case c.base > 0:
-		n = notation{per: c.base / 100, suffix: "%", decimals: min(max(decimalsFor(size/c.base*100, 2), 1), 3)}
+		n = figure.Notation{Per: c.base / 100, Suffix: "%", Decimals: min(max(figure.DecimalsFor(size/c.base*100, 2), 1), 3)}
 		if size >= c.base || d.High-d.Low >= c.base/5 {
-			n.decimals = 0
+			n.Decimals = 0
 		}
 	default:
-		n = notationOf(size, c.unit)
+		n = figure.NotationOf(size, c.unit)
 	}
-	if value = n.format(d.Value); d.Value > 0 && value != n.format(0) {
+	if value = n.Format(d.Value); d.Value > 0 && value != n.Format(0) {
 		value = "+" + value
 	}
-	return value, n.interval(d)
+	return value, n.Interval(d)
 }
 
 // key explains the marks that a document's tables use.
@@ -188,4 +188,13 @@ func (d *Document) key() string {
 		marks = append(marks, noise+" means no detectable change.")
 	}
 	return strings.Join(marks, " ")
+}
+
+// Plural counts a noun that takes an s: "1 request", "120,000 requests".
+func Plural[N ~int | ~int64 | ~float64](n N, noun string) string {
+	count := Count(n).String()
+	if count != "1" {
+		noun += "s"
+	}
+	return count + " " + noun
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"iter"
 	"math"
 	"slices"
 	"time"
@@ -75,16 +74,13 @@ func Tails(title string, deadline time.Duration, curves ...Series) *Plot {
 	return p
 }
 
-// Tail makes a curve for [Tails] from milliseconds and their weights, shortest first.
+// Tail makes a curve for [Tails] from latencies in milliseconds.
 // It runs from the fastest tenth to the slowest ten-thousandth.
-func Tail(name string, style Style, histogram iter.Seq2[float64, float64]) Series {
+func Tail(name string, style Style, latencies figure.Ranking) Series {
 	const first, last = 0.9, 1e-4
-	var total float64
-	for _, weight := range histogram {
-		total += weight
-	}
+	total := latencies.Weight()
 	s, left := Series{Name: name, Style: style}, total
-	for ms, weight := range histogram {
+	for ms, weight := range latencies.All() {
 		if left/total < last {
 			break
 		}

@@ -13,9 +13,9 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/hindcast/hindcast/cmd"
+	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim/world"
 )
 
 // The names that a log's routes and workload get.

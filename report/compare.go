@@ -9,16 +9,14 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/compare"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/answer/compare"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
-
-var verdicts = [...]Verdict{compare.Pass: Pass, compare.Inconclusive: Inconclusive, compare.Fail: Fail}
 
 // Compare presents the verdict on a candidate: first each workload's checks, then what lies behind them.
 // Conditions describes any scenario.
 func Compare(r *compare.Result, window Window, policyHash, conditions string) *Document {
-	d := &Document{Command: "compare", Result: r, Verdict: verdicts[r.Verdict()], Window: window, PolicyHash: policyHash}
+	d := &Document{Command: "compare", Result: r, Verdict: r.Verdict(), Window: window, PolicyHash: policyHash}
 	names := slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(r.Workloads))), func(a, b string) int {
 		return cmp.Compare(r.Workloads[b].Verdict, r.Workloads[a].Verdict)
 	})
@@ -30,7 +28,7 @@ func Compare(r *compare.Result, window Window, policyHash, conditions string) *D
 		s.Folded = w.Verdict < r.Verdict()
 		checksSection(s, r, name)
 	}
-	if slices.ContainsFunc(r.Workloads[names[0]].Checks, func(c compare.Check) bool { return c.Limit == "" }) {
+	if slices.ContainsFunc(r.Workloads[names[0]].Checks, func(c figure.Check) bool { return c.Limit == "" }) {
 		d.Section("").Add(Note("The default limit is no real regression: a figure fails if it is surely and more than slightly worse, and passes once a large loss is ruled out."))
 	}
 	if len(r.Untried) > 0 {
@@ -45,6 +43,7 @@ func Compare(r *compare.Result, window Window, policyHash, conditions string) *D
 		detailSection(s, r, r.Workloads[name])
 	}
 	d.Section("").Add(incidentTimeline(r.Timeline, window))
+	d.addScenario(r.Coping)
 	return d
 }
 
@@ -72,25 +71,26 @@ func checksSection(s *Section, r *compare.Result, name string) {
 	}
 	t := s.Table("", "", pair.BeforeName, pair.AfterName, "change", "limit", "")
 	for _, c := range w.Checks {
-		verdict := Text([...]string{compare.Pass: "pass", compare.Inconclusive: "unsure", compare.Fail: "fail"}[c.Verdict])
+		verdict := Text([...]string{figure.Pass: "pass", figure.Inconclusive: "unsure", figure.Fail: "fail"}[c.Verdict])
 		t.Row(Text(c.Label), exact(c.Baseline.Value, c.Unit), exact(c.Candidate.Value, c.Unit), changeOf(c.Contrast).Spelled(),
-			Text(cmp.Or(c.Limit, "default")), verdict.Toned(verdicts[c.Verdict]))
+			Text(cmp.Or(c.Limit, "default")), verdict.Toned(c.Verdict))
 	}
-	for _, text := range slices.Concat(w.Obstacles, w.Caveats) {
+	logCheckBlocks(s, &w.LogCheck)
+	for _, text := range w.Caveats {
 		s.Add(Caveat(text))
 	}
-	if w.Replayed != nil && r.Method == compare.ByReplay {
-		for _, gap := range w.Replayed.Gaps {
+	if w.Evidence != nil && r.Method == compare.ByReplay {
+		for _, gap := range w.Evidence.Gaps {
 			s.Add(Caveat(gap.String()))
 		}
 	}
 	s.Add(hiddenBill(w))
-	if w.Verdict == compare.Inconclusive && len(r.Workloads) > 1 {
+	if w.Verdict == figure.Inconclusive && len(r.Workloads) > 1 {
 		s.Add(Paragraph(trafficNeeded(r, name)))
 	}
 }
 
-func changeOf(c compare.Contrast) Cell { return Change(c.Baseline.Value, c.Relative(), c.Unit) }
+func changeOf(c figure.Contrast) Cell { return Change(c.Baseline.Value, c.Relative(), c.Unit) }
 
 // hiddenBill points out a rise in cost that the gateway's own log would mostly miss.
 func hiddenBill(w *compare.Workload) Paragraph {
@@ -111,15 +111,15 @@ func detailSection(s *Section, r *compare.Result, w *compare.Workload) {
 	table := pair.Table()
 	s.Add(table)
 	if trial := w.Canary; trial != nil {
-		for _, c := range []compare.Contrast{trial.Rejected, trial.Quality} {
+		for _, c := range []figure.Contrast{trial.Rejected, trial.Quality} {
 			if c.Baseline.Known() || c.Candidate.Known() {
 				table.Row(Text(c.Label), Figure(c.Baseline, c.Unit), Figure(c.Candidate, c.Unit), changeOf(c))
 			}
 		}
 		s.Add(balanceNote(r, w), predictionTable(pair, trial.Prediction))
 	}
-	if w.Replayed != nil {
-		s.Add(Evidence(&sim.Forecast{Evidence: w.Replayed.All, TailEvidence: w.Replayed.Tail}))
+	if w.Evidence != nil {
+		s.Add(Evidence(&experiment.Forecast{Evidence: w.Evidence.All, TailEvidence: w.Evidence.Tail}))
 	}
 	var curves []Series
 	if w.BaselineLatency != nil {
@@ -149,7 +149,7 @@ func predictionTable(measured *Pair, p *compare.Prediction) *Table {
 	for _, n := range decidingFigures(&measured.After) {
 		agreement := Text("agrees")
 		if slices.Contains(p.Missed, n.Key()) {
-			agreement = Text("differs").Toned(Inconclusive)
+			agreement = Text("differs").Toned(figure.Inconclusive)
 		} else if !predicted.Difference.At(n).Known() || !measured.Difference.At(n).Known() {
 			agreement = Cell{}
 		}
@@ -197,7 +197,7 @@ func checkSheet(r *compare.Result, names []string) *Table {
 	t := &Table{Columns: []string{"workload", "figure", "verdict", "baseline", "candidate", "difference", "limit", "bound", "more_requests_needed"}}
 	for _, name := range names {
 		w := r.Workloads[name]
-		if len(w.Obstacles) > 0 {
+		if len(w.Inconclusive) > 0 {
 			t.Row(Text(name), Cell{}, Text(w.Verdict.String()))
 		}
 		for _, c := range w.Checks {

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hindcast/hindcast/compare"
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/answer/compare"
 )
 
 // compareHeadline gives the reasons for the verdict. names are the workloads, worst first.
@@ -23,12 +24,12 @@ func compareHeadline(d *Document, r *compare.Result, names []string) {
 		}
 	}
 	switch verdict {
-	case compare.Pass:
+	case figure.Pass:
 		passHeadline(d, r, names)
-	case compare.Fail:
+	case figure.Fail:
 		d.lead(fmt.Sprintf("%s fails %d checks.", r.Candidate, len(reasons)), reasons)
-	case compare.Inconclusive:
-		d.lead(fmt.Sprintf("There is too little evidence to pass or fail %s.", r.Candidate), reasons)
+	case figure.Inconclusive:
+		d.lead(fmt.Sprintf("The evidence neither passes nor fails %s.", r.Candidate), reasons)
 		// Traffic is promised only if it would settle them all, and then by the one that needs most.
 		neediest := slices.MinFunc(names, func(a, b string) int { return cmp.Compare(-growthOf(r.Workloads[a]), -growthOf(r.Workloads[b])) })
 		d.Headline = strings.TrimSpace(d.Headline + " " + trafficNeeded(r, neediest))
@@ -47,7 +48,7 @@ func passHeadline(d *Document, r *compare.Result, names []string) {
 		answers = append(answers, name+": "+pairOf(r, r.Workloads[name]).Summary())
 	}
 	finding := "shows no real regression"
-	if slices.ContainsFunc(r.Workloads[names[0]].Checks, func(c compare.Check) bool { return c.Limit != "" }) {
+	if slices.ContainsFunc(r.Workloads[names[0]].Checks, func(c figure.Check) bool { return c.Limit != "" }) {
 		finding = "keeps every limit"
 	}
 	d.lead("", answers)
@@ -55,14 +56,14 @@ func passHeadline(d *Document, r *compare.Result, names []string) {
 }
 
 func reasonsFor(name string, w *compare.Workload) (reasons []string) {
-	if len(w.Obstacles) > 0 {
-		return w.Obstacles
+	if len(w.Inconclusive) > 0 {
+		return w.Inconclusive
 	}
 	var open []string
 	for _, c := range w.Checks {
 		switch {
-		case c.Verdict != w.Verdict || c.Verdict == compare.Pass || c.Verdict == compare.Inconclusive && c.Advisory:
-		case c.Verdict == compare.Fail:
+		case c.Verdict != w.Verdict || c.Verdict == figure.Pass || c.Verdict == figure.Inconclusive && c.Advisory:
+		case c.Verdict == figure.Fail:
 			reasons = append(reasons, breach(name, c))
 		default:
 			open = append(open, c.Label)
@@ -75,7 +76,7 @@ func reasonsFor(name string, w *compare.Workload) (reasons []string) {
 }
 
 // breach says how a check failed: "On chat, cost per accepted rises 75.5% to $0.00143, past the limit of +10%."
-func breach(name string, c compare.Check) string {
+func breach(name string, c figure.Check) string {
 	now := exact(c.Candidate.Value, c.Unit)
 	text := fmt.Sprintf("On %s, %s is %s", name, c.Label, now)
 	if change := changeOf(c.Contrast).String(); change != noise && c.Difference.Known() {

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/recommend"
-	"github.com/hindcast/hindcast/sim/world"
 )
 
 // DemoFiles are the paths of what the demo leaves behind.
@@ -17,9 +17,9 @@ type DemoFiles struct{ Log, Policy, Recommended, Report string }
 
 // Demo presents a recommendation for a synthetic day, beside what that policy would really have got.
 // The brief form fits a screen or two. The full one is all that [Recommend] gives.
-func Demo(r *recommend.Result, truth map[string]world.Figures, window Window, limits recommend.Limits, files DemoFiles) (brief, full *Document) {
+func Demo(r *recommend.Result, truth map[string]world.Figures, window Window, limits figure.Limits, files DemoFiles) (brief, full *Document) {
 	full = Recommend(r, window)
-	full.Command, full.Verdict, full.Scope = "demo", NoVerdict, "Synthetic data: "+full.Scope
+	full.Command, full.Verdict, full.Scope = "demo", figure.NoVerdict, "Synthetic data: "+full.Scope
 	brief = &Document{
 		Command: full.Command, Scope: full.Scope, Window: window,
 		Headline: fmt.Sprintf("hindcast read a synthetic day of LLM traffic and looked for the policy with the least p99, within %s in cost and %s in the accepted rate. It recommends %s.",

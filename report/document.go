@@ -10,7 +10,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hindcast/hindcast/sim/scenario"
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // Document is a command's answer, in the order that it is read.
@@ -21,7 +22,7 @@ type Document struct {
 	Headline string
 	// Details are the answer's parts, such as one for each workload. They follow the headline as a list.
 	Details []string
-	Verdict Verdict
+	Verdict figure.Verdict
 	// Scope says what the answer rests on: "120,000 requests, 16 replays".
 	Scope string
 	// Window is the period that the log covers; zero when it has no times.
@@ -39,32 +40,24 @@ type Document struct {
 	// Sheet is the table that CSV prints. Without one, CSV has a row for each cell of every table.
 	Sheet *Table
 
-	scenario *scenario.Outcome // see [Document.AddScenario]
+	scenario *experiment.Coping // see [Document.addScenario]
 }
 
 // lead opens the document with its only answer, or with several under a summary of them.
 func (d *Document) lead(summary string, answers []string) {
-	const most = 8
-	switch d.Headline, d.Details = summary, answers; {
-	case len(answers) == 1:
+	if d.Headline, d.Details = summary, shortened(answers); len(answers) == 1 {
 		d.Headline, d.Details = answers[0], nil
-	case len(answers) > most:
-		d.Details = append(answers[:most-1:most-1], fmt.Sprintf("%d more follow below.", len(answers)-most+1))
 	}
 }
 
-// Verdict is the outcome of a check against limits.
-type Verdict int
-
-// The verdicts. NoVerdict is for documents that only inform.
-const (
-	NoVerdict Verdict = iota
-	Pass
-	Fail
-	Inconclusive
-)
-
-func (v Verdict) String() string { return [...]string{"", "pass", "fail", "inconclusive"}[v] }
+// shortened keeps a list of answers to what is read at a glance.
+func shortened(answers []string) []string {
+	const most = 8
+	if len(answers) > most {
+		return append(answers[:most-1:most-1], fmt.Sprintf("%d more follow below.", len(answers)-most+1))
+	}
+	return answers
+}
 
 // Window is a period of time.
 type Window struct {

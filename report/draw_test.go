@@ -32,7 +32,7 @@ func TestTailGivesTheShareThatIsAsSlowOrSlower(t *testing.T) {
 	histogram := func(yield func(ms, weight float64) bool) {
 		_ = yield(100, 5) && yield(200, 85) && yield(300, 9) && yield(400, 1)
 	}
-	if got, want := Tail("", Line, histogram).Points, []Point{{200, 0.95}, {300, 0.1}, {400, 0.01}}; !slices.Equal(got, want) {
+	if got, want := Tail("", Line, figure.Rank(histogram)).Points, []Point{{200, 0.95}, {300, 0.1}, {400, 0.01}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/sim/drill"
+	"github.com/hindcast/hindcast/answer/drill"
 )
 
 // Drill presents what a gateway did beside what its policy predicts. conditions describes any scenario.
@@ -31,15 +31,15 @@ func Drill(r *drill.Result, window Window, policyHash, conditions string) *Docum
 	}
 	switch {
 	case judged == 0:
-		d.Verdict, d.Headline = Inconclusive, fmt.Sprintf("No workload had the %d requests that it takes to judge. Raise --for or --traffic.", drill.LeastRequests)
+		d.Verdict, d.Headline = figure.Inconclusive, fmt.Sprintf("No workload had the %d requests that it takes to judge. Raise --for or --traffic.", drill.LeastRequests)
 	case len(misses) > 0 && r.Lagged():
-		d.Verdict, d.Headline = Inconclusive, fmt.Sprintf("The gateway differs from the prediction, but this machine sent requests up to %s late. Lower --traffic, or use a quieter machine.", Ms(r.LagMS))
+		d.Verdict, d.Headline = figure.Inconclusive, fmt.Sprintf("The gateway differs from the prediction, but this machine sent requests up to %s late. Lower --traffic, or use a quieter machine.", Ms(r.LagMS))
 	case len(misses) > 0:
-		d.Verdict, d.Headline = Fail, "The gateway does not do what the policy predicts for "+strings.Join(misses, ", ")+"."
+		d.Verdict, d.Headline = figure.Fail, "The gateway does not do what the policy predicts for "+strings.Join(misses, ", ")+"."
 	case judged < len(r.Workloads):
-		d.Verdict, d.Headline = Pass, fmt.Sprintf("The gateway does what the policy predicts for the %d of %d workloads that had enough requests.", judged, len(r.Workloads))
+		d.Verdict, d.Headline = figure.Pass, fmt.Sprintf("The gateway does what the policy predicts for the %d of %d workloads that had enough requests.", judged, len(r.Workloads))
 	default:
-		d.Verdict, d.Headline = Pass, "The gateway does what the policy predicts."
+		d.Verdict, d.Headline = figure.Pass, "The gateway does what the policy predicts."
 	}
 	return d
 }
@@ -53,9 +53,9 @@ func drillSection(s *Section, o *drill.Outcome) (missed []string) {
 		switch {
 		case !o.Judged() || !slices.ContainsFunc(drill.Tolerances(), func(t drill.Tolerance) bool { return t.Figure == n }):
 		case slices.Contains(o.Misses, n.Key()):
-			verdict = Text("no").Toned(Fail)
+			verdict = Text("no").Toned(figure.Fail)
 		case o.Observed.At(n).Known():
-			verdict = Text("yes").Toned(Pass)
+			verdict = Text("yes").Toned(figure.Pass)
 		}
 		figures.Row(Label(n), Of(&o.Predicted, n), Of(&o.Observed, n), verdict)
 	}
@@ -63,7 +63,7 @@ func drillSection(s *Section, o *drill.Outcome) (missed []string) {
 		load := o.Routes[route]
 		figures.Row(Text("attempts on "+route), Count(load.Predicted.Value), Count(load.Observed), Text(""))
 	}
-	s.Add(Tails("Accepted latency", 0, Tail("predicted", BaseLine, o.PredictedLatency.All()), Tail("observed", Line, o.ObservedLatency.All())))
+	s.Add(Tails("Accepted latency", 0, Tail("predicted", BaseLine, o.PredictedLatency), Tail("observed", Line, o.ObservedLatency)))
 	if !o.Judged() {
 		s.Add(Caveat(fmt.Sprintf("With %s, under %d, this workload is not judged.", Plural(o.Requests, "request"), drill.LeastRequests)))
 		return nil

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hindcast/hindcast/analysis/explain"
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/answer/explain"
 )
 
 // How much of a large policy is laid out. JSON has all of it.
@@ -18,10 +18,10 @@ const (
 
 // Explain lists a policy's faults, then what it does with each workload.
 func Explain(r *explain.Result) *Document {
-	d := &Document{Command: "explain", Result: r, PolicyHash: r.PolicyHash, Verdict: Pass}
+	d := &Document{Command: "explain", Result: r, PolicyHash: r.PolicyHash, Verdict: figure.Pass}
 	d.Headline = "No fault found in " + r.File + "."
 	if len(r.Findings) > 0 {
-		d.Headline, d.Verdict = fmt.Sprintf("%s in %s.", Plural(len(r.Findings), "finding"), r.File), Fail
+		d.Headline, d.Verdict = fmt.Sprintf("%s in %s.", Plural(len(r.Findings), "finding"), r.File), figure.Fail
 	}
 	if d.Scope = Plural(len(r.Workloads), "workload") + ", " + Plural(len(r.Routes), "route"); r.Assumes != "" {
 		d.Scope += "; read as " + r.Assumes
@@ -92,7 +92,7 @@ func explainWorkload(s *Section, w explain.Workload) {
 			movesOn, onFirst = Ms(f.FallbackAfterMS), f.FallbackAfterMS
 		}
 		if f.Hangs {
-			fails = Text("never").Toned(Fail)
+			fails = Text("never").Toned(figure.Fail)
 		}
 		if f.Breaker {
 			counted = Text("counts")
@@ -181,9 +181,9 @@ func addCompatibility(s *Section, workloads []explain.Workload) {
 		for _, w := range workloads {
 			switch fit := w.Compatibility[i]; {
 			case fit.Breach != "":
-				row, reasons = append(row, Text("barred").Toned(Fail)), append(reasons, fmt.Sprintf("%s for %s: %s", fit.Route, w.Name, fit.Breach))
+				row, reasons = append(row, Text("barred").Toned(figure.Fail)), append(reasons, fmt.Sprintf("%s for %s: %s", fit.Route, w.Name, fit.Breach))
 			case fit.InChain:
-				row = append(row, Text("called").Toned(Pass))
+				row = append(row, Text("called").Toned(figure.Pass))
 			default:
 				row = append(row, Text("fits"))
 			}

@@ -156,9 +156,9 @@ func (p *Pair) Change(n figure.Name) Cell {
 	case !d.Known() || c.String() == noise || n == figure.FallbackRate: // falling back is neither good nor bad
 		return c
 	case (d.Value > 0) == (n == figure.AcceptedRate):
-		return c.Toned(Pass)
+		return c.Toned(figure.Pass)
 	}
-	return c.Toned(Fail)
+	return c.Toned(figure.Fail)
 }
 
 // figureSheet starts a CSV table with a column for every standard figure, after the leading ones.

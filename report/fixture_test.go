@@ -23,7 +23,7 @@ func exampleDocument(name string, points int) *Document {
 	p.After.CostPerAccepted = figure.Figure{Value: 0.000433, Low: 0.000429, High: 0.000471}
 
 	d := &Document{
-		Command: "compare", Verdict: Fail, Headline: name + " halves p99 but costs 5.1% more for each accepted answer, which is over the limit.",
+		Command: "compare", Verdict: figure.Fail, Headline: name + " halves p99 but costs 5.1% more for each accepted answer, which is over the limit.",
 		Details: []string{"chat: " + name + " is dearer.", "search: no change."},
 		Scope:   "120,000 requests of " + name, Window: exampleDay, PolicyHash: "0123456789ab", Warnings: []string{name + " has no price"},
 		Next: "hindcast simulate", Result: struct {
@@ -40,7 +40,7 @@ func exampleDocument(name string, points int) *Document {
 	s.Say("One step of %s changes.", name)
 	s.Add(List{name + ": timeout 30s → 4.5s"}, Code("route: "+name+"\ntimeout: 4.5s"))
 	t := s.Table("Routes like "+name, "route", "attempts", "since", "state")
-	t.Row(Text(name), Count(120345), Time(exampleDay.From), Text("over").Toned(Fail))
+	t.Row(Text(name), Count(120345), Time(exampleDay.From), Text("over").Toned(figure.Fail))
 	t.Row(Text("backup"), Count(7))
 	d.Section("Nothing to show").Add(List{}, &Table{}, &Plot{})
 	return d
@@ -70,7 +70,7 @@ func exampleCharts(name string, points int) []Block {
 	}
 	noon := exampleDay.From.Add(12 * time.Hour)
 	return []Block{
-		Tails("Latency of "+name, 30*time.Second, Tail("current", BaseLine, latencies(0.75)), Tail(name, Line, latencies(0.45))),
+		Tails("Latency of "+name, 30*time.Second, Tail("current", BaseLine, figure.Rank(latencies(0.75))), Tail(name, Line, figure.Rank(latencies(0.45)))),
 		Frontier(name, Axis{Label: name, Unit: figure.USD}, tried, Point{0.000412, 8400}, Point{0.000433, 4210}),
 		Sensitivity(Axis{Label: name, Unit: figure.Milliseconds, Log: true}, Axis{Label: name, Unit: figure.Milliseconds}, curve, 30000, 4500),
 		&Timeline{Title: name, Caption: name, Window: exampleDay, Lanes: []Lane{{name, spans}, {"backup", []Span{{noon, noon.Add(time.Hour), "breaker open"}}}}},

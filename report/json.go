@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hindcast/hindcast/sim/scenario"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // formatVersion rises when a key of the JSON output is removed or changes its meaning.
@@ -22,7 +22,7 @@ type envelope struct {
 	PolicyHash    *string  `json:"policy_hash"`
 	Warnings      []string `json:"warnings"`
 
-	Scenario *scenario.Outcome `json:"scenario,omitempty"`
+	Scenario *experiment.Coping `json:"scenario,omitempty"`
 }
 
 // writeJSON writes one object: the envelope's keys, then those of the result that it lacks.

@@ -6,6 +6,8 @@ import (
 	"html"
 	"regexp"
 	"strings"
+
+	"github.com/hindcast/hindcast/analysis/figure"
 )
 
 // markup matches what GitHub would read as Markdown, HTML or maths, and a list marker at the start.
@@ -23,7 +25,7 @@ func escapeMarkdown(text string) string {
 
 func writeMarkdown(out *bytes.Buffer, d *Document) {
 	title := "## hindcast " + d.Command
-	if d.Verdict != NoVerdict {
+	if d.Verdict != figure.NoVerdict {
 		title += ": " + d.Verdict.String()
 	}
 	parts := []string{title}
@@ -107,7 +109,7 @@ func markdownTable(t *Table) string {
 		out.WriteString("\n")
 		for _, c := range row {
 			text := escapeMarkdown(c.WithInterval())
-			if c.tone == Fail && !c.isNumber() && text != "" {
+			if c.tone == figure.Fail && !c.isNumber() && text != "" {
 				text = "**" + text + "**"
 			}
 			fmt.Fprintf(&out, "| %s ", text)

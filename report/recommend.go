@@ -18,15 +18,9 @@ var allMeasures = []recommend.Measure{recommend.P99, recommend.Cost, recommend.F
 func Recommend(r *recommend.Result, window Window) *Document {
 	d := &Document{
 		Command: "recommend", Result: r, Window: window, PolicyHash: r.Policy.Hash(), Warnings: r.Warnings,
-		Verdict: Pass, Sheet: figureSheet("workload", "policy", "requests"),
+		Verdict: r.Verdict(), Sheet: figureSheet("workload", "policy", "requests"),
 	}
 	recommendHeadline(d, r)
-	if !r.LimitsMet {
-		d.Verdict = Fail
-	}
-	if r.TooLittleEvidence {
-		d.Verdict = Inconclusive
-	}
 	if r.Inferred != "" {
 		s := d.Section("Current policy, as inferred from the log")
 		s.Add(Code(r.Inferred), Caveat("Check this against your gateway. If it is wrong, correct it and pass it as --policy."))
@@ -37,6 +31,10 @@ func Recommend(r *recommend.Result, window Window) *Document {
 		o := r.Workloads[name]
 		requests += o.Requests
 		recommendSection(d.Section(name), r, name, explained)
+		if len(o.Mismatches) > 0 {
+			d.Sheet.figureRow(&o.Measured, Text(name), Text("current"), Count(o.Requests))
+			continue
+		}
 		d.Sheet.figureRow(&o.Baseline, Text(name), Text("current"), Count(o.Requests))
 		d.Sheet.figureRow(&o.Set, Text(name), Text(chosenName(r)), Count(o.Requests))
 		for _, option := range o.Frontier {
@@ -66,11 +64,14 @@ func recommendedPair(r *recommend.Result, name string) *Pair {
 }
 
 func recommendHeadline(d *Document, r *recommend.Result) {
-	var answers, missed []string
+	var answers, missed, doubts []string
 	var pairs []*Pair
 	untuned := 0
 	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
 		o, pair := r.Workloads[name], recommendedPair(r, name)
+		if doubts = append(doubts, o.Inconclusive...); len(o.Mismatches) > 0 {
+			continue
+		}
 		if !o.Tuned {
 			untuned++
 		}
@@ -82,6 +83,8 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 		}
 	}
 	switch {
+	case pairs == nil:
+		d.Headline = "Nothing is recommended, and the policy is left as it is."
 	case r.TooLittleEvidence:
 		d.Headline = "The log has too few accepted answers from the policy's routes to tune on, so the policy is left as it is."
 	case !r.LimitsMet:
@@ -97,6 +100,7 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 		d.Headline += fmt.Sprintf(" The log shows too little to tune %d of the %d workloads.", untuned, len(r.Workloads))
 	}
 	d.Headline += cheapGain(r)
+	d.Doubt(doubts...)
 }
 
 // cheapGain points to a large gain that only the default limit on the accepted rate stands in the way of.
@@ -120,6 +124,10 @@ func amount(x figure.Number, n figure.Name) Cell { return Figure(figure.Exact(fl
 
 func recommendSection(s *Section, r *recommend.Result, name string, explained map[string]bool) {
 	o, pair := r.Workloads[name], recommendedPair(r, name)
+	if len(o.Mismatches) > 0 {
+		logCheckBlocks(s, &o.LogCheck)
+		return
+	}
 	s.Add(pair.Tiles())
 	changes := slices.DeleteFunc(slices.Clone(r.Changes), func(c recommend.Change) bool {
 		_, acts := c.Effects[name]
@@ -137,6 +145,7 @@ func recommendSection(s *Section, r *recommend.Result, name string, explained ma
 		s.Add(pair.Table(figure.AcceptedP50, figure.AcceptedP99, o.Figure(recommend.Cost), figure.AcceptedRate, figure.FallbackRate))
 		s.Add(Evidence(&o.Forecast), heldOutNote(o, r.Minimize))
 	}
+	logCheckBlocks(s, &o.LogCheck)
 	for _, gap := range o.Gaps {
 		s.Add(Caveat(gap.String()))
 	}
@@ -210,7 +219,7 @@ func limitsBlock(o *recommend.Outcome) Block {
 	t := &Table{Title: "Limits", Columns: []string{"limit", "given", "bound", "with margin", ""}}
 	var kept []string
 	for _, l := range o.Limits {
-		n, given, status := o.Figure(l.Measure), l.Given, Text("kept").Toned(Pass)
+		n, given, status := o.Figure(l.Measure), l.Given, Text("kept").Toned(figure.Pass)
 		if given == "" {
 			given = "as now"
 		}
@@ -220,7 +229,7 @@ func limitsBlock(o *recommend.Outcome) Block {
 		if l.Kept {
 			kept = append(kept, fmt.Sprintf("%s %s (%s)", measureTitle(o, l.Measure), amount(l.Bound, n), given))
 		} else {
-			status = Text("not met").Toned(Fail)
+			status = Text("not met").Toned(figure.Fail)
 		}
 		t.Row(Text(measureTitle(o, l.Measure)), Text(given), amount(l.Bound, n), amount(l.Worst, n), status)
 	}

@@ -16,7 +16,7 @@ func outcomeCharts(s *Section, r *recommend.Result, name string) {
 	frontier := Frontier("Cost against p99", Axis{Label: cost.String(), Unit: cost.Unit()}, pointsOf(o.Cloud), at(&o.Baseline), at(&o.Set))
 	frontier.Rules = []Rule{{Label: "limit", At: float64(o.Limits[recommend.Cost].Bound)}}
 	s.Add(Tails("Accepted latency", o.Rules.Contract.Deadline,
-		Tail("current", BaseLine, o.BaselineLatency.All()), Tail(chosenName(r), Line, o.AcceptedLatency.All())))
+		Tail("current", BaseLine, o.BaselineLatency), Tail(chosenName(r), Line, o.AcceptedLatency)))
 	s.Add(frontier, recommendedPair(r, name).Money())
 }
 
@@ -57,11 +57,18 @@ func PolicyFile(r *recommend.Result, f recommend.File, window Window) []byte {
 		purpose = "no change is shown to help."
 	}
 	lines := []string{recommend.HeaderStart + purpose, "Predicted with 90% intervals for the traffic of " + window.String() + "."}
+	if r.Verdict() == figure.Inconclusive {
+		lines = append(lines, "INCONCLUSIVE: see report.html before using this.")
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
 		o := r.Workloads[name]
 		after := &o.Set
 		if i := slices.IndexFunc(o.Frontier, func(option recommend.Option) bool { return option.Kind == f.Kind }); i >= 0 {
 			after = &o.Frontier[i].Figures
+		}
+		if len(o.Mismatches) > 0 {
+			lines = append(lines, Plain(name)+": INCONCLUSIVE and unchanged, since a replay does not give back its log.")
+			continue
 		}
 		lines = append(lines, Plain(name)+":")
 		for _, m := range allMeasures {

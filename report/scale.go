@@ -121,19 +121,19 @@ func (s scale) logTicks() (values []float64) {
 
 // tickLabel writes a round number without trailing zeros. Step is the distance to the next, or 0.
 func tickLabel(x, step float64, unit figure.Unit) string {
-	n := notationOf(x, unit)
+	n := figure.NotationOf(x, unit)
 	if unit == figure.Milliseconds && x >= 1000 {
-		n = notation{suffix: " s", per: 1000} // round numbers of seconds are not round in minutes
+		n = figure.Notation{Suffix: " s", Per: 1000} // round numbers of seconds are not round in minutes
 	}
-	n.decimals = max(decimalsFor(x/n.per, 2), decimalsFor(step/n.per, 1))
-	bare := n.bare(x)
-	if n.decimals > 0 {
+	n.Decimals = max(figure.DecimalsFor(x/n.Per, 2), figure.DecimalsFor(step/n.Per, 1))
+	bare := n.Bare(x)
+	if n.Decimals > 0 {
 		bare = strings.TrimSuffix(strings.TrimRight(bare, "0"), ".")
 	}
 	if bare == "0" {
 		return bare
 	}
-	return n.prefix + bare + n.suffix
+	return n.Prefix + bare + n.Suffix
 }
 
 // timeTicks marks round times within a window, in UTC.

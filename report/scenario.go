@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/sim/experiment"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
 
@@ -17,10 +18,12 @@ func (d *Document) Under(c scenario.Conditions) *Document {
 	return d
 }
 
-// AddScenario adds how breakers and fallbacks cope. A fault is a small part of a long
+// addScenario adds how breakers and fallbacks cope, if anything was imagined. A fault is a small part of a long
 // log, so what happens during it comes first, and is the headline unless there is a verdict.
-func (d *Document) AddScenario(o *scenario.Outcome) {
-	d.scenario = o
+func (d *Document) addScenario(o *experiment.Coping) {
+	if d.scenario = o; o == nil {
+		return
+	}
 	if len(o.Faults) == 0 {
 		s := d.Section("Breakers and fallbacks")
 		s.Add(copingTable(o), stressNote)
@@ -38,7 +41,7 @@ func (d *Document) AddScenario(o *scenario.Outcome) {
 	s.Add(faults, copingTable(o), stressNote)
 	d.markFaults(o.Faults)
 	at := min(1, len(d.Sections)) // a verdict's reasons stay on top
-	if d.Verdict == NoVerdict {
+	if d.Verdict == figure.NoVerdict {
 		s.Say("The rest is for the whole log, with the scenario in it. %s", d.Headline)
 		at, d.Headline = 0, stressAnswer(o)
 	}
@@ -48,7 +51,7 @@ func (d *Document) AddScenario(o *scenario.Outcome) {
 const stressNote Note = "Medians over a few replays. A breaker causes a failure when the request would have been accepted without it. " +
 	"A false trip, counted over the whole log, shuts out a route that would have answered."
 
-func stressAnswer(o *scenario.Outcome) string {
+func stressAnswer(o *experiment.Coping) string {
 	c := &o.Candidate
 	if !c.AcceptedRate.Known() {
 		return "No request would meet the scenario."
@@ -61,7 +64,7 @@ func stressAnswer(o *scenario.Outcome) string {
 		text += fmt.Sprintf(", with a p99 of %s", Ms(c.AcceptedP99))
 	}
 	if len(c.Fallbacks) > 0 {
-		most := slices.MaxFunc(c.Fallbacks, func(a, b scenario.FallbackLoad) int { return int(a.RequestsPerMinute - b.RequestsPerMinute) })
+		most := slices.MaxFunc(c.Fallbacks, func(a, b experiment.FallbackLoad) int { return int(a.RequestsPerMinute - b.RequestsPerMinute) })
 		if most.RequestsPerMinute > 0 {
 			text += fmt.Sprintf("; %s must take up to %s a minute", most.Route, Plural(int(most.RequestsPerMinute), "request"))
 		}
@@ -69,12 +72,12 @@ func stressAnswer(o *scenario.Outcome) string {
 	return text + "."
 }
 
-func copingTable(o *scenario.Outcome) *Table {
-	t, sides := &Table{Columns: []string{"", "candidate"}}, []*scenario.Stress{&o.Candidate}
+func copingTable(o *experiment.Coping) *Table {
+	t, sides := &Table{Columns: []string{"", "candidate"}}, []*experiment.Stress{&o.Candidate}
 	if o.Baseline != nil {
-		t.Columns, sides = []string{"", "baseline", "candidate"}, []*scenario.Stress{o.Baseline, &o.Candidate}
+		t.Columns, sides = []string{"", "baseline", "candidate"}, []*experiment.Stress{o.Baseline, &o.Candidate}
 	}
-	row := func(name string, cell func(*scenario.Stress) Cell) {
+	row := func(name string, cell func(*experiment.Stress) Cell) {
 		cells := []Cell{Text(name)}
 		for _, s := range sides {
 			cells = append(cells, cell(s))
@@ -82,11 +85,11 @@ func copingTable(o *scenario.Outcome) *Table {
 		t.Row(cells...)
 	}
 	if len(o.Faults) > 0 {
-		row("requests", func(s *scenario.Stress) Cell { return Count(s.Requests) })
-		row("accepted rate", func(s *scenario.Stress) Cell { return Share(s.AcceptedRate) })
-		row("accepted p99", func(s *scenario.Stress) Cell { return timeOr(s.AcceptedP99, "none accepted") })
+		row("requests", func(s *experiment.Stress) Cell { return Count(s.Requests) })
+		row("accepted rate", func(s *experiment.Stress) Cell { return Share(s.AcceptedRate) })
+		row("accepted p99", func(s *experiment.Stress) Cell { return timeOr(s.AcceptedP99, "none accepted") })
 	}
-	row("retry amplification (attempts per request)", func(s *scenario.Stress) Cell { return Number(s.Amplification) })
+	row("retry amplification (attempts per request)", func(s *experiment.Stress) Cell { return Number(s.Amplification) })
 
 	var struck, fallbacks []string
 	for _, f := range o.Faults {
@@ -96,9 +99,9 @@ func copingTable(o *scenario.Outcome) *Table {
 	for _, route := range slices.Compact(struck) {
 		breakerRows(row, route)
 	}
-	row("false trips", func(s *scenario.Stress) Cell { return Count(s.FalseTrips) })
-	row("failures caused by breakers", func(s *scenario.Stress) Cell { return Count(s.BreakerFailures) })
-	row("requests saved by breakers", func(s *scenario.Stress) Cell { return Count(s.BreakerRescues) })
+	row("false trips", func(s *experiment.Stress) Cell { return Count(s.FalseTrips) })
+	row("failures caused by breakers", func(s *experiment.Stress) Cell { return Count(s.BreakerFailures) })
+	row("requests saved by breakers", func(s *experiment.Stress) Cell { return Count(s.BreakerRescues) })
 	refusing := map[string]bool{}
 	for _, s := range sides {
 		for _, f := range s.Fallbacks {
@@ -107,34 +110,34 @@ func copingTable(o *scenario.Outcome) *Table {
 	}
 	slices.Sort(fallbacks)
 	for _, route := range slices.Compact(fallbacks) {
-		load := func(name string, of func(scenario.FallbackLoad) figure.Number) {
-			row(route+": "+name, func(s *scenario.Stress) Cell {
-				if i := slices.IndexFunc(s.Fallbacks, func(f scenario.FallbackLoad) bool { return f.Route == route }); i >= 0 {
+		load := func(name string, of func(experiment.FallbackLoad) figure.Number) {
+			row(route+": "+name, func(s *experiment.Stress) Cell {
+				if i := slices.IndexFunc(s.Fallbacks, func(f experiment.FallbackLoad) bool { return f.Route == route }); i >= 0 {
 					return Count(of(s.Fallbacks[i]))
 				}
 				return Text("not used")
 			})
 		}
-		load("peak requests per minute", func(f scenario.FallbackLoad) figure.Number { return f.RequestsPerMinute })
-		load("peak tokens per minute", func(f scenario.FallbackLoad) figure.Number { return f.TokensPerMinute })
+		load("peak requests per minute", func(f experiment.FallbackLoad) figure.Number { return f.RequestsPerMinute })
+		load("peak tokens per minute", func(f experiment.FallbackLoad) figure.Number { return f.TokensPerMinute })
 		if refusing[route] {
-			load("calls refused by its quota", func(f scenario.FallbackLoad) figure.Number { return f.Refused })
+			load("calls refused by its quota", func(f experiment.FallbackLoad) figure.Number { return f.Refused })
 		}
 	}
 	return t
 }
 
-func breakerRows(row func(string, func(*scenario.Stress) Cell), route string) {
-	timing := func(name string, of func(scenario.BreakerTimes) Cell) {
-		row(route+": "+name, func(s *scenario.Stress) Cell {
-			if i := slices.IndexFunc(s.Breakers, func(b scenario.BreakerTimes) bool { return b.Route == route }); i >= 0 {
+func breakerRows(row func(string, func(*experiment.Stress) Cell), route string) {
+	timing := func(name string, of func(experiment.BreakerTimes) Cell) {
+		row(route+": "+name, func(s *experiment.Stress) Cell {
+			if i := slices.IndexFunc(s.Breakers, func(b experiment.BreakerTimes) bool { return b.Route == route }); i >= 0 {
 				return of(s.Breakers[i])
 			}
 			return Text("no breaker")
 		})
 	}
-	timing("time to trip", func(b scenario.BreakerTimes) Cell { return timeOr(b.TripMS, "never") })
-	timing("time to recover", func(b scenario.BreakerTimes) Cell {
+	timing("time to trip", func(b experiment.BreakerTimes) Cell { return timeOr(b.TripMS, "never") })
+	timing("time to recover", func(b experiment.BreakerTimes) Cell {
 		if !b.TripMS.Known() {
 			return Text("never tripped")
 		}
@@ -150,7 +153,7 @@ func timeOr(ms figure.Number, otherwise string) Cell {
 }
 
 // markFaults draws the faults on the document's timelines.
-func (d *Document) markFaults(faults []scenario.Placed) {
+func (d *Document) markFaults(faults []experiment.Placed) {
 	lane := Lane{Name: "scenario"}
 	for _, f := range faults {
 		lane.Spans = append(lane.Spans, Span{f.From, f.To, fmt.Sprintf("imagined %s on %s", f.Kind, strings.Join(f.Routes, " and "))})

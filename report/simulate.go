@@ -8,41 +8,43 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/answer/simulate"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // Simulate presents a candidate policy beside its baseline.
-func Simulate(s *sim.Simulation, window Window, policyHash string) *Document {
+func Simulate(s *simulate.Result, window Window, policyHash string) *Document {
 	d := &Document{Command: "simulate", Result: s, Window: window, PolicyHash: policyHash, Sheet: figureSheet("workload", "policy", "requests")}
 	before := "baseline"
 	if s.BaselineHash == "" {
 		before = "measured"
 	}
-	var answers []string
+	var answers, doubts []string
 	var pairs []*Pair
 	requests := 0.0
 	for _, name := range slices.Sorted(maps.Keys(s.Workloads)) {
 		o := s.Workloads[name]
 		pair := Pair{BeforeName: before, AfterName: "candidate", Before: o.Baseline, After: o.Set, Difference: o.Difference}
-		answers, requests = append(answers, name+": "+pair.Summary()), requests+o.Requests
-		pairs = append(pairs, &pair)
+		if doubts, requests = append(doubts, o.Inconclusive...), requests+o.Requests; len(o.Mismatches) == 0 {
+			answers, pairs = append(answers, name+": "+pair.Summary()), append(pairs, &pair)
+		}
+		for _, gap := range o.Gaps {
+			if o.Unsupported {
+				d.Warnings = append(d.Warnings, name+": "+gap.String())
+			}
+		}
 		outcomeSection(d.Section(name), o, &pair)
 		d.Sheet.figureRow(&o.Baseline, Text(name), Text(before), Count(o.Requests))
 		d.Sheet.figureRow(&o.Set, Text(name), Text("candidate"), Count(o.Requests))
 		d.Sheet.figureRow(&o.Difference, Text(name), Text("difference"), Count(o.Requests))
 	}
-	d.lead(fmt.Sprintf("Across %d workloads, %s.", len(pairs), changeRange(pairs)), answers)
-	if s.Unsupported {
-		d.Verdict = Inconclusive
-		d.Headline = "Over a tenth of the attempts go to a route that the log never saw answer, so these figures are a guess."
-		for _, name := range slices.Sorted(maps.Keys(s.Workloads)) {
-			for _, gap := range s.Workloads[name].Gaps {
-				d.Warnings = append(d.Warnings, name+": "+gap.String())
-			}
-		}
+	if pairs != nil {
+		d.lead(fmt.Sprintf("Across %d workloads, %s.", len(pairs), changeRange(pairs)), answers)
 	}
+	d.Doubt(doubts...)
 	d.Scope = fmt.Sprintf("%s, %s", Plural(int(requests), "request"), Plural(s.Replications, "replay"))
 	d.Section("").Add(incidentTimeline(s.Timeline, window))
+	d.addScenario(s.Coping)
 	return d
 }
 
@@ -62,25 +64,31 @@ func (p *Pair) Summary() string {
 	return strings.Join(parts, ", ") + "."
 }
 
-func outcomeSection(s *Section, o *sim.Outcome, pair *Pair) {
+func outcomeSection(s *Section, o *experiment.Outcome, pair *Pair) {
+	if len(o.Mismatches) > 0 {
+		logCheckBlocks(s, &o.LogCheck)
+		s.Add(Figures("candidate, not to be trusted", &o.Set))
+		return
+	}
 	s.Add(pair.Tiles(), pair.Table(), Evidence(&o.Forecast))
+	logCheckBlocks(s, &o.LogCheck)
 	for _, gap := range o.Gaps {
 		s.Add(Caveat(gap.String()))
 	}
 	var curves []Series
 	if o.BaselineLatency != nil {
-		curves = append(curves, Tail(pair.BeforeName, BaseLine, o.BaselineLatency.All()))
+		curves = append(curves, Tail(pair.BeforeName, BaseLine, o.BaselineLatency))
 	}
 	var deadline time.Duration
 	if o.Rules != nil {
 		deadline = o.Rules.Contract.Deadline
 	}
-	s.Add(Tails("Accepted latency", deadline, append(curves, Tail(pair.AfterName, Line, o.AcceptedLatency.All()))...))
+	s.Add(Tails("Accepted latency", deadline, append(curves, Tail(pair.AfterName, Line, o.AcceptedLatency))...))
 	s.Add(pair.Money())
 	failureTable(s, &o.Forecast)
 }
 
-func failureTable(s *Section, f *sim.Forecast) {
+func failureTable(s *Section, f *experiment.Forecast) {
 	failures := s.Table("", "why requests would fail", "requests")
 	for _, why := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(f.Failures))), func(a, b string) int {
 		return int(f.Failures[b] - f.Failures[a])
@@ -92,7 +100,7 @@ func failureTable(s *Section, f *sim.Forecast) {
 }
 
 // Evidence says what a forecast's attempts rest on.
-func Evidence(f *sim.Forecast) Note {
+func Evidence(f *experiment.Forecast) Note {
 	if !f.Evidence.Replayed.Known() {
 		return "No attempt would be made."
 	}
@@ -111,13 +119,15 @@ func Evidence(f *sim.Forecast) Note {
 }
 
 // incidentTimeline draws each route's incidents, and under them when its breakers would be open.
-func incidentTimeline(t sim.Timeline, window Window) *Timeline {
+func incidentTimeline(t experiment.Timeline, window Window) *Timeline {
 	lanes := map[string][]Span{}
 	for _, in := range t.Incidents {
 		lanes[in.Route] = append(lanes[in.Route], Span{in.From.UTC(), in.To.UTC(), in.Kind})
 	}
-	for _, trip := range t.Trips {
-		lanes[trip.Route+" breaker"] = append(lanes[trip.Route+" breaker"], Span{trip.From.UTC(), trip.To.UTC(), "breaker open"})
+	for route, periods := range t.Shut {
+		for _, shut := range periods {
+			lanes[route+" breaker"] = append(lanes[route+" breaker"], Span{shut.From.UTC(), shut.To.UTC(), "breaker open"})
+		}
 	}
 	chart := &Timeline{Title: "Incidents and breakers", Window: window, Caption: "Incidents are those found in the log. Breakers are as in one replay."}
 	for _, name := range slices.Sorted(maps.Keys(lanes)) {
@@ -127,7 +137,7 @@ func incidentTimeline(t sim.Timeline, window Window) *Timeline {
 }
 
 // Story presents one request's decisions.
-func Story(s *sim.Story, operation string, window Window, policyHash string) *Document {
+func Story(s *simulate.Story, operation string, window Window, policyHash string) *Document {
 	d := &Document{
 		Command: "simulate", Result: s, Window: window, PolicyHash: policyHash,
 		Headline: fmt.Sprintf("Request %s would end as %s after %s, at a cost of %s.", operation, s.Outcome, Ms(s.LatencyMS), USD(s.CostUSD)),

@@ -3,12 +3,13 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/answer/spend"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim/spend"
 )
 
 // mostSpendLines is how many values of one dimension are shown. Days get a whole month.
@@ -32,8 +33,9 @@ func Spend(r *spend.Result, window Window, policyHash string, inputs ...string) 
 		d.Scope += ", as logged"
 	}
 	if !r.Total.Total.Known() {
-		d.Verdict = Inconclusive
+		d.Verdict = figure.Inconclusive
 	}
+	spendDoubts(d, r)
 	if !r.Month.Withheld {
 		monthSection(d.Section("A month"), r)
 	}
@@ -49,6 +51,20 @@ func Spend(r *spend.Result, window Window, policyHash string, inputs ...string) 
 	outageSection(d.Section("An hour's outage"), r)
 	fallbackBudgetSection(d.Section("Fallback budgets"), r)
 	return d
+}
+
+// spendDoubts says what does not stand. A bill that was measured stays the answer when only the replays are in doubt.
+func spendDoubts(d *Document, r *spend.Result) {
+	var reasons []string
+	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
+		reasons = append(reasons, r.Workloads[name].Inconclusive...)
+	}
+	if r.Omitted != "" || r.Conditions != "" {
+		d.Doubt(append([]string{r.Omitted}, reasons...)...)
+	} else if reasons != nil {
+		d.Verdict, d.Details = figure.Inconclusive, shortened(reasons)
+		d.Headline = "The bill stands, but what outages and budgets would do does not. " + d.Headline
+	}
 }
 
 // roughUSD is an amount that is not known to the cent.
@@ -199,9 +215,6 @@ func outageSection(s *Section, r *spend.Result) {
 	}
 	if len(r.UnpricedRoutes) > 0 {
 		s.Add(Note("These hold the known spend. Extra spend is unknown where a route without a price takes over."))
-	}
-	if len(r.HiddenFallbacks) > 0 && r.Inferred {
-		s.Add(Caveat("The log does not show fallbacks, so these replays may lack one that would take over."))
 	}
 	if r.Inferred {
 		s.Add(Caveat("The policy was inferred from the log, which does not show limits that were never reached. Name the real one with --policy."))

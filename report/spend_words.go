@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/sim/spend"
+	"github.com/hindcast/hindcast/answer/spend"
 )
 
 // spendHeadline gives the total and the month, and then all that they leave out or change.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mattn/go-runewidth"
+	"github.com/hindcast/hindcast/analysis/figure"
 )
 
 // lineWidth is the most columns that text takes, but for code and words that are longer.
@@ -17,7 +18,7 @@ func width(text string) int { return widths.StringWidth(text) }
 
 func writeText(out *bytes.Buffer, d *Document) {
 	headline := d.Headline
-	if d.Verdict != NoVerdict {
+	if d.Verdict != figure.NoVerdict {
 		headline = strings.ToUpper(d.Verdict.String()) + ": " + headline
 	}
 	paragraphs := [][]string{append(Wrap("", headline), textBlock(List(d.Details))...), Wrap("", d.basis())}

@@ -18,6 +18,7 @@ type flight struct {
 	costUSD  float64
 	ttft     time.Duration
 	evidence [model.Grades]uint16
+	cloned   bool
 	fellBack bool
 	done     bool
 	lastSlot uint8 // of the attempt that ended last
@@ -58,9 +59,6 @@ func (f *flight) weakest() (e model.Evidence) {
 
 // arrive starts request i.
 func (s *replay) arrive(i int, g *group, weight float64) {
-	if g.workload < 0 {
-		return
-	}
 	if len(s.free) == 0 {
 		idle := leg{endAt: routing.Never, tokenAt: routing.Never}
 		s.free = append(s.free, int32(len(s.flights)))
@@ -68,7 +66,7 @@ func (s *replay) arrive(i int, g *group, weight float64) {
 	}
 	id := s.free[len(s.free)-1]
 	f, a := s.flights[id], &s.Arrivals[i]
-	f.group, f.arrival, f.weight = g, a.At, weight
+	f.group, f.arrival, f.weight, f.cloned = g, a.At, weight, a.Cloned
 	f.costUSD, f.ttft, f.evidence, f.fellBack, f.done, f.visits = 0, 0, [model.Grades]uint16{}, false, false, f.visits[:0]
 	r := &f.request
 	r.ID, r.Workload, r.Replica, r.InputTokens, r.Stream, r.Deadline = i, g.workload, s.replicaOf(a), float64(a.InputTokens), a.Stream, 0
@@ -77,6 +75,11 @@ func (s *replay) arrive(i int, g *group, weight float64) {
 	}
 	if a.Route == model.FromCache {
 		s.conclude(f, a.At.Add(a.Latency), routing.Accepted, routing.AnswerAccepted)
+		return
+	}
+	if g.workload < 0 {
+		g.tally.Unserved += weight
+		s.conclude(f, a.At, routing.Skipped, 0)
 		return
 	}
 	s.current = f
@@ -206,20 +209,28 @@ func (s *replay) finish(f *flight, slot uint8, now routing.Time, class routing.C
 		t.FallbackUSD += result.CostUSD * f.weight
 	}
 	if l.reply.Guessed {
-		t.leanUSD += leanOf(&l.reply) * result.CostUSD * f.weight
-		t.guessedSquares += result.CostUSD * result.CostUSD * f.weight * f.weight
+		if l.reply.ReplayedUpTo >= 0 {
+			t.CutUSD += result.CostUSD * f.weight
+		} else {
+			t.DrawnUSD += result.CostUSD * f.weight
+		}
+		t.SquaredUSD += result.CostUSD * result.CostUSD * f.weight * f.weight
 	}
 	f.costUSD += result.CostUSD
 
 	evidence := l.reply.Evidence(now.Sub(a.Start))
+	if f.cloned {
+		evidence = max(evidence, model.Inferred)
+	}
 	f.evidence[evidence] = min(f.evidence[evidence], math.MaxUint16-1) + 1
 	counts := &t.Routes[l.call.Route]
 	counts.Attempts[evidence] += f.weight
+	t.Attempts += f.weight
 	if evidence == model.Extrapolated && a.Step < f.group.lastStep {
-		t.cushioned += f.weight
+		t.Cushioned += f.weight
 	}
 	if evidence != model.Replayed && a.Number == 1 && a.Step > 0 {
-		t.diverted += f.weight
+		t.Diverted += f.weight
 	}
 	if l.refused {
 		counts.Refused += f.weight
@@ -252,14 +263,16 @@ func (s *replay) conclude(f *flight, now routing.Time, outcome routing.Class, wh
 	t.Requests += f.weight
 	if outcome == routing.Accepted {
 		t.Accepted += f.weight
-		t.AcceptedLatency.add(latency, f.weight)
+		t.AcceptedLatency.Add(latency, f.weight)
 	} else {
-		t.Failures[why] += f.weight
-		t.failedOn[f.weakest()] += f.weight
-		t.FailedLatency.add(latency, f.weight)
+		if f.group.workload >= 0 {
+			t.Failures[why] += f.weight
+		}
+		t.FailedOn[f.weakest()] += f.weight
+		t.FailedLatency.Add(latency, f.weight)
 	}
 	if f.ttft > 0 {
-		t.TTFT.add(f.ttft, f.weight)
+		t.TTFT.Add(f.ttft, f.weight)
 	}
 	if f.fellBack {
 		t.FellBack += f.weight

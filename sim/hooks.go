@@ -10,7 +10,7 @@ import (
 // Hooks watch a replay, in order of time. Any may be nil. What they are given
 // is valid only during the call. A routing.Request's ID is its index in the traffic.
 //
-// With any but Engine set, every request takes the full path through the engine, which is several times slower.
+// With Attempt, Request or Decision set, every request takes the full path through the engine, which is several times slower.
 type Hooks struct {
 	// Attempt is called when an attempt ends.
 	Attempt func(*AttemptEvent)
@@ -18,8 +18,11 @@ type Hooks struct {
 	Request func(*RequestEvent)
 	// Decision is called with each decision, before it is carried out.
 	Decision func(r *routing.Request, now routing.Time, d routing.Decision)
-	// Engine hears what the engine passed over, and of breakers. Its route indexes are the policy's.
-	Engine routing.Observer
+	// PassedOver is called when the engine skips a route, and NoRetry when it gives up on one.
+	PassedOver func(*PassEvent)
+	NoRetry    func(r *routing.Request, now routing.Time, why routing.Reason)
+	// Trip is called when a closed breaker opens. The trip may be kept, and gets its end when the breaker closes.
+	Trip func(*Trip)
 }
 
 func (h *Hooks) watchRequests() bool {
@@ -56,4 +59,59 @@ type RequestEvent struct {
 	Outcome  routing.Class
 	Reason   routing.Reason
 	FellBack bool
+}
+
+// PassEvent is a route that a request skipped.
+type PassEvent struct {
+	Request *routing.Request
+	At      routing.Time
+	// Step and Route are indexes in the policy.
+	Step, Route int
+	Why         routing.Reason
+	// Trip is set when it was a breaker that kept the request out.
+	Trip *Trip
+}
+
+// Trip lasts from the opening of a route's breakers on one replica until they are closed again.
+type Trip struct {
+	// Route is an index in the policy.
+	Route, Replica int
+	// To is Never while they are not closed.
+	From, To routing.Time
+}
+
+// observer passes on what the engine tells, and follows its breakers.
+type observer struct {
+	hooks *Hooks
+	open  map[[2]int]*Trip // by route and replica
+}
+
+func (o *observer) BreakerChanged(now routing.Time, route, replica int, state routing.BreakerState) {
+	switch trip := o.open[[2]int{route, replica}]; {
+	case trip == nil && state != routing.Closed:
+		trip = &Trip{route, replica, now, routing.Never}
+		if o.open[[2]int{route, replica}] = trip; o.hooks.Trip != nil {
+			o.hooks.Trip(trip)
+		}
+	case trip != nil && state == routing.Closed:
+		trip.To = now
+		delete(o.open, [2]int{route, replica})
+	}
+}
+
+func (o *observer) PassedOver(r *routing.Request, now routing.Time, step, route int, why routing.Reason) {
+	if o.hooks.PassedOver == nil {
+		return
+	}
+	e := PassEvent{Request: r, At: now, Step: step, Route: route, Why: why}
+	if why == routing.BreakerOpen || why == routing.ProbesTaken {
+		e.Trip = o.open[[2]int{route, r.Replica}]
+	}
+	o.hooks.PassedOver(&e)
+}
+
+func (o *observer) NoRetry(r *routing.Request, now routing.Time, why routing.Reason) {
+	if o.hooks.NoRetry != nil {
+		o.hooks.NoRetry(r, now, why)
+	}
 }

@@ -18,8 +18,8 @@ type group struct {
 	watched  bool
 	quota    *model.Quota
 	// What took the lane in the current span.
-	taken   int
-	costUSD float64
+	taken, cloned int
+	costUSD       float64
 
 	workload     int // in the policy; -1 when none matches
 	tally        *Tally
@@ -77,11 +77,13 @@ func (s *replay) play(span Span) {
 			next = s.queue.next()
 			continue
 		}
-		g.taken++
+		if g.taken++; a.Cloned {
+			g.cloned++
+		}
 		g.costUSD += float64(a.CostUSD)
-		g.tally.AcceptedLatency.add(a.Latency+s.overhead(i), span.Weight)
+		g.tally.AcceptedLatency.Add(a.Latency+s.overhead(i), span.Weight)
 		if s.TTFT != nil && s.TTFT[i] > 0 {
-			g.tally.TTFT.add(s.TTFT[i], span.Weight)
+			g.tally.TTFT.Add(s.TTFT[i], span.Weight)
 		}
 		if g.watched {
 			s.unreported[i] = true
@@ -120,12 +122,14 @@ func (g *group) book(weight float64) {
 	if g.taken == 0 {
 		return
 	}
-	n := float64(g.taken) * weight
+	n, cloned := float64(g.taken)*weight, float64(g.cloned)*weight
 	g.tally.Requests += n
 	g.tally.Accepted += n
-	g.tally.Routes[g.promised].Attempts[model.Replayed] += n
+	g.tally.Attempts += n
+	g.tally.laneClones += cloned
+	g.tally.Routes[g.promised].Attempts.Add(Graded{model.Replayed: n - cloned, model.Inferred: cloned}, 1)
 	g.tally.LoggedUSD += g.costUSD * weight
-	g.taken, g.costUSD = 0, 0
+	g.taken, g.cloned, g.costUSD = 0, 0, 0
 }
 
 // settle tells the breakers of the lane's requests that have ended by now.

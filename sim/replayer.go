@@ -1,6 +1,6 @@
 // Package sim replays traffic through the routing engine in simulated time.
 //
-// A [Replayer] runs one policy once; [Predict] runs several, many times, and
+// A [Replayer] runs one policy through one history; package experiment runs many, and
 // gives figures with intervals. The routing rules are the engine's alone. This
 // package supplies the clock, the providers' quotas and the bill.
 //
@@ -43,6 +43,9 @@ func NewReplayer(source model.Source) *Replayer {
 	return r
 }
 
+// Source returns what is replayed.
+func (r *Replayer) Source() model.Source { return r.source }
+
 // Traffic returns the requests that are replayed.
 func (r *Replayer) Traffic() *model.Traffic { return r.traffic }
 
@@ -62,24 +65,24 @@ type RunOptions struct {
 	// Spans limits the replay to these requests. They are in order and do not overlap.
 	Spans []Span
 	Hooks *Hooks
-
-	tailEvidence bool
+	// TailEvidence keeps what [Tally.TailEvidence] needs, which costs memory.
+	TailEvidence bool
 }
 
 // Run replays the traffic under a policy, and returns a tally for each of
-// [Replayer.Workloads]. Requests that no workload of the policy matches are left out.
+// [Replayer.Workloads]. Requests that no workload of the policy matches fail at once.
 func (r *Replayer) Run(p *routing.Policy, o RunOptions) ([]Tally, error) {
 	s := &replay{
 		Traffic: r.traffic, providers: r.source.Providers(o.Seed, o.Replication), hooks: o.Hooks,
-		replicas: max(p.Replicas, 1), tailEvidence: o.tailEvidence, inAnyOrder: !o.Hooks.watchRequests(),
+		replicas: max(p.Replicas, 1), tailEvidence: o.TailEvidence, inAnyOrder: !o.Hooks.watchRequests(),
 		tallies: make([]Tally, len(r.workloads)),
 	}
 	var err error
 	if s.engine, err = routing.NewEngine(blurred(p, r.traffic.Tick, o.Replication), (*luck)(s)); err != nil {
 		return nil, err
 	}
-	if o.Hooks != nil {
-		s.engine.Observer = o.Hooks.Engine
+	if h := o.Hooks; h != nil && (h.Trip != nil || h.PassedOver != nil || h.NoRetry != nil) {
+		s.engine.Observer = &observer{hooks: h, open: map[[2]int]*Trip{}}
 	}
 	for i, name := range r.workloads {
 		s.tallies[i] = Tally{Workload: name, Routes: make([]RouteTally, len(r.traffic.Routes))}

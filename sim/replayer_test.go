@@ -7,6 +7,8 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/testbed/world"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 )
@@ -105,8 +107,8 @@ func near(got, want, tolerance float64) bool {
 
 func TestLaneGivesWhatTheFullPathGives(t *testing.T) {
 	for _, kind := range []string{"outages", "blips", "quota", "shared-route", "streaming"} {
-		w, m := fit(t, kind)
-		r := sim.NewReplayer(m)
+		w := testkit.Must(world.New(kind, world.Options{Seed: 7, Requests: 8000}))
+		r := sim.NewReplayer(testkit.Must(model.Fit(w.Trace(), model.Options{Logged: w.Logged})))
 		for _, c := range w.Candidates() {
 			for _, c.Policy.Replicas = range []int{1, 3} {
 				quick, err := r.Run(c.Policy, sim.RunOptions{})

@@ -11,46 +11,51 @@ import (
 // Tally is what one workload got in one replay. Counts are weighted by their span.
 type Tally struct {
 	Workload string
-
-	Requests, Accepted float64
-	// FellBack counts the requests that started an attempt after the first step.
-	FellBack float64
-	// Failures counts the failed requests by the engine's last reason.
+	figure.Tally
+	// Failures counts the failed requests by the engine's last reason. Unserved counts those that no workload of the policy matches.
 	Failures [routing.NumReasons]float64
+	Unserved float64
 	// Routes is indexed like the traffic's routes.
 	Routes []RouteTally
+	Guesswork
 
-	// LoggedUSD and AbandonedUSD add up to all spend; FallbackUSD is its part after
-	// the first step. Each is NaN when a price in it is unknown.
-	LoggedUSD, AbandonedUSD, FallbackUSD float64
-
-	AcceptedLatency, FailedLatency, TTFT Histogram
-
-	// failedOn counts the failed requests by the weakest evidence under them.
-	failedOn [model.Grades]float64
-	// cushioned counts the extrapolated attempts that had a later step to fall back on.
-	cushioned float64
-	// diverted counts the requests that began after the first step, with a call that the log does not hold.
-	diverted float64
-	// Of the spend that rests on guessed lengths, leanUSD is how far it may all be off, and guessedSquares sums its items' squares.
-	leanUSD, guessedSquares float64
-	// unusual lists the requests that are more than one replayed attempt, when evidence is asked for.
+	// laneClones counts the cloned requests that took the lane.
+	laneClones float64
+	// unusual lists the other requests that are more than one replayed attempt, when [RunOptions.TailEvidence] is set.
 	unusual []footing
+}
+
+// Guesswork is how much of a tally the log does not vouch for.
+type Guesswork struct {
+	// FailedOn counts the failed requests by the weakest evidence under them.
+	FailedOn Graded
+	// Cushioned counts the extrapolated attempts that had a later step to fall back on.
+	Cushioned float64
+	// Diverted counts the requests that began after the first step, with a call that the log does not hold.
+	Diverted float64
+	// CutUSD and DrawnUSD are the spend that rests on guessed lengths of answers: of attempts that
+	// the log cut, and of those that it does not hold. SquaredUSD sums the squares of their items.
+	CutUSD, DrawnUSD, SquaredUSD float64
+}
+
+// Graded is a count for each grade of evidence.
+type Graded [model.Grades]float64
+
+// Total returns the sum over the grades.
+func (g Graded) Total() float64 { return g[model.Replayed] + g[model.Inferred] + g[model.Extrapolated] }
+
+// Add adds other, so many times.
+func (g *Graded) Add(other Graded, times float64) {
+	for grade, n := range other {
+		g[grade] += n * times
+	}
 }
 
 // RouteTally counts one route's attempts.
 type RouteTally struct {
-	// Attempts is split by what each rests on.
-	Attempts [model.Grades]float64
+	Attempts Graded
 	// Refused counts those that a quota turned away.
 	Refused float64
-}
-
-// Total returns the number of attempts.
-func (r RouteTally) Total() float64 { return sum(r.Attempts) }
-
-func sum(grades [model.Grades]float64) float64 {
-	return grades[model.Replayed] + grades[model.Inferred] + grades[model.Extrapolated]
 }
 
 // footing is the evidence under one request.
@@ -60,96 +65,32 @@ type footing struct {
 }
 
 // Evidence counts the attempts by what they rest on.
-func (t *Tally) Evidence() (attempts [model.Grades]float64) {
+func (t *Tally) Evidence() (attempts Graded) {
 	for _, r := range t.Routes {
-		for grade, n := range r.Attempts {
-			attempts[grade] += n
-		}
+		attempts.Add(r.Attempts, 1)
 	}
 	return attempts
 }
 
-// Attempts returns the number of attempts started.
-func (t *Tally) Attempts() float64 { return sum(t.Evidence()) }
-
-// Latency returns the latencies of all requests, accepted or not.
-func (t *Tally) Latency() *Histogram {
-	all := new(Histogram)
-	all.Merge(&t.AcceptedLatency)
-	all.Merge(&t.FailedLatency)
-	return all
-}
-
-// tailEvidence counts the attempts of the slowest 1% of requests by what they rest on.
-func (t *Tally) tailEvidence() (attempts [model.Grades]float64) {
-	all := t.Latency()
-	threshold := all.Quantile(0.99)
+// TailEvidence counts the attempts of the slowest 1% of requests by what they rest on.
+func (t *Tally) TailEvidence() (attempts Graded) {
+	all := t.Ranking(figure.AnyLatency)
+	threshold, ordinary := all.Quantile(0.99), 0.0
 	for ms, weight := range all.All() {
 		if ms >= threshold {
-			attempts[model.Replayed] += weight
+			ordinary += weight
 		}
 	}
 	for _, f := range t.unusual {
 		if model.Milliseconds(f.latency) >= threshold {
-			attempts[model.Replayed]--
+			ordinary--
 			for grade, n := range f.attempts {
 				attempts[grade] += float64(n)
 			}
 		}
 	}
-	attempts[model.Replayed] = max(attempts[model.Replayed], 0) // the threshold can split a bucket
+	// Clones are as common among the slowest ordinary requests as among the rest.
+	cloned := t.laneClones / max(t.Requests-float64(len(t.unusual)), t.laneClones, 1)
+	attempts.Add(Graded{model.Replayed: 1 - cloned, model.Inferred: cloned}, max(ordinary, 0)) // the threshold can split a bucket
 	return attempts
-}
-
-// levels are those of each latency's three figures, which follow one another.
-var levels = [...]float64{0.5, 0.95, 0.99}
-
-// sourceOf returns the histograms that a latency figure is read from, and its place in levels.
-func (t *Tally) sourceOf(n figure.Name) (a, b *Histogram, level int) {
-	switch n {
-	case figure.LatencyP50, figure.LatencyP95, figure.LatencyP99:
-		return &t.AcceptedLatency, &t.FailedLatency, int(n - figure.LatencyP50)
-	case figure.AcceptedP50, figure.AcceptedP95, figure.AcceptedP99:
-		return &t.AcceptedLatency, &nothing, int(n - figure.AcceptedP50)
-	}
-	return &t.TTFT, &nothing, int(n - figure.TTFTP50)
-}
-
-// values returns every figure.
-func (t *Tally) values() (all [figure.Names]float64) {
-	for n := range figure.Names {
-		if n.Unit() != figure.Milliseconds {
-			all[n] = t.Value(n)
-		} else if a, b, level := t.sourceOf(n); level == 0 {
-			copy(all[n:], levels[:])
-			quantiles(all[n:][:len(levels)], a, b)
-		}
-	}
-	return all
-}
-
-// Value returns one of the standard figures, or NaN.
-func (t *Tally) Value(n figure.Name) float64 {
-	switch n {
-	case figure.AcceptedRate:
-		return figure.Ratio(t.Accepted, t.Requests)
-	case figure.CostPerAccepted:
-		return figure.Ratio(t.LoggedUSD+t.AbandonedUSD, t.Accepted)
-	case figure.TotalCost:
-		return t.LoggedUSD + t.AbandonedUSD
-	case figure.LoggedCost:
-		return t.LoggedUSD
-	case figure.AbandonedCost:
-		return t.AbandonedUSD
-	case figure.FallbackCost:
-		return t.FallbackUSD
-	case figure.AttemptsPerRequest:
-		return figure.Ratio(t.Attempts(), t.Requests)
-	case figure.FallbackRate:
-		return figure.Ratio(t.FellBack, t.Requests)
-	}
-	a, b, level := t.sourceOf(n)
-	at := [1]float64{levels[level]}
-	quantiles(at[:], a, b)
-	return at[0]
 }

@@ -1,5 +1,6 @@
 // Package figure defines the numbers that every command reports, measured or
-// predicted. Unknown is NaN in memory and null in JSON, never zero.
+// predicted: how they are added up ([Tally]), their quantiles ([Quantile]), and the
+// verdict on a limit ([Limit.AtMost]). Unknown is NaN in memory and null in JSON, never zero.
 package figure
 
 import (
@@ -47,6 +48,9 @@ func (f Figure) Known() bool { return Number(f.Value).Known() }
 
 // Holds reports whether x lies within the interval.
 func (f Figure) Holds(x float64) bool { return f.Low <= x && x <= f.High }
+
+// Complement returns one less f, as the failure rate is to the accepted rate.
+func (f Figure) Complement() Figure { return Figure{1 - f.Value, 1 - f.High, 1 - f.Low} }
 
 // Times returns f scaled by a factor that is not negative.
 func (f Figure) Times(k float64) Figure { return Figure{f.Value * k, f.Low * k, f.High * k} }

@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// z90 is the half-width of a normal 90% interval, in standard deviations.
-const z90 = 1.6448536269514722
+// Z90 is the half-width of a normal 90% interval, in standard deviations.
+const Z90 = 1.6448536269514722
 
 // T90 is the half-width of Student's 90% interval from n draws, in standard errors.
 func T90(n float64) float64 { return distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.95) }
@@ -25,5 +25,5 @@ func Spread(draws []float64, extra float64) Figure {
 	if n < 2 || math.IsNaN(mean) {
 		return Around(mean, math.NaN())
 	}
-	return Around(mean, math.Hypot(T90(n)*sd*math.Sqrt(1+1/n), z90*extra))
+	return Around(mean, math.Hypot(T90(n)*sd*math.Sqrt(1+1/n), Z90*extra))
 }

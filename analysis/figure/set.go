@@ -60,28 +60,47 @@ const (
 	USD
 )
 
+// Latency is a kind of time that quantiles are taken of. Each runs from a request's arrival.
+type Latency int
+
+// The kinds of latency.
+const (
+	AnyLatency      Latency = iota // to its answer or failure
+	AcceptedLatency                // to its answer, if that was accepted
+	FirstToken
+
+	// Latencies is the number of kinds.
+	Latencies
+)
+
+// catalogue describes each figure. A latency names its quantile here, and any other figure its terms in [Totals.Terms].
 var catalogue = [Names]struct {
 	key, label string
 	unit       Unit
+	of         Latency
+	level      float64
 }{
-	AcceptedRate:       {"accepted_rate", "accepted rate", Share},
-	LatencyP50:         {"latency_p50_ms", "latency p50", Milliseconds},
-	LatencyP95:         {"latency_p95_ms", "latency p95", Milliseconds},
-	LatencyP99:         {"latency_p99_ms", "latency p99", Milliseconds},
-	AcceptedP50:        {"accepted_latency_p50_ms", "accepted p50", Milliseconds},
-	AcceptedP95:        {"accepted_latency_p95_ms", "accepted p95", Milliseconds},
-	AcceptedP99:        {"accepted_latency_p99_ms", "accepted p99", Milliseconds},
-	TTFTP50:            {"ttft_p50_ms", "first token p50", Milliseconds},
-	TTFTP95:            {"ttft_p95_ms", "first token p95", Milliseconds},
-	TTFTP99:            {"ttft_p99_ms", "first token p99", Milliseconds},
-	CostPerAccepted:    {"cost_per_accepted_usd", "cost per accepted", USD},
-	TotalCost:          {"total_cost_usd", "total cost", USD},
-	LoggedCost:         {"logged_cost_usd", "logged cost", USD},
-	AbandonedCost:      {"abandoned_cost_usd", "abandoned cost", USD},
-	FallbackCost:       {"fallback_cost_usd", "fallback cost", USD},
-	AttemptsPerRequest: {"attempts_per_request", "attempts per request", Count},
-	FallbackRate:       {"fallback_rate", "fallback rate", Share},
+	AcceptedRate:       {key: "accepted_rate", label: "accepted rate", unit: Share},
+	LatencyP50:         {"latency_p50_ms", "latency p50", Milliseconds, AnyLatency, 0.5},
+	LatencyP95:         {"latency_p95_ms", "latency p95", Milliseconds, AnyLatency, 0.95},
+	LatencyP99:         {"latency_p99_ms", "latency p99", Milliseconds, AnyLatency, 0.99},
+	AcceptedP50:        {"accepted_latency_p50_ms", "accepted p50", Milliseconds, AcceptedLatency, 0.5},
+	AcceptedP95:        {"accepted_latency_p95_ms", "accepted p95", Milliseconds, AcceptedLatency, 0.95},
+	AcceptedP99:        {"accepted_latency_p99_ms", "accepted p99", Milliseconds, AcceptedLatency, 0.99},
+	TTFTP50:            {"ttft_p50_ms", "first token p50", Milliseconds, FirstToken, 0.5},
+	TTFTP95:            {"ttft_p95_ms", "first token p95", Milliseconds, FirstToken, 0.95},
+	TTFTP99:            {"ttft_p99_ms", "first token p99", Milliseconds, FirstToken, 0.99},
+	CostPerAccepted:    {key: "cost_per_accepted_usd", label: "cost per accepted", unit: USD},
+	TotalCost:          {key: "total_cost_usd", label: "total cost", unit: USD},
+	LoggedCost:         {key: "logged_cost_usd", label: "logged cost", unit: USD},
+	AbandonedCost:      {key: "abandoned_cost_usd", label: "abandoned cost", unit: USD},
+	FallbackCost:       {key: "fallback_cost_usd", label: "fallback cost", unit: USD},
+	AttemptsPerRequest: {key: "attempts_per_request", label: "attempts per request", unit: Count},
+	FallbackRate:       {key: "fallback_rate", label: "fallback rate", unit: Share},
 }
+
+// Quantile returns which latency the figure is a quantile of, and its level. That is 0 for any other figure.
+func (n Name) Quantile() (of Latency, level float64) { return catalogue[n].of, catalogue[n].level }
 
 // Key returns the figure's name in JSON and CSV.
 func (n Name) Key() string { return catalogue[n].key }
@@ -108,4 +127,15 @@ func NewSet(of func(Name) Figure) Set {
 		*s.At(n) = of(n)
 	}
 	return s
+}
+
+// UnknownSet returns a set of which nothing is known.
+func UnknownSet() Set { return NewSet(func(Name) Figure { return Unknown() }) }
+
+// CostFigure names what stands for cost: that per accepted answer, or where it is unknown, attempts per request.
+func (s *Set) CostFigure() Name {
+	if s.CostPerAccepted.Known() {
+		return CostPerAccepted
+	}
+	return AttemptsPerRequest
 }

@@ -10,10 +10,16 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
+// Scaled returns the model with its arrivals multiplied. The two share all that was fitted.
+func (m *Model) Scaled(factor float64) (*Model, error) {
+	scaled := *m
+	return &scaled, scaled.buildTraffic(factor)
+}
+
 // buildTraffic lists the requests to replay.
 func (m *Model) buildTraffic(factor float64) error {
+	m.traffic, m.origin = Traffic{Groups: m.trace.Groups, Tick: m.trace.tick()}, nil
 	t := &m.traffic
-	t.Groups, t.Tick = m.trace.Groups, m.trace.tick()
 	for _, w := range m.workloadOf {
 		t.OutputTokens = append(t.OutputTokens, m.outputTokens(w))
 	}
@@ -62,6 +68,7 @@ func (t *Trace) tick() time.Duration {
 type clone struct {
 	at      routing.Time
 	request uint32
+	copy    bool // it is not the first
 }
 
 // cloneRequests multiplies each request by its weight and by factor, so that
@@ -75,6 +82,9 @@ func (m *Model) cloneRequests(factor float64) ([]clone, error) {
 	}
 	if total > MaxRequests {
 		return nil, fmt.Errorf("the log stands for %.0f requests, over the limit of %d for one replay; choose a shorter period with --since and --until", total, MaxRequests)
+	}
+	if total < 1 {
+		return nil, fmt.Errorf("%.4g times the log's %d requests is not one request; give a larger --traffic", factor, len(requests))
 	}
 	rng, clones := stream(forClones, 0), make([]clone, 0, int(total)+1)
 	owed, covered := 0.5, m.trace.Covered()
@@ -92,7 +102,7 @@ func (m *Model) cloneRequests(factor float64) ([]clone, error) {
 					at = from
 				}
 			}
-			clones = append(clones, clone{at, uint32(i)})
+			clones = append(clones, clone{at, uint32(i), copies > 0})
 		}
 	}
 	slices.SortFunc(clones, func(a, b clone) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.request, b.request)) })
@@ -104,7 +114,7 @@ func (m *Model) addArrival(i int, c clone, states []cursor) {
 	a := &t.Arrivals[i]
 	*a = Arrival{
 		At: c.at, InputTokens: float32(orZero(m.inputOf(c.request))), Group: logged.Group,
-		Instance: uint16(mix(uint64(i))), Route: NoPromise, Stream: logged.Stream,
+		Instance: uint16(mix(uint64(i))), Route: NoPromise, Stream: logged.Stream, Cloned: c.copy,
 	}
 	if m.trace.Instance != nil {
 		a.Instance = m.trace.Instance[c.request]

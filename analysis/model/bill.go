@@ -30,8 +30,8 @@ func (b *billing) units(u *price.Usage) float64 {
 	return u.Input + u.Output
 }
 
-// checkPrices learns each route's billing, as a whole and for each workload: they may use other models and tiers of it.
-func (m *Model) checkPrices() {
+// fitBilling learns each route's billing, as a whole and for each workload: they may use other models and tiers of it.
+func (m *Model) fitBilling() {
 	const most, fewest = 50_000, 20
 	for _, r := range m.routes {
 		if r.prices = price.FlatRoute(r.rates); r.index < len(m.trace.Prices) {
@@ -167,10 +167,10 @@ func (r *route) ownCosts(b *billing, a *Attempt, u *price.Usage) (prompt, whole 
 }
 
 // billDrawn bills a call that the log does not hold.
-func (r *route) billDrawn(input, output float64, cold bool, reply *Reply) {
-	u := &price.Usage{Input: input, Output: output}
-	r.bill.assumeCache(u, cold)
-	prompt, whole := r.bill.costs(u)
+func (r *route) billDrawn(workload int, input, output float64, cold bool, reply *Reply) {
+	b, u := r.billings[workload], &price.Usage{Input: input, Output: output}
+	b.assumeCache(u, cold)
+	prompt, whole := b.costs(u)
 	r.setBill(output, prompt, whole, reply)
 	reply.Guessed = true
 }

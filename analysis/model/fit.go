@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/hindcast/hindcast/routing"
 )
@@ -22,8 +21,6 @@ type Options struct {
 	// Routes gives prices, quotas and context sizes, and names every route that
 	// a replay may use. Logged's routes are added after them; the first to state a fact holds.
 	Routes []routing.Route
-	// Traffic multiplies the arrivals. 0 is 1.
-	Traffic float64
 }
 
 // Model is a log together with what was fitted to it. It is a [Source].
@@ -50,7 +47,7 @@ type Model struct {
 	traffic Traffic
 	// origin maps an arrival to its logged request. Nil when they are the same.
 	origin   []uint32
-	variants func() []variant
+	variants *variants
 }
 
 // note is what the fit learned of one logged attempt.
@@ -83,7 +80,7 @@ func Fit(t *Trace, o Options) (*Model, error) {
 	if !slices.ContainsFunc(t.Attempts, func(a Attempt) bool { return a.Class.Answered() && known(a.LatencyMS) }) {
 		return nil, ErrNoAnswers
 	}
-	m := &Model{trace: t, logged: o.Logged, notes: make([]note, len(t.Attempts))}
+	m := &Model{trace: t, logged: o.Logged, notes: make([]note, len(t.Attempts)), variants: new(variants)}
 	m.timeAttempts()
 	m.nameRoutes(o)
 	m.sizeByCost()
@@ -97,14 +94,13 @@ func Fit(t *Trace, o Options) (*Model, error) {
 	m.fitPace()
 	m.fitJitter()
 	m.fitGroups()
-	m.checkPrices()
+	m.fitBilling()
 	for _, r := range m.routes {
 		r.calls = nil
 	}
-	if err := m.buildTraffic(cmp.Or(o.Traffic, 1)); err != nil {
+	if err := m.buildTraffic(1); err != nil {
 		return nil, err
 	}
-	m.variants = sync.OnceValue(m.drawVariants)
 	return m, nil
 }
 

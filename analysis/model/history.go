@@ -16,7 +16,7 @@ type history struct {
 
 // Providers returns one possible history.
 func (m *Model) Providers(seed uint64, replication int) Providers {
-	h := &history{Model: m, variant: &m.variants()[replication%variantCount], key: mix(mix(seed) + uint64(replication))}
+	h := &history{Model: m, variant: m.variantFor(seed, replication), key: mix(mix(seed) + uint64(replication))}
 	for _, d := range h.variant.routes {
 		h.cursors = append(h.cursors, cursor{path: d.path})
 	}
@@ -150,7 +150,7 @@ func (h *history) draw(q *asked, reply *Reply) {
 	} else {
 		h.copyFailure(r, state.failures[class], mix(q.key+3), reply)
 	}
-	r.billDrawn(input, output, q.Cold, reply)
+	r.billDrawn(q.workload, input, output, q.Cold, reply)
 }
 
 func (h *history) drawLatency(q *asked, input, output float64, reply *Reply) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -187,16 +188,17 @@ func TestSampledLogIsReplayedAtFullVolume(t *testing.T) {
 	for range trace.Requests {
 		trace.Weight = append(trace.Weight, 4)
 	}
-	m, err := Fit(trace, Options{Traffic: 1.5})
-	if err != nil {
-		t.Fatal(err)
-	}
+	once := testkit.Must(Fit(trace, Options{}))
+	m := testkit.Must(once.Scaled(1.5))
 	arrivals := m.Traffic().Arrivals
 	if len(arrivals) != 6000 || arrivals[0].At != epoch || arrivals[5999].At.Sub(epoch) > 999*time.Second {
 		t.Errorf("%d arrivals from %v to %v", len(arrivals), arrivals[0].At, arrivals[len(arrivals)-1].At)
 	}
-	if _, err := Fit(trace, Options{Traffic: 1e6}); err == nil || !strings.Contains(err.Error(), "--since") {
+	if _, err := once.Scaled(1e6); err == nil || !strings.Contains(err.Error(), "--since") {
 		t.Errorf("too much traffic gave %v", err)
+	}
+	if _, err := once.Scaled(1e-6); err == nil {
+		t.Error("less than one request gave no error")
 	}
 }
 

@@ -61,12 +61,25 @@ func (e estimate) combine(other estimate) estimate {
 	return estimate{(a*e.mean + b*other.mean) / (a + b), 1 / math.Sqrt(a+b)}
 }
 
-// spreadNormal gives each variant a different slice of the normal distribution,
-// in an order set by key, so that even a few variants average out near zero.
-func spreadNormal(variant int, key uint64) float64 {
-	slice := uint64(bits.Reverse8(uint8(variant/2)))*variantCount/512 ^ mix(key)%(variantCount/2)
-	z := distuv.UnitNormal.Quantile((float64(slice) + 0.5) / variantCount)
-	if (uint64(variant)^mix(key+uint64(variant/2)))&1 == 0 {
+// lot names one history.
+type lot struct {
+	seed        uint64
+	replication int
+}
+
+// HistoryBlock is how many histories in a row are spread evenly over each fitted number's
+// error, so that even a few average out. Histories of different blocks or seeds are independent.
+const HistoryBlock = 32
+
+// normal draws the history's error of the fitted number that key names. Each pair of histories in a
+// block takes another slice of the normal distribution, on opposite sides, at a random place within it.
+func (l lot) normal(key uint64) float64 {
+	const slices = HistoryBlock / 2
+	key = mix(mix(mix(l.seed)+uint64(l.replication/HistoryBlock)) + key)
+	pair := uint8(l.replication % HistoryBlock / 2)
+	slice, luck := uint64(bits.Reverse8(pair))*slices/256^key%slices, mix(key+uint64(pair))
+	z := distuv.UnitNormal.Quantile((float64(slice) + 1 - unit(luck)) / HistoryBlock)
+	if (uint64(l.replication)^luck)&1 == 0 {
 		return -z
 	}
 	return z

@@ -72,6 +72,8 @@ type Arrival struct {
 	Instance uint16
 	Route    int16
 	Stream   bool
+	// Cloned marks a copy of a logged request, made to give more traffic. Nothing that it meets counts as replayed.
+	Cloned bool
 }
 
 // Values of Arrival.Route that are not routes.

@@ -8,9 +8,6 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
-// variantCount is how many versions of the model are drawn. Histories take them in turn.
-const variantCount = 32
-
 // variant is one version of the model that the log allows: every fitted number
 // is drawn within its error. The spread between variants is the model's uncertainty.
 type variant struct {
@@ -43,32 +40,46 @@ type classShare struct {
 	upTo  float64
 }
 
-func (m *Model) drawVariants() []variant {
-	variants := make([]variant, variantCount)
-	var tasks sync.WaitGroup
-	for i := range variants {
-		tasks.Go(func() {
-			rng, v := stream(forVariants, i), &variants[i]
-			for _, r := range m.routes {
-				v.routes = append(v.routes, r.draw(rng, i))
-			}
-			v.traits = m.drawTraits(rng)
-			for w, workload := range m.workloads {
-				const mostCarry = 0.98
-				v.carry = append(v.carry, min(max(workload.carry.mean+workload.carry.sd*spreadNormal(i, uint64(w)), 0), mostCarry))
-				v.stretch = append(v.stretch, workload.sizes.kept.sd*spreadNormal(i, ^uint64(w)))
-			}
-		})
-	}
-	tasks.Wait()
-	for _, r := range m.routes {
-		r.chain = nil // it holds a row for every step
-	}
-	return variants
+// variants remembers the versions that were drawn, since every policy of a search meets the same few.
+type variants struct {
+	mu    sync.Mutex
+	drawn map[lot]func() *variant
 }
 
-func (r *route) draw(rng *rand.Rand, variant int) routeDraw {
-	normal := func(purpose uint64) float64 { return spreadNormal(variant, mix(uint64(r.index))+purpose) }
+// keptVariants is more than the stages of a search use together.
+const keptVariants = 512
+
+// variantFor returns the version of the model in a history. No two histories share one.
+func (m *Model) variantFor(seed uint64, replication int) *variant {
+	l, cache := lot{seed, replication}, m.variants
+	cache.mu.Lock()
+	if cache.drawn[l] == nil {
+		if cache.drawn == nil || len(cache.drawn) == keptVariants {
+			cache.drawn = map[lot]func() *variant{}
+		}
+		cache.drawn[l] = sync.OnceValue(func() *variant { return m.drawVariant(l) })
+	}
+	draw := cache.drawn[l]
+	cache.mu.Unlock()
+	return draw()
+}
+
+func (m *Model) drawVariant(l lot) *variant {
+	rng, v := rand.New(rand.NewPCG(mix(mix(l.seed)+forVariants), mix(uint64(l.replication)))), new(variant)
+	for _, r := range m.routes {
+		v.routes = append(v.routes, r.draw(rng, l))
+	}
+	v.traits = m.drawTraits(rng)
+	for w, workload := range m.workloads {
+		const mostCarry = 0.98
+		v.carry = append(v.carry, min(max(workload.carry.mean+workload.carry.sd*l.normal(uint64(w)), 0), mostCarry))
+		v.stretch = append(v.stretch, workload.sizes.kept.sd*l.normal(^uint64(w)))
+	}
+	return v
+}
+
+func (r *route) draw(rng *rand.Rand, l lot) routeDraw {
+	normal := func(purpose uint64) float64 { return l.normal(mix(uint64(r.index)) + purpose) }
 	d := routeDraw{
 		path:      r.chain.drawPath(rng),
 		level:     math.Exp(r.levelDoubt() * normal(0)),

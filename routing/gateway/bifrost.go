@@ -54,7 +54,7 @@ func readBifrost(r *reader) {
 	if len(b.Policy.Workloads) > 0 {
 		return
 	}
-	b.note(NotModelled, b.providers, "fallbacks sent with requests are unknown; copy a request's `model` and `fallbacks` to the top level of a copy of this file")
+	b.roughly(b.providers, "fallbacks sent with requests are unknown; copy a request's `model` and `fallbacks` to the top level of a copy of this file")
 	for _, provider := range b.providers.items {
 		w := routing.Workload{Name: provider.key, Match: map[string]string{"provider": provider.key}}
 		b.addChain(w, provider, []*node{{parent: b.providers, key: provider.key, line: provider.line, text: provider.key + "/"}}, "")
@@ -123,7 +123,7 @@ func (b *bifrost) step(targets []*node, asked string) placedStep {
 		route := b.route(t, asked)
 		members = append(members, routing.Member{Route: route.Name, Weight: b.number(t.get("weight"), 1)})
 		if !b.providers.has(route.Provider) {
-			b.note(NotModelled, t, "provider %q is not in this file, so it is given the default retries and timeout", route.Provider)
+			b.roughly(t, "provider %q is not in this file, so it is given the default retries and timeout", route.Provider)
 		}
 		providers = append(providers, b.providers.get(route.Provider))
 	}

@@ -140,6 +140,9 @@ type Note struct {
 	// Key is the setting's dotted path in the file.
 	Key  string
 	Text string
+
+	// value is the fingerprint of a setting that the policy leaves out. It is empty for one that is modelled, if only roughly.
+	value string
 }
 
 // NoteKind says whether a note is about the model or about the config.

@@ -284,7 +284,7 @@ func (e *envoy) ejection(rule envoyRule) []routing.Breaker {
 		return nil
 	}
 	e.leaveOut(passive, map[string]string{"failurePercentageThreshold": "only consecutive errors eject"})
-	e.note(NotModelled, passive, "every ejection lasts baseEjectionTime and half an interval; Envoy lengthens those that follow closely")
+	e.roughly(passive, "every ejection lasts baseEjectionTime and half an interval; Envoy lengthens those that follow closely")
 	errors, length := passive.get("consecutive5XxErrors"), passive.get("baseEjectionTime")
 	base := cmp.Or(e.duration(length, time.Second), 30*time.Second)
 	b := routing.Breaker{

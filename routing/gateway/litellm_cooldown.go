@@ -64,7 +64,7 @@ func (l *litellm) countBreakers(window time.Duration) []routing.Breaker {
 		classesBy[limit] = append(classesBy[limit], class)
 	}
 	if len(classesBy) > 1 {
-		l.note(NotModelled, policy, "each limit is simulated with a count of its own, while LiteLLM keeps one count for all kinds")
+		l.roughly(policy, "each limit is simulated with a count of its own, while LiteLLM keeps one count for all kinds")
 	}
 	var breakers []routing.Breaker
 	for _, limit := range slices.Sorted(maps.Keys(classesBy)) {

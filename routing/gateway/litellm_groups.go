@@ -273,7 +273,7 @@ func (l *litellm) setRetryRule(s *routing.Step, g *modelGroup, name string) {
 			classes |= routing.SetOf(class)
 		}
 		if count > 0 && litellmCooled.Has(class) && l.countsFailures() {
-			l.note(NotModelled, policy[class], "a request whose failure starts a cooldown still sits out the waits of these retries")
+			l.roughly(policy[class], "a request whose failure starts a cooldown still sits out the waits of these retries")
 		}
 		if count != s.Retries && classes.Has(class) {
 			if s.RetriesByClass == nil {

@@ -110,7 +110,7 @@ func (p *portkey) noteRepeats(leaves, earlier []leaf) {
 		case account(earlier[i]) == account(l):
 			p.note(SelfFallback, l.at, "it is the same target as %s, so an outage takes both; use retry, or another target", earlier[i].at.name())
 		default:
-			p.note(NotModelled, l.at, "a log cannot tell it from %s, so the two are simulated as one route", earlier[i].at.name())
+			p.roughly(l.at, "a log cannot tell it from %s, so the two are simulated as one route", earlier[i].at.name())
 		}
 	}
 }
@@ -192,7 +192,7 @@ func (p *portkey) balance(targets []*node, here leaf) (steps [][]leaf) {
 				steps = append(steps, nil)
 			}
 			if steps[i] = append(steps[i], leaves...); i > 0 {
-				p.note(NotModelled, t, "a fallback inside a load balancer is drawn afresh among all its branches")
+				p.roughly(t, "a fallback inside a load balancer is drawn afresh among all its branches")
 			}
 		}
 	}
@@ -219,7 +219,7 @@ func (p *portkey) route(l leaf) string {
 	}
 	route.Name = cmp.Or(route.Name, l.at.get("name").text, l.at.name(), "target")
 	if route.Provider+route.Model == "" {
-		p.note(NotModelled, l.at, "it names no provider or model, so its attempts cannot be found in a log; add override_params.model")
+		p.roughly(l.at, "it names no provider or model, so its attempts cannot be found in a log; add override_params.model")
 	}
 	p.addRoute(route, l.at)
 	return route.Name

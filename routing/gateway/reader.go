@@ -32,6 +32,18 @@ func (r *reader) fail(n *node, format string, args ...any) {
 
 func (r *reader) note(kind NoteKind, n *node, format string, args ...any) {
 	note := Note{Kind: kind, Line: n.line, Key: n.name(), Text: fmt.Sprintf(format, args...)}
+	if kind == NotModelled || kind == Stacked {
+		note.value = n.fingerprint()
+	}
+	r.add(note)
+}
+
+// roughly notes a setting whose value the policy follows, though not in every detail.
+func (r *reader) roughly(n *node, format string, args ...any) {
+	r.add(Note{Kind: NotModelled, Line: n.line, Key: n.name(), Text: fmt.Sprintf(format, args...)})
+}
+
+func (r *reader) add(note Note) {
 	if r.noted == nil {
 		r.noted = map[Note]bool{}
 	}

@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/hindcast/hindcast/routing"
 )
 
 // Conditions are the ways in which a replay's world differs from the log's. The zero value is the log as it was.
 type Conditions struct {
-	// Traffic multiplies the arrivals; 0 is 1. The model applies it when it is fitted.
+	// Traffic multiplies the arrivals; 0 is 1.
 	Traffic float64
 	// Replicas replaces the policies' number of gateway instances; 0 keeps it.
 	Replicas int
@@ -39,16 +37,6 @@ func ParseTraffic(text string) (float64, error) {
 		return 0, fmt.Errorf("give a multiple from %vx to %vx, such as 2x, or a change, such as +50%%", leastTraffic, mostTraffic)
 	}
 	return x, nil
-}
-
-// Deploy returns the policy as it would run under these conditions. It leaves p alone, and nil stays nil.
-func (c Conditions) Deploy(p *routing.Policy) *routing.Policy {
-	if p == nil || c.Replicas == 0 {
-		return p
-	}
-	p = p.Clone()
-	p.Replicas = c.Replicas
-	return p
 }
 
 // Changed reports whether a replay is of anything but the log as it was, so that measured figures are no baseline for it.

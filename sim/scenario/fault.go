@@ -1,7 +1,6 @@
 // Package scenario lays imagined trouble over a source of traffic and answers.
 //
-// [Load] reads faults, [Apply] gives a source in which they happen, and
-// [Scenario.Stress] measures how a policy's breakers and fallbacks cope.
+// [Load] reads faults, and [Apply] gives a source in which they happen.
 package scenario
 
 import (

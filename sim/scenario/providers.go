@@ -24,7 +24,7 @@ type providers struct {
 func (p *providers) Answer(c *model.Call, reply *model.Reply) {
 	p.Providers.Answer(c, reply)
 	for _, i := range p.scenario.byRoute[c.Route] {
-		if s := &p.scenario.Spells[i]; s.covers(c.At) {
+		if s := &p.scenario.Spells[i]; s.Covers(c.At) {
 			s.slow(reply)
 			if p.strikes(i, c) {
 				s.strike(reply)

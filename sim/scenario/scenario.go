@@ -22,6 +22,8 @@ type Scenario struct {
 	Spells []Spell
 	// Warnings tell of faults that outlast the log.
 	Warnings []string
+	// StrikesLog is set when a fault lies on a first call that the log holds. Without that, a policy may still call a struck route.
+	StrikesLog bool
 
 	source  model.Source
 	traffic model.Traffic
@@ -35,16 +37,19 @@ type Spell struct {
 	effect   effect
 }
 
-func (s *Spell) covers(at routing.Time) bool { return s.From <= at && at < s.To }
+// Covers reports whether the spell strikes a call that starts at a moment.
+func (s *Spell) Covers(at routing.Time) bool { return s.From <= at && at < s.To }
 
 // Apply lays faults over a source. Those without a start all begin together.
 func Apply(source model.Source, faults ...Fault) (*Scenario, error) {
-	s := &Scenario{source: source, traffic: *source.Traffic()}
+	s := &Scenario{source: source, traffic: *source.Traffic(), byRoute: make([][]int, len(source.Traffic().Routes))}
 	switch {
 	case len(s.traffic.Arrivals) == 0:
 		return nil, errors.New("scenario: the log has no requests")
-	case len(faults) == 0 || len(faults) > maxFaults:
-		return nil, fmt.Errorf("scenario: %d faults; give from 1 to %d", len(faults), maxFaults)
+	case len(faults) > maxFaults:
+		return nil, fmt.Errorf("scenario: %d faults; give at most %d", len(faults), maxFaults)
+	case len(faults) == 0:
+		return s, nil
 	}
 	var longest time.Duration
 	for _, f := range faults {
@@ -53,7 +58,6 @@ func Apply(source model.Source, faults ...Fault) (*Scenario, error) {
 		}
 	}
 	usual, covered := Busiest(s.traffic.Arrivals, longest), s.traffic.Covered()
-	s.byRoute = make([][]int, len(s.traffic.Routes))
 	for _, f := range faults {
 		if err := s.place(f, usual, covered); err != nil {
 			return nil, fmt.Errorf("scenario %q: %w", f, err)
@@ -153,11 +157,19 @@ func (s *Scenario) withdrawPromises() {
 			from, to := s.Requests(s.Spells[spell].From, s.Spells[spell].To)
 			for i := from; i < to; i++ {
 				if int(arrivals[i].Route) == route {
-					arrivals[i].Route = model.NoPromise
+					arrivals[i].Route, s.StrikesLog = model.NoPromise, true
 				}
 			}
 		}
 	}
+}
+
+// On returns the spells on one of the traffic's routes.
+func (s *Scenario) On(route int) (spells []*Spell) {
+	for _, i := range s.byRoute[route] {
+		spells = append(spells, &s.Spells[i])
+	}
+	return spells
 }
 
 // Requests returns the range of indexes of the requests that arrive in a stretch of time.

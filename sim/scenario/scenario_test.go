@@ -11,8 +11,10 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/experiment"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
 
@@ -135,8 +137,8 @@ func TestPlacement(t *testing.T) {
 
 func TestStress(t *testing.T) {
 	const breaker = "breakers: [{consecutive_failures: 5, open_for: 25s}]"
-	stress := func(main, chain string) scenario.Stress {
-		d, err := apply(t, newClockwork(5000), "main:outage:2m@1m").Stress(t.Context(), policyOf(t, main, chain), 1)
+	stress := func(main, chain string) experiment.Stress {
+		d, err := experiment.StressOf(t.Context(), apply(t, newClockwork(5000), "main:outage:2m@1m"), policyOf(t, main, chain), 1)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -249,26 +251,22 @@ func TestMoreReplicasTripLater(t *testing.T) {
 	for i := range source.traffic.Arrivals {
 		source.traffic.Arrivals[i].Instance = uint16(i)
 	}
-	one := policyOf(t, "breakers: [{consecutive_failures: 5}]", "[{route: main}, {route: backup}]")
-	c := scenario.Conditions{Replicas: 10}
-	o, err := c.Test(t.Context(), apply(t, source, "main:outage:1m@1m"), one, c.Deploy(one), 1)
-	if err != nil {
-		t.Fatal(err)
+	tripMS := func(replicas int) figure.Number {
+		p := policyOf(t, "breakers: [{consecutive_failures: 5}]", "[{route: main}, {route: backup}]")
+		p.Replicas = replicas
+		return testkit.Must(experiment.StressOf(t.Context(), apply(t, source, "main:outage:1m@1m"), p, 1)).Breakers[0].TripMS
 	}
 	// Each replica sees one request a second, so its fifth comes four to five seconds in.
-	if alone, shared := o.Baseline.Breakers[0].TripMS, o.Candidate.Breakers[0].TripMS; alone != 600 || shared < 4200 || shared > 5200 || one.Replicas != 0 {
+	if alone, shared := tripMS(1), tripMS(10); alone != 600 || shared < 4200 || shared > 5200 {
 		t.Errorf("one replica trips after %v ms, ten after %v ms", alone, shared)
 	}
 }
 
 func TestWithoutFaultsTheWholeLogIsWatched(t *testing.T) {
 	p := policyOf(t, "breakers: [{consecutive_failures: 5, open_for: 25s}]", "[{route: main}]")
-	o, err := scenario.Conditions{Traffic: 2}.Test(t.Context(), newClockwork(1000), p, p, 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if s := o.Candidate; o.Baseline != nil || s.Requests != 6000 || s.FalseTrips != 1 || s.BreakerFailures != 250 {
-		t.Errorf("%+v", o)
+	s := testkit.Must(experiment.StressOf(t.Context(), apply(t, newClockwork(1000)), p, 1))
+	if s.Requests != 6000 || s.FalseTrips != 1 || s.BreakerFailures != 250 {
+		t.Errorf("%+v", s)
 	}
 }
 

@@ -1,0 +1,79 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// mixFields are the log's fields that a canary's arms are balanced on.
+var mixFields = []string{"organization", "workspace", "application", "environment"}
+
+// Arm is the requests that one policy version served.
+type Arm struct {
+	Version string
+	*analysis.Inputs
+}
+
+// ReadArms reads two policy versions from a store, each as a log of its own. If known,
+// o.Current is the baseline's policy and o.Candidates holds the candidate's.
+func ReadArms(ctx context.Context, store *ingest.Store, o analysis.Options, baseline, candidate string) (b, c Arm, err error) {
+	o.By = mixFields
+	if b, err = readArm(ctx, store, o, baseline); err != nil {
+		return b, c, err
+	}
+	// The same policy names both arms' workloads, and the baseline's prices bill both.
+	current := o.Current
+	if o.Current = nil; len(b.Candidates) > 0 {
+		o.Current, o.Candidates = b.Candidates[0], nil
+	} else if current != nil {
+		o.Candidates = []*routing.Policy{b.Current}
+	}
+	c, err = readArm(ctx, store, o, candidate)
+	return b, c, err
+}
+
+func readArm(ctx context.Context, store *ingest.Store, o analysis.Options, version string) (arm Arm, err error) {
+	arm.Version, o.PolicyVersion = version, version
+	if arm.Inputs, err = analysis.Read(ctx, store, o); err != nil {
+		return arm, err
+	}
+	// An arm that got no answer at all has no model, and is still to be judged.
+	if err = arm.Fit(); errors.Is(err, model.ErrNoAnswers) {
+		err = nil
+	}
+	return arm, err
+}
+
+// Warnings returns both arms' warnings, marking those that only one has.
+func Warnings(baseline, candidate Arm) (all []string) {
+	arms := [2]Arm{baseline, candidate}
+	for side, arm := range arms {
+		for _, text := range arm.Warnings {
+			if !slices.Contains(arms[1-side].Warnings, text) {
+				text = fmt.Sprintf("%s: %s", arm.Version, text)
+			}
+			all = append(all, text)
+		}
+	}
+	return all
+}
+
+// FullTraffic returns the baseline arm scaled up to both arms' volume: the traffic that a rollout divides.
+func FullTraffic(baseline, candidate Arm) (*model.Model, error) {
+	var served [2]float64
+	for side, arm := range []Arm{baseline, candidate} {
+		for i, q := range arm.Trace.Requests {
+			if at := q.Arrival.UTC(); !at.Before(baseline.Window.From) && !at.After(baseline.Window.To) {
+				served[side] += arm.Trace.WeightOf(i)
+			}
+		}
+	}
+	return baseline.Model.Scaled(1 + served[1]/served[0])
+}

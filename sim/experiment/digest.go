@@ -1,0 +1,86 @@
+package experiment
+
+import (
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// detailedHistories is how many histories also give the evidence in the tail and
+// the latency curve. Those vary little, and cost memory.
+const detailedHistories = 2
+
+// unserved is why a request fails that the policy does not route.
+const unserved = "the policy has no workload for it"
+
+// digest is what is kept of one tally.
+type digest struct {
+	requests, unserved float64
+	values             [figure.Names]float64
+	routes             []sim.RouteTally
+	failures           [routing.NumReasons]float64
+	detail             *detail
+}
+
+type detail struct {
+	tail     sim.Graded
+	sampling [figure.Names]float64
+	// billing and failures are the errors of the spend and of the count of failed requests.
+	billing, failures float64
+	latency           figure.Histogram
+}
+
+func digestOf(t *sim.Tally, traffic *model.Traffic, detailed bool) digest {
+	d := digest{requests: t.Requests, unserved: t.Unserved, routes: t.Routes, failures: t.Failures, values: t.Values()}
+	if detailed {
+		d.detail = &detail{tail: t.TailEvidence(), sampling: samplingErrors(t, traffic), billing: billingError(t), failures: failureError(t), latency: t.AcceptedLatency}
+	}
+	return d
+}
+
+// forecastOf averages one workload's histories.
+func forecastOf(histories []*digest, traffic *model.Traffic) *Forecast {
+	f := &Forecast{Requests: histories[0].requests, Routes: map[string]RouteUse{}, Failures: map[string]figure.Number{}}
+	if n := histories[0].unserved; n > 0 {
+		f.Failures[unserved] = figure.Number(n)
+	}
+	share := 1 / float64(len(histories))
+	var all, tail sim.Graded
+	var latency figure.Histogram
+	for _, h := range histories {
+		for n, value := range h.values {
+			f.draws[n] = append(f.draws[n], value)
+		}
+		for why, n := range h.failures {
+			if n > 0 {
+				f.Failures[routing.Reason(why).String()] += figure.Number(n * share)
+			}
+		}
+		if h.detail != nil {
+			tail.Add(h.detail.tail, 1)
+			latency.Merge(&h.detail.latency)
+		}
+	}
+	draws := make([]float64, len(histories))
+	for i, route := range traffic.Routes {
+		var mean sim.RouteTally
+		for h, history := range histories {
+			r := &history.routes[i]
+			mean.Attempts.Add(r.Attempts, share)
+			mean.Refused, draws[h] = mean.Refused+r.Refused*share, r.Attempts.Total()
+		}
+		if all.Add(mean.Attempts, 1); mean.Attempts.Total() > 0 {
+			f.Routes[route.Name] = RouteUse{figure.Number(stat.Mean(draws, nil)), figure.Number(mean.Refused), sharesOf(mean.Attempts), draws}
+			draws = make([]float64, len(histories))
+		}
+	}
+	f.Evidence, f.TailEvidence, f.AcceptedLatency = sharesOf(all), sharesOf(tail), latency.Ranking()
+	f.Set = figure.NewSet(func(n figure.Name) figure.Figure {
+		f.doubts[n] = doubt{structural: structuralError(f, n, histories[0].detail), sampling: histories[0].detail.sampling[n]}
+		return f.interval(n)
+	})
+	return f
+}

@@ -1,0 +1,97 @@
+package experiment
+
+import (
+	"context"
+	"sync"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// Prediction is what one policy would have got, by workload. It leaves out those that had no request.
+type Prediction map[string]*Forecast
+
+// Forecast is one workload's figures, each a mean over histories with a 90% interval.
+type Forecast struct {
+	Requests float64 `json:"requests"`
+	figure.Set
+	Evidence     Shares `json:"evidence"`
+	TailEvidence Shares `json:"evidence_slowest_1_percent"`
+	// Routes holds the routes that got attempts.
+	Routes map[string]RouteUse `json:"routes"`
+	// Failures counts failed requests by why the engine gave up.
+	Failures map[string]figure.Number `json:"failures"`
+	// AcceptedLatency pools the first few histories, for charts.
+	AcceptedLatency figure.Ranking `json:"-"`
+
+	draws  [figure.Names][]float64 // by history
+	doubts [figure.Names]doubt
+}
+
+// Unserved reports whether some of the requests fail because the policy has no workload for them.
+func (f *Forecast) Unserved() bool { return f.Failures[unserved] > 0 }
+
+// Shares splits attempts by what they rest on.
+type Shares struct {
+	Replayed     figure.Number `json:"replayed"`
+	Inferred     figure.Number `json:"inferred"`
+	Extrapolated figure.Number `json:"extrapolated"`
+}
+
+func sharesOf(attempts sim.Graded) Shares {
+	of := func(e model.Evidence) figure.Number {
+		return figure.Number(figure.Ratio(attempts[e], attempts.Total()))
+	}
+	return Shares{of(model.Replayed), of(model.Inferred), of(model.Extrapolated)}
+}
+
+// RouteUse is a route's mean load.
+type RouteUse struct {
+	Attempts figure.Number `json:"attempts"`
+	// Refused counts the attempts that its quota turned away.
+	Refused  figure.Number `json:"refused_by_quota"`
+	Evidence Shares        `json:"evidence"`
+
+	draws []float64 // of Attempts, by history
+}
+
+// Predict replays each policy through the same histories, on all cores.
+func Predict(ctx context.Context, r *sim.Replayer, runs Runs, policies ...*routing.Policy) ([]Prediction, error) {
+	var mu sync.Mutex
+	done, total := 0, runs.Histories*len(policies)
+	// The policies of one history come together, while its version of the model is at hand.
+	digests, err := Each(ctx, total, func(job int) (byWorkload []digest, err error) {
+		h := job / len(policies)
+		o := runs.History(h)
+		o.TailEvidence = h < detailedHistories
+		tallies, err := r.Run(policies[job%len(policies)], o)
+		for i := range tallies {
+			byWorkload = append(byWorkload, digestOf(&tallies[i], r.Traffic(), o.TailEvidence))
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if done++; runs.Progress != nil {
+			runs.Progress(done, total)
+		}
+		return byWorkload, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	predictions := make([]Prediction, len(policies))
+	for p := range predictions {
+		predictions[p] = Prediction{}
+		for w, name := range r.Workloads() {
+			histories := make([]*digest, runs.Histories)
+			for h := range histories {
+				histories[h] = &digests[h*len(policies)+p][w]
+			}
+			if histories[0].requests > 0 && name != background {
+				predictions[p][name] = forecastOf(histories, r.Traffic())
+			}
+		}
+	}
+	return predictions, nil
+}

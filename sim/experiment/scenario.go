@@ -1,0 +1,75 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+	"github.com/hindcast/hindcast/sim/scenario"
+)
+
+// Coping is how a candidate and its baseline cope with the imagined conditions.
+type Coping struct {
+	Description string  `json:"description"`
+	Traffic     float64 `json:"traffic_multiple"`
+	Replicas    int     `json:"replicas"`
+	// Faults is empty when only the traffic or the replicas changed. The stress figures are then for the whole log.
+	Faults    []Placed `json:"faults"`
+	Candidate Stress   `json:"candidate"`
+	// Baseline is nil when it is the candidate.
+	Baseline *Stress `json:"baseline"`
+}
+
+// Placed is a fault as it was replayed.
+type Placed struct {
+	Description string        `json:"description"`
+	Routes      []string      `json:"routes"`
+	Kind        scenario.Kind `json:"kind"`
+	From        time.Time     `json:"from"`
+	To          time.Time     `json:"to"`
+	Share       figure.Number `json:"share"`
+	Slowdown    figure.Number `json:"slowdown"`
+}
+
+// Cope stresses a deployed candidate and the current policy. It returns nil when nothing is imagined.
+func (e *Experiment) Cope(ctx context.Context, candidate *routing.Policy) (c *Coping, err error) {
+	if !e.Conditions.Changed() {
+		return nil, nil
+	}
+	c = &Coping{Description: e.Conditions.String(), Traffic: cmp.Or(e.Conditions.Traffic, 1), Replicas: max(candidate.Replicas, 1), Faults: []Placed{}}
+	for _, s := range e.scenario.Spells {
+		c.Faults = append(c.Faults, Placed{s.String(), s.Routes, s.Kind, s.From.UTC(), s.To.UTC(), figure.Number(s.Share), figure.Number(s.Slowdown)})
+	}
+	if c.Candidate, err = StressOf(ctx, e.scenario, candidate, e.Runs.Seed); err == nil && e.Current.Hash() != candidate.Hash() {
+		c.Baseline = new(Stress)
+		*c.Baseline, err = StressOf(ctx, e.scenario, e.Current, e.Runs.Seed)
+	}
+	return c, err
+}
+
+// Doubts returns the reasons to be inconclusive that hold for every workload under a deployed policy.
+func (e *Experiment) Doubts(p *routing.Policy) ([]string, error) {
+	s := e.scenario
+	struck := len(s.Spells) == 0 || s.StrikesLog
+	hooks := &sim.Hooks{Attempt: func(a *sim.AttemptEvent) {
+		struck = struck || slices.ContainsFunc(s.On(a.Call.Route), func(spell *scenario.Spell) bool { return spell.Covers(a.Start) })
+	}}
+	for _, policy := range []*routing.Policy{p, e.Current} {
+		if struck {
+			break
+		}
+		from, to := s.Requests(s.Window())
+		if _, err := e.Replayer.Run(policy, sim.RunOptions{Seed: e.Runs.Seed, Spans: []sim.Span{{From: from, To: to, Weight: 1}}, Hooks: hooks}); err != nil {
+			return nil, err
+		}
+	}
+	if struck {
+		return nil, nil
+	}
+	return []string{"The scenario strikes no request: nothing calls its routes while it lasts. " +
+		"Make it longer, start it where there is traffic, or add a fault on the route before."}, nil
+}
