@@ -30,7 +30,7 @@ func (o *outputFlags) write(cmd *cobra.Command, d *report.Document) error {
 	case figure.Fail:
 		return exitError{code: exitLimitNotMet}
 	case figure.Inconclusive:
-		if o.format == report.CSV { // which has no place for the reason
+		if o.format == report.FormatCSV { // which has no place for the reason
 			warn(cmd, "inconclusive: "+d.Headline)
 		}
 		return exitError{code: exitTooLittleEvidence}

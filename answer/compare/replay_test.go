@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/internal/testbed/logged"
@@ -25,9 +24,8 @@ func TestAPolicyPassesAgainstItself(t *testing.T) {
 	t.Parallel()
 	for _, kind := range world.Kinds() {
 		w := testkit.Must(world.New(kind, world.Options{Seed: 1, Requests: 500}))
-		// Under a fault every call is drawn, so the two runs agree only if they meet the same luck.
-		slow := scenario.Conditions{Faults: []scenario.Fault{{Routes: []string{"main"}, Kind: scenario.Slow, For: time.Hour}}}
-		e := logged.Experiment(t, w, experiment.Setup{Replications: 8, Conditions: slow})
+		// Added requests are drawn, so the two runs agree only if they meet the same luck.
+		e := logged.Experiment(t, w, experiment.Setup{Replications: 8, Conditions: scenario.Conditions{Traffic: 1.5}})
 		for _, limits := range []Limits{{}, limitsOf("+0%", "+0%", "-0")} {
 			if r := testkit.Must(Replay(t.Context(), e, experiment.Candidate{Policy: e.Log.Current.Clone()}, limits)); r.Verdict() != figure.Pass {
 				t.Errorf("%s, limits %v: %v", kind, limits, r.Verdict())

@@ -73,7 +73,7 @@ func TestARolloutEndsAtEachPolicyAlone(t *testing.T) {
 	w := testkit.Must(world.New("quota", world.Options{Seed: 2, Requests: 8000}))
 	candidate := w.Candidate("all-round")
 	r := testkit.Must(Rollout(t.Context(), w, w.Logged, candidate, []float64{1}, 1))
-	for i, p := range testkit.Must(experiment.Predict(t.Context(), sim.NewReplayer(w), experiment.Runs{Seed: 1, Histories: 8}, w.Logged, candidate)) {
+	for i, p := range testkit.Must(experiment.Predict(t.Context(), sim.NewReplayer(w), experiment.Runs{Seed: 1, Histories: experiment.Rough.Most + 1}, w.Logged, candidate)) {
 		alone, stage := p["chat"], r.Stages[i]
 		if math.Abs(float64(stage.AcceptedRate)-alone.AcceptedRate.Value) > 1e-9 || math.Abs(float64(stage.AcceptedP99)-alone.AcceptedP99.Value) > 1e-3 {
 			t.Errorf("at share %v: %+v, but alone %v and %v", stage.Share, stage, alone.AcceptedRate, alone.AcceptedP99)
