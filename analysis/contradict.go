@@ -113,7 +113,7 @@ var rules = []rule{
 		return fmt.Sprintf("failures that the policy falls back on ended their request, such as %s on %q", m.Class, route)
 	}},
 	{0.2, func(w *routing.Workload, m *move) (bool, bool) {
-		if !m.retried || m.Class == routing.RateLimit && !known(float64(m.RetryAfterMS)) { // it may have had a hint that was not logged
+		if !m.retried || !known(m.waitMS()) || m.Class == routing.RateLimit && !known(float64(m.RetryAfterMS)) { // it may have had a hint that was not logged
 			return false, false
 		}
 		backoff := w.RetryFor(m.step).Backoff()

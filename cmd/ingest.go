@@ -70,7 +70,6 @@ func (l *loadFlags) register(cmd *cobra.Command) {
 		return nil
 	})
 	flags.StringVar((*string)(&o.DateOrder), "date-order", "", "`order` of dates such as 03/04/2026: dmy or mdy")
-	cmd.PreRunE = refuseRedirect
 	completeWith(cmd, "from", ingest.Formats()...)
 	completeWith(cmd, "date-order", string(ingest.DayFirst), string(ingest.MonthFirst))
 }

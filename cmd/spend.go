@@ -50,7 +50,8 @@ of the policy does not give back the log.`,
 	}
 	owners := []string{"organization", "workspace", "environment", "application"}
 	cmd.Flags().StringVar(&request.current, "policy", "", "the policy `file` or gateway config that wrote the log")
-	cmd.Flags().StringSliceVar(&request.by, "by", owners, "split by these `fields` of the log, or labels, besides day, workload, route and trigger")
+	request.by = owners
+	namesFlag(cmd, &request.by, "by", "split by these `fields` of the log, or labels, besides day, workload, route and trigger")
 	completeWith(cmd, "by", owners...)
 	inputs.register(cmd)
 	scenarioFlags(cmd, &setup.Conditions)

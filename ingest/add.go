@@ -26,6 +26,11 @@ func (l *loader) addPart(ctx context.Context, src *source) error {
 	if err := parse(ctx, src, &p); err != nil {
 		return err
 	}
+	if src.format.build != nil { // a gateway's query does not keep the order of its rows
+		if err := l.placeUndated(ctx, src, p); err != nil {
+			return err
+		}
+	}
 	if p.rows == 0 && src.format.calls != "" {
 		l.warnf("%s has no model calls; in the %s format those are %s", src.name(), src.format.name, src.format.calls)
 	}

@@ -74,13 +74,6 @@ func (s *selection) watch() {
 
 // parseNative is parse for the native log.
 func (l *loader) parseNative(ctx context.Context, src *source, p *part) error {
-	if err := l.parseAllKeys(ctx, src, p); err != nil {
-		return err
-	}
-	return l.placeUndated(ctx, src, *p)
-}
-
-func (l *loader) parseAllKeys(ctx context.Context, src *source, p *part) error {
 	if err := l.sampleKeys(ctx, src.table); err != nil {
 		return err
 	}

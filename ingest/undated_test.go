@@ -36,6 +36,13 @@ d,,2026-03-24 10:01:00,100,200
 	wantRows(t, s, query, want)
 }
 
+func TestAMappedRowWithoutAStartKeepsItsPlace(t *testing.T) {
+	t.Parallel()
+	mapping := saveTemp(t, "mapping.yaml", "columns: {started_at: ts, latency_ms: took, status_code: code}")
+	s, _ := loaded(t, Options{Map: mapping}, saveTemp(t, "log.csv", "ts,took,code\n1774364640,5,200\n,5,503\n1774364650,5,200\n"))
+	wantRows(t, s, "SELECT epoch(started_at)::BIGINT FROM log WHERE status_code = 503", "1774364645")
+}
+
 func TestManyRowsPastTheLastStartStayUndated(t *testing.T) {
 	t.Parallel()
 	s, summary := loaded(t, Options{}, saveTemp(t, "log.csv", "started_at,latency_ms,status_code,note\n"+repeated(30, 0, "%d,5,200,")+repeated(25, 0, ",5,200,%d")))
