@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/ingest"
-	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 // SettleConfigs tells gateways' configs what only the log can; see [gateway.Log].

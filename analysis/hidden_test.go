@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 // proxyLog returns a synthetic log under the LiteLLM proxy's rules, whole and with only each request's first failure and answer.

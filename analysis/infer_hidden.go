@@ -7,8 +7,8 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 // proxyConfig stands for a LiteLLM proxy, the one gateway that logs only first failures.

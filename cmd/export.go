@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/internal/safefile"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 type exportFlags struct {

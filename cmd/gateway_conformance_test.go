@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/internal/testkit"
-	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 // Each run of the real LiteLLM is predicted from run A's log and the run's own config.

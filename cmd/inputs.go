@@ -11,8 +11,8 @@ import (
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/price"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/ingest"
-	"github.com/hindcast/hindcast/routing/gateway"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
 

@@ -5,11 +5,11 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/price"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/internal/testbed/logged"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
 

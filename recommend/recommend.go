@@ -23,8 +23,8 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
 

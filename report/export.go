@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hindcast/hindcast/routing/gateway"
+	"github.com/hindcast/hindcast/gateway"
 )
 
 // Export says how the config written from source differs from it. path is "" for stdout.

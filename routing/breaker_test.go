@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/rehearsal"
+	"github.com/hindcast/hindcast/internal/routingtest"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
-	"github.com/hindcast/hindcast/routing/routingtest"
 )
 
 // plainBreaker follows the documented rules word for word, and keeps every result.

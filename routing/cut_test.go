@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/rehearsal"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
 )
 
 func TestATimeoutAtTheRequestsOwnDeadlineSparesTheRoute(t *testing.T) {

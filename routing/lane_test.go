@@ -3,9 +3,9 @@ package routing_test
 import (
 	"testing"
 
+	"github.com/hindcast/hindcast/internal/rehearsal"
+	"github.com/hindcast/hindcast/internal/routingtest"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
-	"github.com/hindcast/hindcast/routing/routingtest"
 )
 
 // TestLaneEqualsTheFullPath repeats every event on a twin engine, which is told of ordinary

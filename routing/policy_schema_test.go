@@ -137,7 +137,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 		t.Fatal(err)
 	}
 	schema := compiler.MustCompile("policy.schema.json")
-	full, err := os.ReadFile("testdata/full.yaml")
+	full, err := os.ReadFile("../testdata/full.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,14 +7,14 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/hindcast/hindcast/internal/rehearsal"
+	"github.com/hindcast/hindcast/internal/routingtest"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
-	"github.com/hindcast/hindcast/routing/routingtest"
 )
 
 func fullPolicy(t testing.TB) string {
-	text, err := os.ReadFile("testdata/full.yaml")
+	text, err := os.ReadFile("../testdata/full.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/rehearsal"
+	"github.com/hindcast/hindcast/internal/routingtest"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
-	"github.com/hindcast/hindcast/routing/routingtest"
 )
 
 const seeds = 400
@@ -236,7 +236,7 @@ func TestTheLoserOfAStreamHasNoSay(t *testing.T) {
 }
 
 func TestEventsAllocateNothing(t *testing.T) {
-	p, err := routing.LoadPolicy("testdata/full.yaml")
+	p, err := routing.LoadPolicy("../testdata/full.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/hindcast/hindcast/internal/rehearsal"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
 )
 
 // midnight is time zero of every test. Being midnight UTC, it starts a bucket, an hour and a day.

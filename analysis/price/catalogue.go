@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 // Catalogue is a price list in LiteLLM's format: a JSON object of models, with USD per token.

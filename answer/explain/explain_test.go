@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/internal/rehearsal"
+	"github.com/hindcast/hindcast/internal/routingtest"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
-	"github.com/hindcast/hindcast/routing/rehearsal"
-	"github.com/hindcast/hindcast/routing/routingtest"
 )
 
 // sound has no fault. Each test breaks it in one way.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/rehearsal"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
 )
 
 func (s *subject) checkFallbacks() {

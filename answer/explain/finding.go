@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 // Finding is a fault at one line of the file.

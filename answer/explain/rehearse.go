@@ -7,8 +7,8 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/rehearsal"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
 )
 
 // Failure is what happens to a request whose every attempt fails in one way:

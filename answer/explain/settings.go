@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/gateway"
 )
 
 // checkClasses finds failures that stop when they should go on, and the reverse.

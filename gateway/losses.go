@@ -118,7 +118,7 @@ func stepTraits(w *routing.Workload, i int) []trait {
 	}
 	return []trait{
 		{"timeout", length(s.Timeout)}, {"first_token_timeout", length(s.FirstTokenTimeout)}, {"a stream's timeout", stream},
-		{"min_budget", length(s.MinBudget)}, {"retries", retryWords(retriesOf(w, i))}, {"waits", backoff},
+		{"idle_timeout", length(s.IdleTimeout)}, {"min_budget", length(s.MinBudget)}, {"retries", retryWords(retriesOf(w, i))}, {"waits", backoff},
 		{"Retry-After", hint}, {"retry budget", budget}, {"a retry goes to", member}, {"shares", shareWords(s)}, {"used", when},
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/routingtest"
 	"github.com/hindcast/hindcast/internal/yamlfile"
-	"github.com/hindcast/hindcast/routing/routingtest"
 )
 
 // portkeyConfig writes a fallback from a to b, with further keys at the top and in the strategy.

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/rehearsal"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
 )
 
 // Dice is a seeded source of policies, requests and an engine's luck.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/rehearsal"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/rehearsal"
 )
 
 func mustParse(t *testing.T, text string) *Config {
