@@ -15,8 +15,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
-	"github.com/hindcast/hindcast/sim/world"
 )
 
 // sheet is a CSV log as cells, with the policy that wrote it.
