@@ -101,6 +101,7 @@ func TestRotatedLogsAreRead(t *testing.T) {
 			files[name] = zstdPacked(files[name])
 		}
 	}
+	files["attempts.jsonl"] = strings.Repeat("\x00", 3*headBytes) + files["attempts.jsonl"] // as copytruncate can leave it
 	dir := saveFolder(t, files)
 	if os.Symlink(saveFolder(t, map[string]string{"a.csv.1": csvCalls(100, 101)}), filepath.Join(dir, "linked")) != nil {
 		t.Skip("no symbolic links here")

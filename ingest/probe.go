@@ -50,6 +50,14 @@ func inParallel(n int, do func(i int)) {
 func (l *loader) probeHead(ctx context.Context, f file) (*table, error) {
 	t := &table{looks: map[string]string{}}
 	var decoded *file
+	replace := func(text io.Reader) error {
+		plain, err := l.spool.copyOf(f, func(w *bufio.Writer) error {
+			_, err := io.Copy(w, interruptible{ctx, text})
+			return err
+		})
+		plain.fault, decoded = f.fault, &plain
+		return err
+	}
 	err := f.read(func(r *bufio.Reader) error {
 		head, err := r.Peek(headBytes)
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -57,12 +65,11 @@ func (l *loader) probeHead(ctx context.Context, f file) (*table, error) {
 		}
 		switch text := bytes.TrimSpace(head); {
 		case hasPrefix(head, byteOrderMark, "\xff\xfe", "\xfe\xff"):
-			plain, err := l.spool.copyOf(f, func(w *bufio.Writer) error {
-				_, err := io.Copy(w, transform.NewReader(interruptible{ctx, r}, unicode.BOMOverride(transform.Nop)))
-				return err
-			})
-			plain.fault, decoded = f.fault, &plain
-			return err
+			return replace(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+		case hasPrefix(head, "\x00\x00\x00\x00\x00\x00\x00\x00") && f.meantAsLog():
+			// After logrotate's copytruncate, a program that does not append writes on past a hole.
+			skipZeros(r)
+			return replace(r)
 		case hasPrefix(head, "PAR1"):
 			t.container = parquetFile
 		case hasPrefix(head, arrowFileMagic, arrowStreamMagic):
@@ -73,7 +80,7 @@ func (l *loader) probeHead(ctx context.Context, f file) (*table, error) {
 			return archiveError(foreignArchive(head) + " archives are not read; unpack it")
 		case hasPrefix(head, "SQLite format 3"):
 			return errors.New("this is an SQLite database; export the table with: sqlite3 -json FILE 'SELECT * FROM logs'")
-		case bytes.IndexByte(head[:min(len(head), 512)], 0) >= 0:
+		case bytes.Count(head[:min(len(head), 512)], []byte{0}) > 1: // one may have strayed into a cell
 			return errBinary
 		case len(text) == 0 && err != nil:
 			return errEmptyFile
@@ -101,6 +108,16 @@ func (l *loader) probeHead(ctx context.Context, f file) (*table, error) {
 		return t, f.fault.beforeAnyRow()
 	}
 	return t, err
+}
+
+func skipZeros(r *bufio.Reader) {
+	for {
+		head, _ := r.Peek(headBytes) // an error comes again with the next read
+		zeros := len(head) - len(bytes.TrimLeft(head, "\x00"))
+		if _, err := r.Discard(zeros); err != nil || zeros < headBytes {
+			return
+		}
+	}
 }
 
 // probeDepth is how many bytes of JSON are searched for keys. A format knows
