@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/csv"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -151,6 +152,13 @@ func TestHowALogIsSavedDoesNotMoveItsFigures(t *testing.T) {
 	} {
 		try(name, func(t *testing.T, rng *rand.Rand) {
 			wantWithin(t, s.measure(t, s.save(t, rng, s.rows, files...)), clean, 0)
+		})
+	}
+	for _, start := range []string{"2020-01-01T00:00:00Z", "2031-06-01T12:00:00Z"} {
+		try(fmt.Sprint("a stray row of ", start[:4]), func(t *testing.T, rng *rand.Rand) {
+			stray, want := s.with(s.with(s.rows[0], "operation_id", "stray"), "started_at", start), clean
+			want.requests++
+			wantWithin(t, s.measure(t, s.save(t, rng, slices.Insert(slices.Clone(s.rows), rng.IntN(len(s.rows)), stray), "log.csv")), want, 1)
 		})
 	}
 }
