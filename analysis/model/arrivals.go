@@ -157,7 +157,12 @@ func (m *Model) patienceOf(request uint32) time.Duration {
 		ms = float64(m.trace.DeadlineMS[request])
 	}
 	if r := &m.trace.Requests[request]; r.Outcome == routing.Cancelled && r.LatencyMS > 0 {
-		ms = min(ms, float64(r.LatencyMS))
+		// The engine takes the reserve off a deadline, but this caller left when it did.
+		var reserve time.Duration
+		if w := m.loggedWorkload(m.trace.Groups[r.Group]); w != nil {
+			reserve = w.Contract.Reserve
+		}
+		ms = min(ms, float64(r.LatencyMS)+Milliseconds(reserve))
 	}
 	if math.IsInf(ms, 1) {
 		return 0

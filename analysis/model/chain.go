@@ -2,7 +2,6 @@ package model
 
 import (
 	"math"
-	"time"
 
 	"github.com/hindcast/hindcast/routing"
 )
@@ -62,16 +61,12 @@ type move struct {
 	seconds    float64
 }
 
-// instant, in seconds, parts calls that the log gives one time.
-const instant = 1e-3
-
 // moveTo fills in the transition into step i. The first step has no past, so it gets the long-run shares.
 func (c *chain) moveTo(i int, m *move) {
 	const longAgo = 1e9
 	s := &c.steps[i]
 	if m.seconds = longAgo; i > 0 {
-		before := &c.steps[i-1]
-		m.seconds = max(float64(s.first-before.first+s.last-before.last)/2/float64(time.Second), instant)
+		m.seconds = float64(s.seconds)
 	}
 	total := 1.0
 	for k := 1; k < len(c.states); k++ {

@@ -13,7 +13,7 @@ import (
 type Stretch struct{ From, To routing.Time }
 
 // Covered is the time in which the log was being written, in order. Rates are taken over it. It has the
-// traffic's own quiet spells, such as nights, but not the gap between two exports, nor the way to a stray timestamp.
+// traffic's own quiet spells, such as nights and weekends, but not the gap between two exports, nor the way to a stray timestamp.
 type Covered []Stretch
 
 // Covered returns the time that the trace covers. It is empty without requests.
@@ -86,18 +86,24 @@ func cover(n int, arrival func(int) routing.Time) Covered {
 	count := func(from, to routing.Time) int {
 		return sort.Search(n, func(i int) bool { return arrival(i) >= to }) - sort.Search(n, func(i int) bool { return arrival(i) > from })
 	}
-	// A night is silent on the days before and after too, as far as the log shows them.
-	isNight := func(from, to routing.Time) bool {
+	// A rest comes again a period before and after, as far as the log shows those.
+	recurs := func(from, to routing.Time, period time.Duration) bool {
 		const nearlySilent = 0.1
+		usual := float64(n) * float64(to.Sub(from)) / float64(last.Sub(first))
+		return last.Sub(first) > period && float64(count(from.Add(-period), to.Add(-period))+count(from.Add(period), to.Add(period))) < nearlySilent*usual
+	}
+	isRest := func(from, to routing.Time) bool {
 		length := to.Sub(from)
-		usual := float64(n) * float64(length) / float64(last.Sub(first))
-		return length >= shortestNight && length < day && last.Sub(first) > day &&
-			float64(count(from.Add(-day), to.Add(-day))+count(from.Add(day), to.Add(day))) < nearlySilent*usual
+		if length < day {
+			return length >= shortestNight && recurs(from, to, day)
+		}
+		middle := from.Add(length / 2).UTC().Weekday()
+		return length < longWeekend && (middle == time.Saturday || middle == time.Sunday) && recurs(from, to, 7*day)
 	}
 	covered, onAndOff := Covered{bursts[0].Stretch}, intermittent(bursts)
 	for _, b := range bursts[1:] {
 		before := &covered[len(covered)-1]
-		if onAndOff && b.From.Sub(before.To) < longWeekend || isNight(before.To, b.From) {
+		if onAndOff && b.From.Sub(before.To) < longWeekend || isRest(before.To, b.From) {
 			before.To = b.To
 		} else {
 			covered = append(covered, b.Stretch)

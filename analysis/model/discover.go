@@ -39,12 +39,17 @@ func (t *timeline) usualCounts(calls []call) (c counts) {
 	if len(calls) < 2 {
 		return t.countsOf(0, len(calls))
 	}
-	meanGap := max(float64(calls[len(calls)-1].at-calls[0].at)/float64(len(calls)-1), 1)
+	meanGap := max(float64(t.spanOf(calls))/float64(len(calls)-1), 1)
 	const heaviest = 20
 	for i := 1; i < len(calls); i++ {
-		c.add(t.symbols[t.ids[i]], min(float64(calls[i].at-calls[i-1].at)/meanGap, heaviest))
+		c.add(t.symbols[t.ids[i]], min(float64(t.spanOf(calls[i-1:i+1]))/meanGap, heaviest))
 	}
 	return c
+}
+
+// spanOf returns the time in which some calls were made.
+func (t *timeline) spanOf(calls []call) time.Duration {
+	return watched(t.covered, calls[0].at, calls[len(calls)-1].at)
 }
 
 // addFailingStates starts with one state of errors and one of hangs. Outages of a
@@ -61,7 +66,7 @@ func (c *chain) addFailingStates(calls []call) {
 	const fewest, callsLong = 3, 5
 	for _, seed := range []counts{errors, hangs} {
 		if seed.total() >= fewest {
-			c.addState(seed, callsLong*calls[len(calls)-1].at.Sub(calls[0].at).Seconds()/float64(len(calls)))
+			c.addState(seed, callsLong*c.spanOf(calls).Seconds()/float64(len(calls)))
 		}
 	}
 	c.fitLaws()

@@ -29,6 +29,7 @@ type Model struct {
 	Warnings []string
 
 	trace     *Trace
+	covered   Covered
 	logged    *routing.Policy
 	workloads []workload
 	// workloadOf maps a group to its workload.
@@ -80,7 +81,7 @@ func Fit(t *Trace, o Options) (*Model, error) {
 	if !slices.ContainsFunc(t.Attempts, func(a Attempt) bool { return a.Class.Answered() && known(a.LatencyMS) }) {
 		return nil, ErrNoAnswers
 	}
-	m := &Model{trace: t, logged: o.Logged, notes: make([]note, len(t.Attempts)), variants: new(variants)}
+	m := &Model{trace: t, covered: t.Covered(), logged: o.Logged, notes: make([]note, len(t.Attempts)), variants: new(variants)}
 	m.timeAttempts()
 	m.nameRoutes(o)
 	m.sizeByCost()

@@ -179,7 +179,7 @@ func (m *Model) fitStates(r *route, stress []span) {
 	if len(r.calls) > 0 {
 		log.from = min(log.from, r.calls[0].at)
 	}
-	r.chain = discoverStates(newTimeline(r.calls, symbols, ids, stress, log), r.calls)
+	r.chain = discoverStates(newTimeline(r.calls, symbols, ids, stress, log, m.covered), r.calls)
 	r.likeliest = r.chain.likeliestPath()
 
 	// Labels are drawn, not the likeliest: those would make every state look purer than it is.

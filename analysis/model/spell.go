@@ -23,7 +23,7 @@ func (c *chain) drawLeaving(rng *rand.Rand, labels []uint8, stayed []bool) (rate
 		if stayed[i] {
 			lasted[k] += faster * s.last.Sub(before.last).Seconds()
 		} else {
-			gaps[k] = append(gaps[k], faster*max(c.gapBefore(i).Seconds(), instant))
+			gaps[k] = append(gaps[k], faster*max(c.gapBefore(i).Seconds(), instant.Seconds()))
 		}
 	}
 	// Before the log has its say, a spell lasts about a minute, give or take a factor of ten or twenty.

@@ -10,6 +10,8 @@ import (
 type step struct {
 	first, last routing.Time
 	from, to    int32 // its calls
+	// seconds is the time from the middle of the step before to its own.
+	seconds float32
 	// stressed says that a busier route was in trouble during the gap before it.
 	stressed bool
 	// tallies, for a step of several calls, indexes timeline.tallies.
@@ -27,6 +29,7 @@ type timeline struct {
 	ids     []uint16 // by call
 	steps   []step
 	tallies []tally
+	covered Covered
 }
 
 // span is a stretch of time.
@@ -38,9 +41,9 @@ const window = 64
 // newTimeline gives each call a step of its own wherever the route may be
 // changing state, and one step to a whole window elsewhere. That keeps the edges
 // of an outage sharp while a calm day costs little.
-func newTimeline(calls []call, symbols []symbol, ids []uint16, stress []span, log span) *timeline {
+func newTimeline(calls []call, symbols []symbol, ids []uint16, stress []span, log span, covered Covered) *timeline {
 	const finestSteps = 2_000_000 // bounds memory on a log that is never calm
-	t := &timeline{symbols: symbols, ids: ids}
+	t := &timeline{symbols: symbols, ids: ids, covered: covered}
 	var changes []routing.Time // stress starts at the even ones
 	for _, s := range stress {
 		changes = append(changes, s.from, s.to)
@@ -67,7 +70,25 @@ func newTimeline(calls []call, symbols []symbol, ids []uint16, stress []span, lo
 	}
 	end := max(log.to, t.steps[len(t.steps)-1].last)
 	add(end, end, len(calls), len(calls))
+	for i := 1; i < len(t.steps); i++ {
+		t.steps[i].seconds = float32(max(watched(covered, t.steps[i-1].middle(), t.steps[i].middle()), instant).Seconds())
+	}
 	return t
+}
+
+func (s *step) middle() routing.Time { return s.first + (s.last-s.first)/2 }
+
+// instant parts calls that the log gives one time.
+const instant = time.Millisecond
+
+// watched returns how much of a period counts as evidence. Time that the log does not cover counts for a few minutes
+// however long it is: enough for a state to change in it, but not for one stray call to speak for years.
+func watched(covered Covered, from, to routing.Time) time.Duration {
+	const uncovered = 10 * time.Minute
+	if to.Sub(from) <= uncovered {
+		return to.Sub(from)
+	}
+	return min(to.Sub(from), covered.Within(from, to)+uncovered)
 }
 
 func (t *timeline) stepOf(s step) step {

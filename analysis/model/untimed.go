@@ -29,16 +29,19 @@ func (m *Model) timeAttempts() {
 			}
 		}
 	}
-	// Where no timeout has a latency, the time until the attempt that followed one is near it.
-	if anyTimeout := (kind{-1, routing.Timeout}); len(examples[anyTimeout]) == 0 {
-		for i := range t.Requests {
-			attempts := t.AttemptsOf(i)
-			for j, a := range attempts {
-				if gap := untilNext(attempts, j); a.Class == routing.Timeout && gap > 0 {
-					for _, k := range []kind{{int(a.Route), a.Class}, anyTimeout} {
-						examples[k] = append(examples[k], gap)
-					}
+	// A failure was over by the time of the attempt that followed it. Where no timeout has a latency, that time is near it.
+	anyTimeout := kind{-1, routing.Timeout}
+	timeoutsUntimed, quick := len(examples[anyTimeout]) == 0, float32(roundTripMS)
+	for i := range t.Requests {
+		attempts := t.AttemptsOf(i)
+		for j, a := range attempts {
+			switch gap := untilNext(attempts, j); {
+			case a.Class == routing.Timeout && timeoutsUntimed && gap > 0:
+				for _, k := range []kind{{int(a.Route), a.Class}, anyTimeout} {
+					examples[k] = append(examples[k], gap)
 				}
+			case a.Class.Failure() && !known(a.LatencyMS) && gap > 0:
+				quick = min(quick, gap)
 			}
 		}
 	}
@@ -55,7 +58,7 @@ func (m *Model) timeAttempts() {
 		if a.Class == routing.Timeout {
 			return longest
 		}
-		return roundTripMS
+		return quick
 	}
 	m.trace, t.Attempts = &t, slices.Clone(t.Attempts)
 	untimed := 0

@@ -122,6 +122,9 @@ func (w *Workload) conclude() {
 	switch w.Obstacles = w.Inconclusive; {
 	case len(w.Inconclusive) > 0:
 		w.Verdict = figure.Inconclusive
+		for i := range w.Checks {
+			w.Checks[i].Verdict = figure.Inconclusive
+		}
 	case w.Verdict == figure.Inconclusive:
 		w.MoreRequests = figure.Number(roundUp((growth - 1) * w.Requests))
 	}
