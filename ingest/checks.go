@@ -25,23 +25,15 @@ const saveChecksSQL = `
 // addChecks reads side files of validation results and quality scores. The log view joins
 // them to the answers, so they can be loaded before or after their log.
 func (l *loader) addChecks(ctx context.Context) error {
-	files, err := l.findFiles(l.opts.Checks)
-	if err != nil {
-		return err
-	}
-	for _, f := range files {
-		if err := l.addCheckFile(ctx, f); err != nil {
-			return naming(f.name, err)
+	for _, r := range l.sideFiles {
+		if err := l.addCheckFile(ctx, r.files[0], r.table); err != nil {
+			return naming(r.files[0].name, err)
 		}
 	}
 	return nil
 }
 
-func (l *loader) addCheckFile(ctx context.Context, f file) error {
-	t, err := l.probe(ctx, f)
-	if err != nil {
-		return err
-	}
+func (l *loader) addCheckFile(ctx context.Context, f file, t *table) error {
 	id := slices.IndexFunc(checkIDs, t.has)
 	if id < 0 || !t.has("validation") && !t.has("quality_score") {
 		return fmt.Errorf("a side file needs an id (%s) and validation or quality_score; it has %s", strings.Join(checkIDs, ", "), t.columnList())

@@ -91,7 +91,10 @@ func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
 	if !l.mapping.hasSQL() {
 		return l.transact(ctx, sources)
 	}
-	inputs, _ := l.findFiles(l.opts.Checks) // they have been found
+	var inputs []file
+	for _, r := range l.sideFiles {
+		inputs = append(inputs, r.files...)
+	}
 	for _, src := range sources {
 		inputs = append(inputs, src.files...)
 	}
@@ -166,7 +169,7 @@ func (l *loader) addAll(ctx context.Context, sources []*source) error {
 	if err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM checks").Scan(&checked); err != nil {
 		return err
 	}
-	err := l.exec(ctx, viewsSQL(l.parts, checked, "")+"; DROP TABLE IF EXISTS suspects; DROP TABLE IF EXISTS changes")
+	err := l.exec(ctx, viewsSQL(l.parts, checked, ""))
 	if err != nil || l.summary.Checks == 0 {
 		return err
 	}

@@ -18,7 +18,7 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	changes := func(scope string) string {
 		return fmt.Sprintf(`CREATE %s TABLE %s;
-			INSERT INTO omissions SELECT source_id, file, count(*), %s FROM rejects GROUP BY ALL; %s`,
+			INSERT INTO omissions (source_id, file, rows, cause) SELECT source_id, file, count(*), %s FROM rejects GROUP BY ALL; %s`,
 			scope, omissionsTable, Quote(setAsideCause), viewsSQL(parts, checked, scope))
 	}
 	statements := fmt.Sprintf("BEGIN; %s; UPDATE hindcast SET schema_version = %d; COMMIT", changes(""), schemaVersion)

@@ -12,22 +12,9 @@ import (
 )
 
 // omissionsTable keeps what loads could not read, so that every later answer can allow for it.
-const omissionsTable = "omissions (source_id INTEGER, file VARCHAR, rows BIGINT, cause VARCHAR)"
-
-// omissionDetails are the further columns of that table, which the first load to need them adds. See [omission].
-var omissionDetails = []column{
-	{"path", "VARCHAR"}, {"mark", "UBIGINT"}, {"good", "BIGINT"}, {"first", "TIMESTAMP"},
-	{"earliest", "TIMESTAMP"}, {"latest", "TIMESTAMP"}, {"contents", "UBIGINT[]"},
-}
-
-// omissionsSQL selects the table's rows with all of their columns.
-func omissionsSQL() string {
-	var terms []string
-	for _, c := range omissionDetails {
-		terms = append(terms, "NULL::"+c.sqlType+" AS "+Ident(c.name))
-	}
-	return "(SELECT rowid AS id, * FROM omissions UNION ALL BY NAME (SELECT " + strings.Join(terms, ", ") + " LIMIT 0))"
-}
+// See [omission] for the columns after the cause.
+const omissionsTable = `omissions (source_id INTEGER, file VARCHAR, rows BIGINT, cause VARCHAR,
+	path VARCHAR, mark UBIGINT, good BIGINT, "first" TIMESTAMP, earliest TIMESTAMP, latest TIMESTAMP, contents UBIGINT[])`
 
 const setAsideCause = "not readable as calls"
 
@@ -54,8 +41,8 @@ func (o Omission) String() string {
 // A zero time sets no bound.
 func (s *Store) Omissions(ctx context.Context, since, until time.Time) (list []Omission, err error) {
 	from, to := Options{Since: since, Until: until}.window()
-	query := fmt.Sprintf(`SELECT file, coalesce(rows, 0), cause FROM %s
-		WHERE coalesce(latest >= %s, true) AND coalesce(earliest <= %s, true) ORDER BY ALL`, omissionsSQL(), timeSQL(from), timeSQL(to))
+	query := fmt.Sprintf(`SELECT file, coalesce(rows, 0), cause FROM omissions
+		WHERE coalesce(latest >= %s, true) AND coalesce(earliest <= %s, true) ORDER BY ALL`, timeSQL(from), timeSQL(to))
 	var o Omission
 	err = eachRow(ctx, s.db, query, []any{&o.File, &o.Rows, &o.Cause}, func() { list = append(list, o) })
 	return list, err
@@ -91,7 +78,7 @@ func markOf(text string) uint64 {
 func (l *loader) storedOmissions(ctx context.Context) (list []omission, err error) {
 	var o omission
 	var first sql.NullTime
-	query := `SELECT id, file, coalesce(rows, 0), cause, coalesce(path, file), coalesce(mark, 0), coalesce(good, 0), "first" FROM ` + omissionsSQL()
+	query := `SELECT rowid, file, coalesce(rows, 0), cause, coalesce(path, file), coalesce(mark, 0), coalesce(good, 0), "first" FROM omissions`
 	err = eachRow(ctx, l.conn, query, []any{&o.id, &o.File, &o.Rows, &o.Cause, &o.path, &o.mark, &o.good, &first}, func() {
 		o.first = first.Time
 		list = append(list, o)
@@ -121,11 +108,7 @@ func (l *loader) replaceOmissions(ctx context.Context, old, added []omission) er
 	if len(statements) == 0 {
 		return nil
 	}
-	var widen string
-	for _, c := range omissionDetails {
-		widen += "ALTER TABLE omissions ADD COLUMN IF NOT EXISTS " + Ident(c.name) + " " + c.sqlType + ";"
-	}
-	return l.exec(ctx, widen+strings.Join(statements, ";"))
+	return l.exec(ctx, strings.Join(statements, ";"))
 }
 
 // recordSkipped enters the files that were passed over, in place of earlier entries for them.

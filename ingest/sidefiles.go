@@ -31,16 +31,3 @@ func (l *loader) findSideFiles(ctx context.Context) error {
 	}
 	return nil
 }
-
-// findFiles returns the side files that [loader.findSideFiles] found.
-func (l *loader) findFiles([]string) (files []file, _ error) {
-	for _, r := range l.sideFiles {
-		files = append(files, r.files...)
-	}
-	return files, nil
-}
-
-// probe returns the table of a side file.
-func (l *loader) probe(_ context.Context, f file) (*table, error) {
-	return l.sideFiles[slices.IndexFunc(l.sideFiles, func(r probed) bool { return r.files[0].path == f.path })].table, nil
-}

@@ -71,7 +71,8 @@ func checkAgainstLog(log *analysis.Inputs, replayed Prediction, unmodelled []str
 	for name, measured := range log.MeasureWorkloads() {
 		c := Unchecked(measured.Set)
 		c.PartlyPriced = measured.PartlyPriced()
-		if f := replayed[name]; f != nil {
+		// So few requests may all go another way by luck. No gate passes a change on them.
+		if f := replayed[name]; f != nil && measured.Requests > FewRequests {
 			allowance := Allowance(figures, len(f.draws[0]))
 			contradictions := log.Contradictions[name]
 			if len(contradictions) > 0 {
