@@ -18,7 +18,7 @@ type LogCheck struct {
 	Measured figure.Set `json:"measured"`
 	// Replayed holds what a replay of the current policy gets on the log as it was.
 	Replayed figure.Set `json:"-"`
-	// Inconclusive lists why the predictions do not stand. It is empty when they do.
+	// Inconclusive lists why the predictions do not stand. It is empty when they do, and starts with the mismatches if there are any.
 	Inconclusive []string `json:"inconclusive"`
 	// Mismatches lists where a replay of the current policy does not give back the log. The measured figures are then the only current ones.
 	Mismatches []Mismatch `json:"-"`

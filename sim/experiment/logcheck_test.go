@@ -115,3 +115,21 @@ func TestUnreadRowsCountOnlyIfTheyCouldMoveAFigure(t *testing.T) {
 		wantDoubt(t, e.Checks["w0"].Inconclusive, says)
 	}
 }
+
+func TestALogOfTwoPoliciesIsItsOwnBaseline(t *testing.T) {
+	t.Parallel()
+	// One call in five fails, and only every other request may retry.
+	log, rng := []byte("operation_id,workload,started_at,latency_ms,route,outcome\n"), rand.New(rand.NewPCG(1, 1))
+	for i := range 6000 {
+		for attempt, outcome := 0, ""; attempt <= i%2 && outcome != "accepted"; attempt++ {
+			outcome = map[bool]string{true: "overload", false: "accepted"}[rng.IntN(5) == 0]
+			log = fmt.Appendf(log, "%d,w0,%d.%d,100,main,%s\n", i, 1772323200+i, 2*attempt, outcome)
+		}
+	}
+	retry := policyOf("{w0: {chain: [{route: main, retries: 1}]}}")
+	e := start(t, testkit.Save(t, t.TempDir(), "log.csv", string(log)), nil, scenario.Conditions{})
+	wantDoubt(t, e.Checks["w0"].Inconclusive, "the inferred policy does not give back")
+	got := testkit.Must(e.Try(t.Context(), experiment.Candidate{Policy: retry})).Workloads["w0"]
+	wantDoubt(t, got.Inconclusive, "")
+	testkit.Near(t, "the failure rate", 1-got.AcceptedRate.Value, 0.04, 0.15)
+}
