@@ -10,6 +10,8 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/price"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -20,10 +22,10 @@ type Analysis struct {
 	By     []string `json:"by,omitempty"`
 	Groups []Group  `json:"groups,omitempty"`
 	// Total is over all workloads, which share their routes.
-	Total     *Measures    `json:"total"`
-	Incidents []Incident   `json:"incidents"`
-	Coverage  Coverage     `json:"coverage"`
-	Prices    []RoutePrice `json:"prices"`
+	Total     *Measures          `json:"total"`
+	Incidents []Incident         `json:"incidents"`
+	Coverage  trace.Coverage     `json:"coverage"`
+	Prices    []price.RoutePrice `json:"prices"`
 	// UnpricedRoutes lists the routes with attempts of unknown cost, which [KnownSpend] leaves out.
 	UnpricedRoutes []string `json:"unpriced_routes"`
 	// Omitted says what of the log could not be read, if that could move a figure.
@@ -33,9 +35,9 @@ type Analysis struct {
 	// TracedShare is the share of the requests in which incidents and trends were sought. It is under 1 for a very large log.
 	TracedShare figure.Number `json:"traced_share"`
 
-	Window     Window   `json:"-"`
-	PolicyHash string   `json:"-"`
-	Warnings   []string `json:"-"`
+	Window     trace.Window `json:"-"`
+	PolicyHash string       `json:"-"`
+	Warnings   []string     `json:"-"`
 }
 
 // Workload is one workload's figures.
@@ -72,7 +74,7 @@ func (in *Inputs) Analyze() *Analysis {
 	groups := in.Trace.Groups
 	a := &Analysis{
 		Workloads: map[string]*Workload{}, By: in.opts.By, Total: in.MeasureBy(func(int) string { return "" })[""],
-		Incidents: in.Incidents(), Coverage: in.Coverage, Omitted: in.Omitted, Window: in.Window, TracedShare: figure.Number(in.tracedShare),
+		Incidents: in.Incidents(), Coverage: in.Coverage, Omitted: in.Omitted, Window: in.Window, TracedShare: figure.Number(in.TracedShare),
 	}
 	for name, m := range in.MeasureWorkloads() {
 		a.Workloads[name] = &Workload{Measures: m}
@@ -92,7 +94,7 @@ func (in *Inputs) Analyze() *Analysis {
 	if len(a.By) > 0 {
 		a.Groups = in.measureGroups()
 	}
-	a.Prices = slices.DeleteFunc(slices.Clone(in.Prices), func(p RoutePrice) bool { return a.Total.Routes[p.Route] == nil })
+	a.Prices = slices.DeleteFunc(slices.Clone(in.Prices), func(p price.RoutePrice) bool { return a.Total.Routes[p.Route] == nil })
 	a.UnpricedRoutes = []string{}
 	for _, name := range slices.Sorted(maps.Keys(a.Total.Routes)) {
 		if a.Total.Routes[name].Unpriced > 0 {
@@ -138,14 +140,14 @@ func (in *Inputs) Incidents() []Incident {
 	}
 	t := in.Trace
 	for _, found := range in.Model.Incidents() {
-		route, callers, failed := uint16(in.routeIndex(found.Route)), 0, 0.0
+		route, callers, failed := uint16(in.RouteIndex(found.Route)), 0, 0.0
 		first := sort.Search(len(t.Requests), func(i int) bool { return t.Requests[i].Arrival >= found.From })
 		for i := first; i < len(t.Requests) && t.Requests[i].Arrival <= found.To; i++ {
 			if !slices.ContainsFunc(t.AttemptsOf(i), func(a model.Attempt) bool { return a.Route == route }) {
 				continue
 			}
 			if callers++; t.Requests[i].Outcome != routing.Accepted {
-				failed += t.WeightOf(i) / in.tracedShare
+				failed += t.WeightOf(i) / in.TracedShare
 			}
 		}
 		if callers < fewestCallers {

@@ -4,6 +4,8 @@ import (
 	"iter"
 
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/trace"
+	"github.com/hindcast/hindcast/ingest"
 )
 
 // Billed is one request, with what each of its attempts cost.
@@ -14,31 +16,42 @@ type Billed struct {
 	Weight   float64
 	Attempts []model.Attempt
 	// Roles and USD are like Attempts. An unknown cost is NaN.
-	Roles []Role
+	Roles []trace.Role
 	USD   []float64
 }
 
-// untimed holds the requests that have no start time, and so no place in the trace.
-type untimed struct {
+// untraced holds the requests that have no place in the trace.
+type untraced struct {
+	groups int
+	// byGroup is nil while there are none.
+	byGroup []tally
+	// keep is set to have the requests themselves, in the fields below.
+	keep bool
 	model.Trace
-	roles []Role
+	roles []trace.Role
 }
 
-func (u *untimed) add(e *entry) {
+func (u *untraced) add(e *trace.Entry) {
+	if u.byGroup == nil {
+		u.byGroup = make([]tally, u.groups)
+	}
+	if u.byGroup[e.Group].add(&entry{Entry: *e}); !u.keep {
+		return
+	}
 	request := *e.Request
 	request.First = uint32(len(u.Attempts))
-	u.Requests, u.Weight = append(u.Requests, request), append(u.Weight, float32(e.weight))
-	u.Attempts, u.roles = append(u.Attempts, e.attempts...), append(u.roles, e.roles...)
+	u.Requests, u.Weight = append(u.Requests, request), append(u.Weight, float32(e.Weight))
+	u.Attempts, u.roles = append(u.Attempts, e.Attempts...), append(u.roles, e.Roles...)
 }
 
 // Bills visits the trace's requests and then, with [Options.ReplayOptional], those without a start time. What it yields is reused.
 func (in *Inputs) Bills() iter.Seq[*Billed] {
 	return func(yield func(*Billed) bool) {
 		var b Billed
-		visit := func(t *model.Trace, roles []Role, usd func(request, attempt int) float64) bool {
+		visit := func(t *model.Trace, roles []trace.Role, usd func(request, attempt int) float64) bool {
 			for i := range t.Requests {
 				q := &t.Requests[i]
-				b = Billed{q, q.Arrival != noTime, t.WeightOf(i), t.AttemptsOf(i), roles[q.First:][:q.Count], b.USD[:0]}
+				b = Billed{q, q.Arrival != ingest.NoTime, t.WeightOf(i), t.AttemptsOf(i), roles[q.First:][:q.Count], b.USD[:0]}
 				for j := range b.Attempts {
 					b.USD = append(b.USD, usd(i, int(q.First)+j))
 				}
@@ -48,15 +61,14 @@ func (in *Inputs) Bills() iter.Seq[*Billed] {
 			}
 			return true
 		}
-		in.tallyOnce()
-		_ = visit(in.Trace, in.Roles, in.CostUSD) && visit(&in.untimed.Trace, in.untimed.roles, in.untimedUSD)
+		_ = visit(in.Trace, in.Roles, in.CostUSD) && visit(&in.untraced.Trace, in.untraced.roles, in.untimedUSD)
 	}
 }
 
 // untimedUSD is [Inputs.CostUSD] for a request without a start time.
 func (in *Inputs) untimedUSD(request, attempt int) float64 {
-	a := &in.untimed.Attempts[attempt]
+	a := &in.untraced.Attempts[attempt]
 	return in.costOr(a, func() float64 {
-		return in.abandonedUSD[workloadRoute{in.Trace.Groups[in.untimed.Requests[request].Group].Workload, a.Route}]
+		return in.tallyAll().abandonedUSD[workloadRoute{in.Trace.Groups[in.untraced.Requests[request].Group].Workload, a.Route}]
 	})
 }

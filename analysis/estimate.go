@@ -69,9 +69,10 @@ type workloadRoute struct {
 
 // estimateMissing bills the answers that have no cost. It bills the abandoned attempts outside the trace as
 // those inside it of the same workload and route. Failing that, it takes the route's mean answer, or what the price says without tokens.
-func (in *Inputs) estimateMissing(all []tally) {
+// It returns those estimates.
+func (in *Inputs) estimateMissing(all []tally) (abandonedUSD map[workloadRoute]float64) {
 	peers := map[workloadRoute]*routeTally{}
-	in.abandonedUSD = map[workloadRoute]float64{}
+	abandonedUSD = map[workloadRoute]float64{}
 	for g := range all {
 		for i, r := range all[g].routes {
 			k := workloadRoute{in.Trace.Groups[g].Workload, i}
@@ -99,13 +100,14 @@ func (in *Inputs) estimateMissing(all []tally) {
 			p := peers[k]
 			each := price.Abandoned(in.Routes[i].Price.Abandoned, math.NaN(), p.sums[sumLoggedUSD]/p.answered())
 			each = figure.Or(p.sums[sumEstimatedUSD]/p.sums[sumEstimated], each)
-			in.abandonedUSD[k] = each
+			abandonedUSD[k] = each
 			r.addCost(each, r.sums[sumUntraced])
 			r.sums[sumEstimatedUSD] += each * r.sums[sumUntraced]
 			r.sums[sumLaterEstimatedUSD] += each * r.sums[sumLaterUntraced]
 			r.sums[sumEstimated] += r.sums[sumUntraced]
 		}
 	}
+	return abandonedUSD
 }
 
 // answered returns how many attempts the provider answered, well or not.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/hindcast/hindcast/analysis/infer"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -30,7 +31,7 @@ func TestInferredPolicyIsTheLoggedOne(t *testing.T) {
 				t.Errorf("breakers %+v, want %+v", a, b)
 			}
 			// Neither the inferred policy nor the true one may be contradicted.
-			found, _ := in.contradictions(w.Logged)
+			found, _ := infer.Contradictions(&in.Log, w.Logged)
 			if found = append(found, in.Warnings...); !in.Inferred || len(found) > 0 {
 				t.Errorf("false alarms: %q", found)
 			}
@@ -78,7 +79,7 @@ func TestWrongPoliciesAreContradicted(t *testing.T) {
 	} {
 		p := w.Logged.Clone()
 		edit(p, &p.Workloads[0])
-		found, _ := in.contradictions(p)
+		found, _ := infer.Contradictions(&in.Log, p)
 		expectWarning(t, found, says)
 	}
 }
@@ -117,7 +118,7 @@ func TestRetryAfterIsInferredFromWaits(t *testing.T) {
 func TestWholeSecondsRaiseNoAlarm(t *testing.T) {
 	w, log := synthetic("brownouts", 25_000)
 	in := read(t, storeOf(t, regexp.MustCompile(`\.\d+Z`).ReplaceAllString(log, "Z")), Options{})
-	found, _ := in.contradictions(w.Logged)
+	found, _ := infer.Contradictions(&in.Log, w.Logged)
 	if found = append(found, in.Warnings...); len(found) > 0 {
 		t.Errorf("false alarms: %q", found)
 	}

@@ -113,24 +113,29 @@ func (m *Measures) Latencies(of figure.Latency) Latencies { return &m.latencies[
 
 // MeasureWorkloads returns the log's own figures, by workload.
 func (in *Inputs) MeasureWorkloads() map[string]*Measures {
-	return in.MeasureBy(func(group int) string { return in.Trace.Groups[group].Workload })
+	return in.MeasureBy(in.workloadOf)
 }
+
+func (in *Inputs) workloadOf(group int) string { return in.Trace.Groups[group].Workload }
 
 // MeasureBy measures together the groups of the trace to which key gives the same name.
 func (in *Inputs) MeasureBy(key func(group int) string) map[string]*Measures {
-	in.tallyOnce()
+	return in.tallyAll().measures(in.Routes, key)
+}
+
+func (all *tallies) measures(routes []routing.Route, key func(group int) string) map[string]*Measures {
 	merged := map[string]*tally{}
-	for g := range in.tallied {
-		if name := key(g); in.tallied[g].sums[sumRequests] > 0 {
+	for g := range all.byGroup {
+		if name := key(g); all.byGroup[g].sums[sumRequests] > 0 {
 			if merged[name] == nil {
 				merged[name] = &tally{}
 			}
-			merged[name].include(&in.tallied[g])
+			merged[name].include(&all.byGroup[g])
 		}
 	}
 	measures := map[string]*Measures{}
 	for name, t := range merged {
-		measures[name] = t.measures(in.Routes)
+		measures[name] = t.measures(routes)
 	}
 	return measures
 }
@@ -199,10 +204,14 @@ func (t *tally) measures(routes []routing.Route) *Measures {
 	attempts := all.sums[sumAttempts]
 	m.Attempts, m.Health = figure.Number(attempts), all.health(s)
 	m.Direct, m.UntilFallback, m.AfterFallback = s.latency(&all.direct), s.latency(&t.untilFallback), s.latency(&all.later)
-	m.AcceptedRate, m.FallbackRate = s.share(t.outcomes[routing.Accepted], n), s.share(t.sums[sumFellBack], n)
-	m.AttemptsPerRequest = around(attempts, math.Hypot(recoveryDoubt*all.sums[sumRecovered], figure.Z90*math.Sqrt(float64(s)*math.Abs(attempts-n)))).Times(1 / n)
+	totals := t.totals(&all)
+	for _, name := range []figure.Name{figure.AcceptedRate, figure.FallbackRate} {
+		part, whole, _ := totals.Terms(name)
+		*m.At(name) = s.share(part, whole)
+	}
+	m.set(totals, figure.AttemptsPerRequest, math.Hypot(recoveryDoubt*all.sums[sumRecovered], figure.Z90*math.Sqrt(float64(s)*math.Abs(attempts-n))))
 	t.setLatencies(m, &all, s)
-	t.setCosts(m, &all)
+	t.setCosts(m, totals, &all)
 	t.allowForUnplaced(m, &all)
 	return m
 }
@@ -225,17 +234,36 @@ func (t *tally) setLatencies(m *Measures, all *routeTally, s sampling) {
 	}
 }
 
-func (t *tally) setCosts(m *Measures, all *routeTally) {
+// totals returns what the standard figures are read from. all is the sum of the routes.
+func (t *tally) totals(all *routeTally) *figure.Totals {
 	sums := &all.sums
-	if t.ways[byUnlogged] > negligible*t.outcomes[routing.Accepted] {
-		sums[sumLoggedUSD], sums[sumLaterLoggedUSD] = math.NaN(), math.NaN()
+	totals := &figure.Totals{
+		Requests: t.sums[sumRequests], Accepted: t.outcomes[routing.Accepted], Attempts: sums[sumAttempts], FellBack: t.sums[sumFellBack],
+		LoggedUSD: sums[sumLoggedUSD], AbandonedUSD: sums[sumAbandonedUSD] + sums[sumEstimatedUSD],
+		FallbackUSD: sums[sumLaterLoggedUSD] + sums[sumLaterAbandonedUSD] + sums[sumLaterEstimatedUSD],
 	}
-	drawn, guessed := figure.Z90*math.Sqrt(t.sums[sumCostVariance])+sums[sumUsualUSD], all.estimateDoubt(sums[sumEstimatedUSD])
-	m.LoggedCost, m.AbandonedCost = around(sums[sumLoggedUSD], drawn), around(sums[sumAbandonedUSD]+sums[sumEstimatedUSD], guessed)
-	m.TotalCost = around(m.LoggedCost.Value+m.AbandonedCost.Value, math.Hypot(drawn, guessed))
-	later := sums[sumLaterLoggedUSD] + sums[sumLaterAbandonedUSD] + sums[sumLaterEstimatedUSD]
-	m.FallbackCost = around(later, math.Hypot(figure.Or(drawn*math.Sqrt(later/m.TotalCost.Value), 0), all.estimateDoubt(sums[sumLaterEstimatedUSD])))
-	m.CostPerAccepted = m.TotalCost.Times(figure.Ratio(1, t.outcomes[routing.Accepted]))
+	if t.ways[byUnlogged] > negligible*totals.Accepted {
+		totals.LoggedUSD, totals.FallbackUSD = math.NaN(), math.NaN()
+	}
+	return totals
+}
+
+// set reads a figure from the totals. doubt is the half-width of its amount, before any division.
+func (m *Measures) set(totals *figure.Totals, name figure.Name, doubt float64) {
+	amount, per, isRatio := totals.Terms(name)
+	if *m.At(name) = around(amount, doubt); isRatio {
+		*m.At(name) = m.At(name).Times(figure.Ratio(1, per))
+	}
+}
+
+func (t *tally) setCosts(m *Measures, totals *figure.Totals, all *routeTally) {
+	drawn, guessed := figure.Z90*math.Sqrt(t.sums[sumCostVariance])+all.sums[sumUsualUSD], all.estimateDoubt(all.sums[sumEstimatedUSD])
+	m.set(totals, figure.LoggedCost, drawn)
+	m.set(totals, figure.AbandonedCost, guessed)
+	m.set(totals, figure.TotalCost, math.Hypot(drawn, guessed))
+	m.set(totals, figure.CostPerAccepted, math.Hypot(drawn, guessed))
+	drawnLater := figure.Or(drawn*math.Sqrt(totals.FallbackUSD/m.TotalCost.Value), 0)
+	m.set(totals, figure.FallbackCost, math.Hypot(drawnLater, all.estimateDoubt(all.sums[sumLaterEstimatedUSD])))
 	m.KnownSpend = all.knownSpend()
 }
 

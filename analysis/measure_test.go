@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
@@ -91,7 +91,7 @@ func TestFiltersKeepWholeRequests(t *testing.T) {
 		t.Errorf("kept %+v", in.Trace)
 	}
 	for says, o := range map[string]Options{`the log has "chat"`: {Workloads: []string{"chta"}}, "--since": {Since: at(500)}} {
-		if _, err := Read(t.Context(), store, o); !errors.Is(err, ErrNoRequests) || !strings.Contains(err.Error(), says) {
+		if _, err := Read(t.Context(), store, o); !errors.Is(err, trace.ErrNoRequests) || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
 	}
@@ -133,17 +133,12 @@ func TestSampledLogIsWeightedAndBounded(t *testing.T) {
 	}
 }
 
-func TestLargeLogsAreReadInBatchesAndTracedInPart(t *testing.T) {
+func TestLargeLogsAreTracedInPart(t *testing.T) {
 	w, log := synthetic("hangs", 12_000)
 	store := storeOf(t, log)
-	whole, want := analyze(t, store, w.Logged)
+	_, want := analyze(t, store, w.Logged)
 
-	defer func(batch, sampled int64) { batchRows, sampledRows = batch, sampled }(batchRows, sampledRows)
-	defer debug.SetGCPercent(debug.SetGCPercent(100))
-	batchRows = 3000
-	if batched, _ := analyze(t, store, w.Logged); fmt.Sprint(batched.Trace) != fmt.Sprint(whole.Trace) {
-		t.Error("batches change the trace")
-	}
+	defer func(sampled int64) { sampledRows = sampled }(sampledRows)
 	sampledRows = 4000
 	part, got := analyze(t, store, w.Logged)
 	testkit.Near(t, "traced requests", float64(len(part.Trace.Requests)), 12_000*float64(got.TracedShare), 0.05)

@@ -118,7 +118,7 @@ func TestBenchmarksInformARouteAndAreNotTraffic(t *testing.T) {
 	if err := in.Fit(); err != nil {
 		t.Fatal(err)
 	}
-	if got := in.Model.Routes()[in.routeIndex("new")]; got.Answers != 60 || len(in.Trace.Requests) != 100 || in.Coverage.Logged != 100 {
+	if got := in.Model.Routes()[in.RouteIndex("new")]; got.Answers != 60 || len(in.Trace.Requests) != 100 || in.Coverage.Logged != 100 {
 		t.Errorf("%+v from %d requests", got, len(in.Trace.Requests))
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/hindcast/hindcast/analysis/price"
 )
 
 func routeNames(in *Inputs) string {
@@ -29,7 +31,7 @@ func TestAProviderIsMatchedUnderItsOtherNames(t *testing.T) {
 		{"mistral_ai", "mistral"}: true, {"x_ai", "xai"}: true, {"gcp.gen_ai", "vertex"}: true,
 		{"gcp.gemini", "vertex_ai"}: false, {"azure-east", "azure-west"}: false, {"vertex.anthropic.messages", "anthropic"}: false,
 	} {
-		if sameProvider(pair[0], pair[1]) != want {
+		if price.SameProvider(pair[0], pair[1]) != want {
 			t.Errorf("%q are one provider: %t", pair, !want)
 		}
 	}

@@ -83,3 +83,5 @@ func (s *sample) Quantile(level float64) float64 {
 		return float64(math.Float32frombits(uint32(bits)))
 	})
 }
+
+func known(x float64) bool { return !math.IsNaN(x) }

@@ -1,25 +1,19 @@
 package analysis
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
-// entry is one request, in the trace's form.
+// entry is a request to be tallied.
 type entry struct {
-	*model.Request
-	attempts []model.Attempt
-	roles    []Role
-	// abandonedUSD, like attempts, estimates the bill of those that were abandoned. It is nil outside the trace.
-	abandonedUSD            []float64
-	weight, ttftMS, quality float64
-	// allowedMS is the time that the request had for its attempts, or NaN.
-	allowedMS float64
+	trace.Entry
+	// abandonedUSD, like Attempts, estimates the bill of those that were abandoned. It is nil outside the trace.
+	abandonedUSD []float64
 }
 
 // The ways in which a request gets its answer.
@@ -108,12 +102,15 @@ func (t *tally) route(i uint16) *routeTally {
 	return r
 }
 
+// clockSlack is the share of its time by which a request that ran out of it may seem to end early.
+const clockSlack = 0.001
+
 func (t *tally) add(e *entry) {
-	w, latency := e.weight, float64(e.LatencyMS)
+	w, latency := e.Weight, float64(e.LatencyMS)
 	var classes routing.ClassSet
 	final, fellBack, unplaced, usd := -1, false, false, 0.0
-	for i := range e.attempts {
-		a, role := &e.attempts[i], e.roles[i]
+	for i := range e.Attempts {
+		a, role := &e.Attempts[i], e.Roles[i]
 		t.route(a.Route).add(e, i)
 		if role.Later && !fellBack && i > 0 {
 			t.untilFallback.add(float64(a.StartMS), w)
@@ -131,18 +128,18 @@ func (t *tally) add(e *entry) {
 	case e.CacheHit:
 		t.ways[byCache] += w
 		t.routeless.add(latency, w)
-	case final < 0 || !e.attempts[final].Class.Answered():
+	case final < 0 || !e.Attempts[final].Class.Answered():
 		t.ways[byUnlogged] += w
 		t.routeless.add(latency, w)
 	default:
-		t.ways[e.roles[final].way()] += w
-		if r := t.route(e.attempts[final].Route); e.roles[final].Later {
+		t.ways[wayOf(e.Roles[final])] += w
+		if r := t.route(e.Attempts[final].Route); e.Roles[final].Later {
 			r.later.add(latency, w)
 		} else {
 			r.direct.add(latency, w)
 		}
 	}
-	t.ttft.add(e.ttftMS, w)
+	t.ttft.add(e.TTFTMS, w)
 	count := func(sum int, met bool) {
 		if met {
 			t.sums[sum] += w
@@ -152,19 +149,19 @@ func (t *tally) add(e *entry) {
 	count(sumFellBack, fellBack)
 	count(sumUnplaced, unplaced && !fellBack)
 	count(sumUnplacedAnswers, unplaced && !fellBack && e.Outcome.Answered())
-	count(sumLimited, known(e.allowedMS))
-	count(sumExhausted, e.Outcome != routing.Accepted && latency >= (1-clockTolerance/10)*e.allowedMS-1)
+	count(sumLimited, known(e.AllowedMS))
+	count(sumExhausted, e.Outcome != routing.Accepted && latency >= (1-clockSlack)*e.AllowedMS-1)
 	count(sumRefused, classes.Has(routing.Refusal))
 	count(sumAmbiguous, classes.Has(routing.Ambiguous))
-	count(sumScored, known(e.quality))
-	t.sums[sumQuality] += w * figure.Or(e.quality, 0)
+	count(sumScored, known(e.Quality))
+	t.sums[sumQuality] += w * figure.Or(e.Quality, 0)
 	if w > 1 {
 		t.sums[sumCountVariance] += w * (w - 1)
 		t.sums[sumCostVariance] += w * (w - 1) * usd * usd
 	}
 }
 
-func (r Role) way() int {
+func wayOf(r trace.Role) int {
 	switch {
 	case r.Kind == routing.Hedge:
 		return byHedge
@@ -177,7 +174,7 @@ func (r Role) way() int {
 }
 
 func (r *routeTally) add(e *entry, i int) {
-	a, role, w := &e.attempts[i], e.roles[i], e.weight
+	a, role, w := &e.Attempts[i], e.Roles[i], e.Weight
 	r.classes[a.Class] += w
 	count := func(sum int, met bool) {
 		if met {
@@ -191,7 +188,7 @@ func (r *routeTally) add(e *entry, i int) {
 	count(sumRecovered, a.Flags&model.Recovered != 0)
 	if a.Class == routing.Accepted {
 		if r.answers.add(float64(a.LatencyMS), w); role.Final {
-			r.firstTokens.add(e.ttftMS-float64(a.StartMS), w)
+			r.firstTokens.add(e.TTFTMS-float64(a.StartMS), w)
 		}
 	}
 	sum, amount := sumLoggedUSD, loggedUSD(a)
@@ -250,57 +247,38 @@ func (r *routeTally) include(other *routeTally) {
 	r.later.include(&other.later)
 }
 
-// tallyOnce adds up every request, by group: the trace's, and those that were left out of it.
-func (in *Inputs) tallyOnce() {
-	if in.tallied != nil {
-		return
-	}
-	in.tallied = in.tallyRequests(func(int) bool { return true })
-	for i := range in.untraced {
-		in.tallied[i].include(&in.untraced[i])
-	}
-	in.estimateMissing(in.tallied)
+// tallies is some requests added up, with every cost that can be estimated.
+type tallies struct {
+	byGroup []tally
+	// abandonedUSD estimates the bill of an abandoned attempt outside the trace.
+	abandonedUSD map[workloadRoute]float64
 }
 
-// tallyRequests adds up some of the trace's requests, by group.
-func (in *Inputs) tallyRequests(keep func(request int) bool) []tally {
-	t := in.Trace
-	all := make([]tally, len(t.Groups))
+// tallyAll adds up every request: the trace's, and those that were left out of it.
+func (in *Inputs) tallyAll() *tallies {
+	if in.whole == nil {
+		in.whole = in.tallyRequests(func(int) bool { return true }, in.untraced.byGroup)
+	}
+	return in.whole
+}
+
+// tallyRequests adds up some of the trace's requests, and others that are already tallied by group.
+func (in *Inputs) tallyRequests(keep func(request int) bool, others []tally) *tallies {
+	all := make([]tally, len(in.Trace.Groups))
 	var e entry
-	for i := range t.Requests {
+	for i := range in.Trace.Requests {
 		if !keep(i) {
 			continue
 		}
-		q := &t.Requests[i]
-		e = entry{
-			Request: q, attempts: t.AttemptsOf(i), roles: in.Roles[q.First:], abandonedUSD: e.abandonedUSD[:0], weight: t.WeightOf(i),
-			ttftMS: valueAt(in.firstTokenMS, i), quality: valueAt(in.Quality, i), allowedMS: in.allowedMS(int(q.Group), valueAt(t.DeadlineMS, i)),
-		}
-		for j := range e.attempts {
+		q := &in.Trace.Requests[i]
+		e = entry{in.Entry(i, in.owners[q.Group]), e.abandonedUSD[:0]}
+		for j := range e.Attempts {
 			e.abandonedUSD = append(e.abandonedUSD, in.estimateUSD(i, int(q.First)+j))
 		}
 		all[q.Group].add(&e)
 	}
-	return all
-}
-
-// valueAt reads a column that may be nil.
-func valueAt(column []float32, i int) float64 {
-	if column == nil {
-		return math.NaN()
+	for i := range others {
+		all[i].include(&others[i])
 	}
-	return float64(column[i])
-}
-
-// allowedMS returns the time that a request of the group has for its attempts, given its own deadline, or NaN.
-func (in *Inputs) allowedMS(group int, ownMS float64) float64 {
-	w := in.owners[group]
-	switch {
-	case w == nil:
-		return ownMS
-	case w.Contract.Deadline > 0:
-		deadline := model.Milliseconds(w.Contract.Deadline)
-		ownMS = min(figure.Or(ownMS, deadline), deadline)
-	}
-	return ownMS - model.Milliseconds(w.Contract.Reserve)
+	return &tallies{all, in.estimateMissing(all)}
 }

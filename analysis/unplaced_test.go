@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hindcast/hindcast/internal/testkit"
@@ -52,6 +53,25 @@ func TestFallbacksThatRowsCannotShowAreUnknown(t *testing.T) {
 			if w.FallbackRate.Known() || w.FallbackCost.Known() || !w.HidesFallbacks() {
 				t.Errorf("%s: %s has a fallback rate of %v", name, workload, w.FallbackRate)
 			}
+		}
+	}
+}
+
+func TestAFallbacksHiddenFailureIsOnTheFirstRoute(t *testing.T) {
+	log := wholeRows(func(_ int, route string) string {
+		return map[string]string{"main": "chat,primary,1", "backup": "chat,fallback,2"}[route]
+	})
+	in, a := analyze(t, storeOf(t, log), nil)
+	if main, backup := a.Total.Routes["main"], a.Total.Routes["backup"]; main.Recovered != 20 || backup.Attempts != 20 || backup.AcceptedRate.Value != 1 {
+		t.Errorf("main has %v and backup %v", main.Classes, backup.Classes)
+	}
+	if chain := in.Current.Workloads[0].Chain; len(chain) != 2 || chain[0].Route != "main" || chain[1].Route != "backup" {
+		t.Errorf("inferred:\n%s", in.Current.YAML())
+	}
+	// Another workload's first route says nothing, and a hop hides only its own retries.
+	for _, other := range []string{strings.ReplaceAll(log, "chat,primary", "search,primary"), strings.ReplaceAll(log, ",request,", ",hop,")} {
+		if _, a := analyze(t, storeOf(t, other), nil); a.Total.Routes["backup"].Recovered != 20 {
+			t.Errorf("backup has %v", a.Total.Routes["backup"].Classes)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/trace"
 )
 
 // How many entries are shown before a list is cut short. JSON and CSV have them all.
@@ -90,7 +91,7 @@ func summaryCells(name string, m *analysis.Measures) []Cell {
 	return []Cell{Text(name), Count(m.Requests), Share(m.AcceptedRate.Value), Ms(m.AcceptedP99.Value), USD(m.CostPerAccepted.Value)}
 }
 
-func workloadSection(s *Section, w *analysis.Workload, window analysis.Window) {
+func workloadSection(s *Section, w *analysis.Workload, window trace.Window) {
 	s.Add(tilesOf(&w.Set), Figures("measured", &w.Set))
 	if w.Unpriced > 0 && w.KnownUSD > 0 {
 		s.Add(Note(fmt.Sprintf("Known spend is %s, without %s of unknown cost.", USD(w.KnownUSD), Plural(w.Unpriced, "call"))))
@@ -170,7 +171,7 @@ func latencyTable(m *analysis.Measures) *Table {
 	return t
 }
 
-func trendPlot(trend analysis.Trend, window analysis.Window) *Plot {
+func trendPlot(trend analysis.Trend, window trace.Window) *Plot {
 	failed, rescued, rejected := Series{Name: "failed"}, Series{Name: "rescued", Style: BaseLine}, Series{Name: "answers rejected", Style: Dots}
 	for _, s := range trend {
 		hours := s.From.Sub(window.From).Hours()

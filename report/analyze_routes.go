@@ -10,6 +10,7 @@ import (
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
 	pricing "github.com/hindcast/hindcast/analysis/price"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -45,9 +46,9 @@ func routesSection(s *Section, a *analysis.Analysis) {
 }
 
 // priceNote says where each route's price came from, and each model's where a route has several.
-func priceNote(prices []analysis.RoutePrice) Note {
+func priceNote(prices []pricing.RoutePrice) Note {
 	bySource := map[pricing.Source][]string{}
-	add := func(name string, r analysis.Rates) {
+	add := func(name string, r pricing.Rates) {
 		if r.Input.Known() {
 			more := ""
 			if len(r.Steps) > 0 {
@@ -58,7 +59,7 @@ func priceNote(prices []analysis.RoutePrice) Note {
 		bySource[r.Source] = append(bySource[r.Source], name)
 	}
 	for _, p := range prices {
-		if !slices.ContainsFunc(p.Models, func(m analysis.ModelPrice) bool { return m.Source != p.Source || m.Input.Known() && m.Input != p.Input }) {
+		if !slices.ContainsFunc(p.Models, func(m pricing.ModelPrice) bool { return m.Source != p.Source || m.Input.Known() && m.Input != p.Input }) {
 			add(p.Route, p.Rates)
 			continue
 		}
@@ -83,7 +84,7 @@ func priceNote(prices []analysis.RoutePrice) Note {
 	return Note("Prices per million tokens are " + strings.Join(parts, "; ") + ".")
 }
 
-func coverageNote(c analysis.Coverage) Block {
+func coverageNote(c trace.Coverage) Block {
 	text := "Coverage: " + c.String() + "."
 	if c.Rejections > 0 {
 		text += fmt.Sprintf(" %s by the gateway itself are not counted as calls.", Plural(int(c.Rejections), "rejection"))

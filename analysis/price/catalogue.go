@@ -50,12 +50,12 @@ func ReadCatalogue(path string) (*Catalogue, error) {
 	return c, nil
 }
 
-// Spelling returns the list's own name for a provider, given a test of whether two names mean the same one. The catalogue may be nil.
-func (c *Catalogue) Spelling(provider string, same func(a, b string) bool) string {
+// Spelling returns the list's own name for a provider. The catalogue may be nil.
+func (c *Catalogue) Spelling(provider string) string {
 	if c == nil || slices.Contains(c.providers, strings.ToLower(provider)) {
 		return provider
 	}
-	if i := slices.IndexFunc(c.providers, func(listed string) bool { return same(listed, provider) }); i >= 0 {
+	if i := slices.IndexFunc(c.providers, func(listed string) bool { return SameProvider(listed, provider) }); i >= 0 {
 		return c.providers[i]
 	}
 	return provider

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -247,7 +247,7 @@ func (t *trial) weigh(factors []*factor) {
 }
 
 // markBlocks lists the blocks of time that hold a request, and returns the period that they cover.
-func (t *trial) markBlocks() analysis.Window {
+func (t *trial) markBlocks() trace.Window {
 	const most = 20_000
 	from, to := routing.Never, routing.Time(0)
 	for _, s := range t.arms {
@@ -257,7 +257,7 @@ func (t *trial) markBlocks() analysis.Window {
 	}
 	// This is about as long as a breaker stays open.
 	if t.block = 20 * time.Second; to < from {
-		return analysis.Window{}
+		return trace.Window{}
 	}
 	t.block = max(t.block, to.Sub(from)/most)
 	for _, s := range t.arms {
@@ -269,5 +269,5 @@ func (t *trial) markBlocks() analysis.Window {
 	}
 	slices.Sort(t.blocks)
 	t.blocks = slices.Compact(t.blocks)
-	return analysis.Window{From: from.UTC(), To: to.UTC()}
+	return trace.Window{From: from.UTC(), To: to.UTC()}
 }

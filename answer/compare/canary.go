@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
 
@@ -25,7 +25,7 @@ type Trial struct {
 	BaselineRequests float64 `json:"baseline_requests"`
 	LeftOut          float64 `json:"requests_left_out"`
 	// Period is when the compared requests arrived.
-	Period analysis.Window `json:"period"`
+	Period trace.Window `json:"period"`
 	// BalancedOn names what the arms were weighted to agree in.
 	BalancedOn []string `json:"balanced_on"`
 
@@ -73,7 +73,7 @@ func Canary(ctx context.Context, baseline, candidate Arm, limits Limits) (*Resul
 		if i := candidate.Current.WorkloadIndex(name); i >= 0 && !candidate.Inferred {
 			w.Deadline = candidate.Current.Workloads[i].Contract.Deadline
 		}
-		if omitted := cmp.Or(candidate.Omitted, baseline.Omitted); omitted != "" {
+		if omitted := cmp.Or(candidate.Omitted, baseline.Omitted, candidate.Unreplayed[name], baseline.Unreplayed[name]); omitted != "" {
 			w.Doubt(omitted)
 		}
 		tasks.Go(func() error { return t.judge(running, w, limits, alarm) })
@@ -206,7 +206,7 @@ func (w *Workload) predicted(o *experiment.Outcome) {
 }
 
 // Period is when a canary's compared requests arrived.
-func (r *Result) Period() (all analysis.Window) {
+func (r *Result) Period() (all trace.Window) {
 	for _, w := range r.Workloads {
 		switch period := w.Canary.Period; {
 		case all.From.IsZero():

@@ -11,6 +11,7 @@ import (
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/ingest/ingesttest"
 	"github.com/hindcast/hindcast/internal/testbed/logged"
 	"github.com/hindcast/hindcast/internal/testbed/world"
@@ -26,8 +27,9 @@ func limitsOf(p99, cost, accepted string) Limits {
 // armsOf traces a world's arms without a store in between.
 func armsOf(w *world.World, served []world.Arm) (arms [2]Arm) {
 	for side, arm := range served {
-		trace := testkit.Must(w.TraceOf(arm))
-		in := &analysis.Inputs{Trace: trace, Roles: make([]analysis.Role, len(trace.Attempts)), Current: arm.Policy, Routes: arm.Policy.Routes}
+		played := testkit.Must(w.TraceOf(arm))
+		in := &analysis.Inputs{Current: arm.Policy}
+		in.Trace, in.Roles, in.Routes = played, make([]trace.Role, len(played.Attempts)), arm.Policy.Routes
 		if err := in.Fit(); err != nil {
 			panic(err)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
 
@@ -45,12 +46,12 @@ type Result struct {
 	NotReplayed string `json:"not_replayed,omitempty"`
 
 	// Conditions describes what was changed. Without it and Repriced, the figures are the log's own.
-	Conditions string              `json:"conditions,omitempty"`
-	Repriced   *analysis.Repricing `json:"repriced,omitempty"`
+	Conditions string           `json:"conditions,omitempty"`
+	Repriced   *price.Repricing `json:"repriced,omitempty"`
 	// FaultsUSD is what the conditions' faults add to the total. The month leaves it out.
-	FaultsUSD *figure.Number        `json:"faults_usd,omitempty"`
-	Prices    []analysis.RoutePrice `json:"prices"`
-	Inferred  bool                  `json:"policy_inferred"`
+	FaultsUSD *figure.Number     `json:"faults_usd,omitempty"`
+	Prices    []price.RoutePrice `json:"prices"`
+	Inferred  bool               `json:"policy_inferred"`
 
 	// Omitted says what of the log could not be read, if that could move a figure.
 	Omitted string `json:"omitted,omitempty"`
@@ -81,7 +82,7 @@ func Run(ctx context.Context, q Question) (*Result, error) {
 		return nil, err
 	}
 	r.split(books, q.By)
-	r.Prices = slices.DeleteFunc(slices.Clone(in.Prices), func(p analysis.RoutePrice) bool {
+	r.Prices = slices.DeleteFunc(slices.Clone(in.Prices), func(p price.RoutePrice) bool {
 		return !slices.ContainsFunc(r.By[byRoute], func(l Line) bool { return l.Name == p.Route })
 	})
 	switch {

@@ -90,6 +90,9 @@ func checkAgainstLog(log *analysis.Inputs, replayed Prediction, unmodelled []str
 		if log.Omitted != "" {
 			c.Doubt(log.Omitted)
 		}
+		if reason := log.Unreplayed[name]; reason != "" {
+			c.Doubt(reason)
+		}
 		checks[name] = c
 	}
 	return checks

@@ -1,4 +1,4 @@
-package analysis
+package trace
 
 import (
 	"cmp"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
-	"github.com/hindcast/hindcast/analysis/price"
+	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -49,17 +49,13 @@ type request struct {
 
 func known(x float64) bool { return !math.IsNaN(x) }
 
-func duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
+// Duration converts a time in milliseconds.
+func Duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
 
 func msBetween(from, to routing.Time) float64 { return model.Milliseconds(to.Sub(from)) }
 
 // end returns when the call ended, or its start if that is unknown.
-func (c *call) end() routing.Time { return c.start.Add(duration(figure.Or(c.latencyMS, 0))) }
-
-func (c *call) usage() price.Usage {
-	hour := figure.Or(c.hourWrite, 0)
-	return price.Usage{Input: c.input, Output: c.output, Cached: figure.Or(c.cached, 0), CacheWrite: max(figure.Or(c.cacheWrite, 0), hour), HourWrite: hour}
-}
+func (c *call) end() routing.Time { return c.Start.Add(Duration(figure.Or(c.LatencyMS, 0))) }
 
 // ownModel returns the call's place among its route's models. A recovered one names none.
 func (c *call) ownModel() uint16 {
@@ -72,13 +68,13 @@ func (c *call) ownModel() uint16 {
 // sortRows orders by attempt number where every attempt has one, then by time.
 // The other keys make the order independent of how DuckDB's threads ran.
 func sortRows(rows []call) {
-	numbered := !slices.ContainsFunc(rows, func(c call) bool { return c.event == eventAttempt && c.number == 0 })
+	numbered := !slices.ContainsFunc(rows, func(c call) bool { return c.Event == eventAttempt && c.Number == 0 })
 	slices.SortFunc(rows, func(a, b call) int {
-		if numbered && a.number != b.number {
-			return cmp.Compare(a.number, b.number)
+		if numbered && a.Number != b.Number {
+			return cmp.Compare(a.Number, b.Number)
 		}
-		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.class, a.class), cmp.Compare(a.latencyMS, b.latencyMS),
-			cmp.Compare(a.route, b.route), cmp.Compare(a.event, b.event), cmp.Compare(a.output, b.output), cmp.Compare(a.input, b.input))
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.Class, a.Class), cmp.Compare(a.LatencyMS, b.LatencyMS),
+			cmp.Compare(a.route, b.route), cmp.Compare(a.Event, b.Event), cmp.Compare(a.Output, b.Output), cmp.Compare(a.Input, b.Input))
 	})
 }
 
@@ -87,11 +83,11 @@ func (q *request) assemble(key uint64, rows []call) {
 	if len(rows) > 1 {
 		sortRows(rows)
 	}
-	*q = request{key: key, attempts: q.attempts[:0], arrival: noTime, input: math.NaN()}
+	*q = request{key: key, attempts: q.attempts[:0], arrival: ingest.NoTime, input: math.NaN()}
 	var whole *call // a row that stands for the request
 	for i := range rows {
 		c := &rows[i]
-		switch c.event {
+		switch c.Event {
 		case eventAttempt:
 			q.attempts = append(q.attempts, *c)
 		case eventRejection:
@@ -101,10 +97,10 @@ func (q *request) assemble(key uint64, rows []call) {
 		case eventCacheHit:
 			whole, q.cacheHit = cmp.Or(whole, c), true
 		}
-		if c.start != noTime && (q.arrival == noTime || c.start < q.arrival) {
-			q.arrival = c.start
+		if c.Start != ingest.NoTime && (q.arrival == ingest.NoTime || c.Start < q.arrival) {
+			q.arrival = c.Start
 		}
-		q.input = figure.Or(q.input, c.input)
+		q.input = figure.Or(q.input, c.Input)
 	}
 	if len(q.attempts) > 0 {
 		if first := &q.attempts[0]; q.rejections > 0 && !first.kindLogged && slices.ContainsFunc(rows, first.standsInFor) {
@@ -115,7 +111,7 @@ func (q *request) assemble(key uint64, rows []call) {
 		q.lead = *cmp.Or(whole, &rows[0])
 	}
 	if q.conclude(); q.final >= 0 {
-		q.lead.quality = q.attempts[q.final].quality
+		q.lead.Quality = q.attempts[q.final].Quality
 	}
 	if q.group = q.lead.group; whole != nil {
 		q.overrule(whole)
@@ -124,7 +120,7 @@ func (q *request) assemble(key uint64, rows []call) {
 
 // standsInFor reports whether the row is the gateway's refusal, before c began, to call another route.
 func (c *call) standsInFor(row call) bool {
-	return row.event == eventRejection && row.start <= c.start && row.target.route != c.target.route
+	return row.Event == eventRejection && row.Start <= c.Start && row.Target.Route != c.Target.Route
 }
 
 // conclude derives the outcome and the latencies from the attempts.
@@ -141,56 +137,46 @@ func (q *request) conclude() {
 	}
 	final := &q.attempts[q.final]
 	offset := q.offsetMS(q.final)
-	q.outcome, q.latencyMS, q.ttftMS = final.class, offset+final.latencyMS, offset+final.ttftMS
+	q.outcome, q.latencyMS, q.ttftMS = final.Class, offset+final.LatencyMS, offset+final.TTFTMS
 }
 
 // decidesOver reports whether c, rather than an earlier attempt, gave the request its outcome.
 func (c *call) decidesOver(earlier *call) bool {
 	switch {
-	case earlier.class == routing.Accepted:
-		return c.class == routing.Accepted && c.start != noTime && c.end() < earlier.end()
-	case c.class == routing.Accepted || earlier.class == routing.Cancelled:
+	case earlier.Class == routing.Accepted:
+		return c.Class == routing.Accepted && c.Start != ingest.NoTime && c.end() < earlier.end()
+	case c.Class == routing.Accepted || earlier.Class == routing.Cancelled:
 		return true
 	}
-	return c.start == noTime || c.end() >= earlier.end()
+	return c.Start == ingest.NoTime || c.end() >= earlier.end()
 }
 
 // offsetMS returns the time from the arrival to an attempt's start. Without a timeline, attempts run end to end.
 func (q *request) offsetMS(i int) float64 {
-	if start := q.attempts[i].start; start != noTime {
+	if start := q.attempts[i].Start; start != ingest.NoTime {
 		return msBetween(q.arrival, start)
 	}
 	offset := 0.0
 	for _, c := range q.attempts[:i] {
-		offset += c.latencyMS
+		offset += c.LatencyMS
 	}
 	return offset
 }
 
 // overrule takes what a request row or a cache hit states.
 func (q *request) overrule(whole *call) {
-	if len(q.attempts) > 0 && whole.event == eventCacheHit {
+	if len(q.attempts) > 0 && whole.Event == eventCacheHit {
 		return
 	}
 	if whole.described() > q.lead.described() { // some logs name the workload and its owner only once
 		q.group = whole.group
 	}
-	q.stated, q.outcome = true, whole.class
-	q.latencyMS, q.ttftMS = figure.Or(whole.latencyMS, q.latencyMS), figure.Or(whole.ttftMS, q.ttftMS)
-	q.lead.deadlineMS = figure.Or(whole.deadlineMS, q.lead.deadlineMS)
-	q.lead.quality = figure.Or(whole.quality, q.lead.quality)
-	q.lead.weight = max(q.lead.weight, whole.weight)
-	q.lead.stream = q.lead.stream || whole.stream
-}
-
-// stepOf returns the first step, from the given one on, that holds the route; or -1.
-func stepOf(w *routing.Workload, route string, from int) int {
-	for i := from; w != nil && i < len(w.Chain); i++ {
-		if s := &w.Chain[i]; s.Route == route || slices.ContainsFunc(s.Routes, func(m routing.Member) bool { return m.Route == route }) {
-			return i
-		}
-	}
-	return -1
+	q.stated, q.outcome = true, whole.Class
+	q.latencyMS, q.ttftMS = figure.Or(whole.LatencyMS, q.latencyMS), figure.Or(whole.TTFTMS, q.ttftMS)
+	q.lead.DeadlineMS = figure.Or(whole.DeadlineMS, q.lead.DeadlineMS)
+	q.lead.Quality = figure.Or(whole.Quality, q.lead.Quality)
+	q.lead.Weight = max(q.lead.Weight, whole.Weight)
+	q.lead.Stream = q.lead.Stream || whole.Stream
 }
 
 // assignRoles fills in each attempt's role. The workload's chain says which step
@@ -200,7 +186,7 @@ func (q *request) assignRoles(w *routing.Workload, routes []routing.Route, tick 
 	for i := range q.attempts {
 		c := &q.attempts[i]
 		moved := i > 0 && c.route != q.attempts[i-1].route
-		found := stepOf(w, routes[c.route].Name, step)
+		found := StepOf(w, routes[c.route].Name, step)
 		switch {
 		case found >= 0:
 			moved, step = found > step, found
@@ -220,7 +206,7 @@ const overlapSlack = 20 * time.Millisecond
 
 func (q *request) kindOf(i int, moved bool, tick time.Duration) routing.Kind {
 	switch c := &q.attempts[i]; {
-	case moved && i == 1 && c.start != noTime && c.start.Add(overlapSlack+tick) < q.attempts[0].end():
+	case moved && i == 1 && c.Start != ingest.NoTime && c.Start.Add(overlapSlack+tick) < q.attempts[0].end():
 		return routing.Hedge
 	case moved:
 		return routing.Fallback

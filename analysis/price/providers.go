@@ -1,4 +1,4 @@
-package analysis
+package price
 
 import (
 	"regexp"
@@ -23,8 +23,8 @@ var providerSpellings = [][]string{
 // providerNoise is punctuation, and the API's name that Vercel's SDK puts after a provider's.
 var providerNoise = regexp.MustCompile(`\.(chat|responses|messages|completion|embeddings?|image)$|[^\pL\pN]`)
 
-// sameProvider reports whether two names are spellings of one provider.
-func sameProvider(a, b string) bool {
+// SameProvider reports whether two names are spellings of one provider.
+func SameProvider(a, b string) bool {
 	a, b = providerNoise.ReplaceAllString(strings.ToLower(a), ""), providerNoise.ReplaceAllString(strings.ToLower(b), "")
 	return a == b || a == b+"ai" || a+"ai" == b ||
 		slices.ContainsFunc(providerSpellings, func(names []string) bool { return slices.Contains(names, a) && slices.Contains(names, b) })

@@ -1,4 +1,4 @@
-package analysis
+package infer
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -20,14 +21,14 @@ type paths struct {
 	used                map[uint16]int
 }
 
-func (in *Inputs) tracePaths(requests []int32) *paths {
+func tracePaths(log *trace.Log, requests []int32) *paths {
 	p := &paths{len(requests), map[uint16]int{}, map[uint16]int{}, map[uint16]int{}, map[[2]uint16]int{}, map[uint16]int{}}
 	previous := -1
 	for _, i := range requests {
-		attempts := in.Trace.AttemptsOf(int(i))
+		attempts := log.Trace.AttemptsOf(int(i))
 		first := attempts[0].Route
 		p.starts[first]++
-		if in.Roles[in.Trace.Requests[i].First].Later {
+		if log.Roles[log.Trace.Requests[i].First].Later {
 			p.sent[first]++
 		}
 		if int(first) != previous {
@@ -69,8 +70,8 @@ func (p *paths) standsIn(route uint16) bool {
 }
 
 // inferChain puts the routes that a workload used in order.
-func (in *Inputs) inferChain(requests []int32) []routing.Step {
-	p := in.tracePaths(requests)
+func inferChain(log *trace.Log, requests []int32) []routing.Step {
+	p := tracePaths(log, requests)
 	left := slices.Sorted(maps.Keys(p.used))
 	var chain []routing.Step
 	var placed []uint16
@@ -95,16 +96,16 @@ func (in *Inputs) inferChain(requests []int32) []routing.Step {
 				members = append(members, route)
 			}
 		}
-		chain, placed = append(chain, in.stepFor(members, pull)), append(placed, members...)
+		chain, placed = append(chain, stepFor(log, members, pull)), append(placed, members...)
 		left = slices.DeleteFunc(left, func(route uint16) bool { return slices.Contains(members, route) })
 	}
 	return chain
 }
 
 // stepFor returns a step over the routes, weighted in percent by their counts.
-func (in *Inputs) stepFor(routes []uint16, counts map[uint16]int) routing.Step {
+func stepFor(log *trace.Log, routes []uint16, counts map[uint16]int) routing.Step {
 	if len(routes) == 1 {
-		return routing.Step{Route: in.Routes[routes[0]].Name}
+		return routing.Step{Route: log.Routes[routes[0]].Name}
 	}
 	total := 0
 	for _, route := range routes {
@@ -113,7 +114,7 @@ func (in *Inputs) stepFor(routes []uint16, counts map[uint16]int) routing.Step {
 	var s routing.Step
 	for _, route := range routes {
 		percent := 100 * float64(counts[route]) / float64(total)
-		s.Routes = append(s.Routes, routing.Member{Route: in.Routes[route].Name, Weight: cmp.Or(math.Round(percent), figure.Significant(percent, 1))})
+		s.Routes = append(s.Routes, routing.Member{Route: log.Routes[route].Name, Weight: cmp.Or(math.Round(percent), figure.Significant(percent, 1))})
 	}
 	return s
 }

@@ -1,4 +1,4 @@
-package analysis
+package price
 
 import (
 	"cmp"
@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -20,8 +19,8 @@ type RoutePrice struct {
 
 // ModelPrice is the price of a route's calls to one model, in one tier.
 type ModelPrice struct {
-	Model string     `json:"model"`
-	Tier  price.Tier `json:"service_tier,omitempty"`
+	Model string `json:"model"`
+	Tier  Tier   `json:"service_tier,omitempty"`
 	Rates
 }
 
@@ -29,23 +28,23 @@ type ModelPrice struct {
 type Rates struct {
 	Input  figure.Number `json:"input"`
 	Output figure.Number `json:"output"`
-	Source price.Source  `json:"source"`
+	Source Source        `json:"source"`
 	// Steps lists the sizes of prompt above which other rates apply.
 	Steps []float64 `json:"other_rates_above_tokens,omitempty"`
 }
 
-func ratesOf(t price.Tariff, source price.Source) Rates {
+func ratesOf(t Tariff, source Source) Rates {
 	p, nan := t.Price(), math.NaN()
 	return Rates{figure.Number(routing.Or(p.Input, nan)), figure.Number(routing.Or(p.Output, nan)), source, t.Steps()}
 }
 
-func routePrice(name string, route *price.Route) RoutePrice {
+func routePrice(name string, route *Route) RoutePrice {
 	p := RoutePrice{Route: name, Rates: ratesOf(route.Tariff(), route.Source)}
-	models := slices.DeleteFunc(slices.Clone(route.Models), func(m price.Model) bool { return m.Answers == 0 })
+	models := slices.DeleteFunc(slices.Clone(route.Models), func(m Model) bool { return m.Answers == 0 })
 	if len(models) < 2 {
 		return p
 	}
-	slices.SortStableFunc(models, func(a, b price.Model) int { return cmp.Compare(b.Answers, a.Answers) })
+	slices.SortStableFunc(models, func(a, b Model) int { return cmp.Compare(b.Answers, a.Answers) })
 	for _, m := range models {
 		p.Models = append(p.Models, ModelPrice{m.Model, m.Tier, ratesOf(m.Tariff, m.Source)})
 	}

@@ -1,4 +1,4 @@
-package analysis
+package infer
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/trace"
+	"github.com/hindcast/hindcast/internal/phrase"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -26,25 +28,11 @@ type rule struct {
 // leastBreaches keeps a stray row or two from raising an alarm.
 const leastBreaches = 3
 
-// exceeds reports whether a logged time is beyond a setting by more than a busy gateway's timers run late.
-func exceeds(ms float64, setting time.Duration) bool {
-	return ms > 1.05*model.Milliseconds(setting)+100
-}
-
 func show(ms float64) string { return yamlfile.FormatDuration(rounded(ms, clockTolerance)) }
 
 // unhurried reports whether the move ended with time to spare for whatever the policy does next.
 func unhurried(w *routing.Workload, m *move) bool {
-	return (w.Contract.Deadline == 0 || 2*duration(m.endMS()) < w.Contract.Deadline) && (w.MaxAttempts == 0 || m.number+1 < w.MaxAttempts)
-}
-
-// mostAttempts returns how many attempts a step allows, whatever their class.
-func mostAttempts(s *routing.Step) int {
-	retries := s.Retries
-	for _, n := range s.RetriesByClass {
-		retries = max(retries, n)
-	}
-	return retries + 1
+	return (w.Contract.Deadline == 0 || 2*trace.Duration(m.endMS()) < w.Contract.Deadline) && (w.MaxAttempts == 0 || m.number+1 < w.MaxAttempts)
 }
 
 // firstTokenLimit returns how long a step waits for a stream to begin, where that differs from its timeout. Else it is 0.
@@ -58,33 +46,35 @@ func firstTokenLimit(s *routing.Step) time.Duration {
 const stacked = "; another layer, such as an SDK, may be retrying too"
 
 var rules = []rule{
-	{0, func(w *routing.Workload, m *move) (bool, bool) { return true, m.nth == mostAttempts(&w.Chain[m.step]) },
+	{0, func(w *routing.Workload, m *move) (bool, bool) {
+		return true, m.nth == trace.MostAttempts(&w.Chain[m.step])
+	},
 		func(w *routing.Workload, m *move, route string) string {
-			return fmt.Sprintf("requests made more attempts on %q than the %d that the policy allows", route, mostAttempts(&w.Chain[m.step])) + stacked
+			return fmt.Sprintf("requests made more attempts on %q than the %d that the policy allows", route, trace.MostAttempts(&w.Chain[m.step])) + stacked
 		}},
 	{0, func(w *routing.Workload, m *move) (bool, bool) { return w.MaxAttempts > 0, m.number == w.MaxAttempts },
 		func(w *routing.Workload, _ *move, _ string) string {
 			return fmt.Sprintf("requests made more attempts than max_attempts, which is %d", w.MaxAttempts) + stacked
 		}},
 	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
-		return w.Chain[m.step].Timeout > 0 && (!w.Chain[m.step].UntilFirstToken || !m.request.Stream), exceeds(m.latencyMS(), w.Chain[m.step].Timeout)
+		return w.Chain[m.step].Timeout > 0 && (!w.Chain[m.step].UntilFirstToken || !m.request.Stream), trace.Exceeds(m.latencyMS(), w.Chain[m.step].Timeout)
 	}, func(w *routing.Workload, m *move, route string) string {
 		return fmt.Sprintf("attempts outlasted their timeout, such as %s against %s on %q", show(m.latencyMS()), w.Chain[m.step].Timeout, route)
 	}},
 	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
 		limit := firstTokenLimit(&w.Chain[m.step])
-		return limit > 0 && m.request.Stream && known(m.ttftMS), exceeds(m.ttftMS, limit)
+		return limit > 0 && m.request.Stream && known(m.ttftMS), trace.Exceeds(m.ttftMS, limit)
 	}, func(w *routing.Workload, m *move, route string) string {
 		return fmt.Sprintf("streams gave their first token after their timeout, such as %s against %s on %q", show(m.ttftMS), firstTokenLimit(&w.Chain[m.step]), route)
 	}},
 	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
-		return w.Contract.Deadline > 0 && m.next == nil, exceeds(m.endMS()-m.tickMS, w.Contract.Deadline)
+		return w.Contract.Deadline > 0 && m.next == nil, trace.Exceeds(m.endMS()-m.tickMS, w.Contract.Deadline)
 	}, func(w *routing.Workload, m *move, _ string) string {
 		return fmt.Sprintf("requests outlasted the deadline, such as %s against %s", show(m.endMS()), w.Contract.Deadline)
 	}},
 	{0.2, func(w *routing.Workload, m *move) (bool, bool) {
 		s, never := &w.Chain[m.step], time.Duration(math.MaxInt64)
-		limit := min(cmp.Or(s.Timeout, never), cmp.Or(s.FirstTokenTimeout, never), cmp.Or(w.Contract.Deadline-w.Contract.Reserve, never)-duration(float64(m.StartMS)+m.tickMS))
+		limit := min(cmp.Or(s.Timeout, never), cmp.Or(s.FirstTokenTimeout, never), cmp.Or(w.Contract.Deadline-w.Contract.Reserve, never)-trace.Duration(float64(m.StartMS)+m.tickMS))
 		return m.timedOut() && !m.ownDeadline, m.latencyMS() < 0.9*model.Milliseconds(limit)
 	}, func(_ *routing.Workload, m *move, route string) string {
 		return fmt.Sprintf("attempts were cut sooner than the policy would, such as after %s on %q", show(m.latencyMS()), route)
@@ -118,7 +108,7 @@ var rules = []rule{
 		}
 		backoff := w.RetryFor(m.step).Backoff()
 		shortest, longest := backoff.Wait(m.nth, result(m.Attempt), 0), backoff.Wait(m.nth, result(m.Attempt), 1)
-		return true, exceeds(m.waitMS()-m.tickMS, longest) || exceeds(model.Milliseconds(shortest), duration(m.waitMS()+m.tickMS))
+		return true, trace.Exceeds(m.waitMS()-m.tickMS, longest) || trace.Exceeds(model.Milliseconds(shortest), trace.Duration(m.waitMS()+m.tickMS))
 	}, func(_ *routing.Workload, m *move, _ string) string {
 		return fmt.Sprintf("retries waited for a time that the policy's backoff cannot give, such as %s", show(m.waitMS()))
 	}},
@@ -127,55 +117,39 @@ var rules = []rule{
 			return "attempts ran beside another, but the policy does not hedge"
 		}},
 	{0.5, func(w *routing.Workload, m *move) (bool, bool) {
-		slow := w.Hedge != nil && m.number == 0 && m.step+1 < len(w.Chain) && exceeds(m.latencyMS(), *w.Hedge.After)
+		slow := w.Hedge != nil && m.number == 0 && m.step+1 < len(w.Chain) && trace.Exceeds(m.latencyMS(), *w.Hedge.After)
 		return slow && !m.request.Stream && !m.vetoable, !m.overlapping
 	}, func(w *routing.Workload, _ *move, _ string) string {
 		return fmt.Sprintf("first attempts ran past %s without the policy's hedge", *w.Hedge.After)
 	}},
 }
 
-func (in *Inputs) warnOfContradictions() {
-	const most = 4
-	found, byWorkload := in.contradictions(in.Current)
-	in.Contradictions = byWorkload
-	if in.overfolded >= leastBreaches {
-		found = append(found, fmt.Sprintf("%d rows count more calls than the policy allows", in.overfolded)+stacked)
-	}
-	if in.Inferred && len(found) > 0 {
-		in.warn("no one policy explains the whole log, so what rests on the inferred one is rough: %s; name the real policy, or keep to a period with --since and --until", found[0])
-		return
-	}
-	for i, text := range found[:min(len(found), most)] {
-		if i == most-1 && len(found) > most {
-			text += fmt.Sprintf("; and %d more like these", len(found)-most)
-		}
-		in.warn("the log contradicts %s: %s", cmp.Or(in.Current.File, "the policy"), text)
-	}
-}
-
-// contradictions lists the ways in which the log is not what the policy would have written: all of them, and those that concern each workload.
-func (in *Inputs) contradictions(p *routing.Policy) (all []string, byWorkload map[string][]string) {
+// Contradictions lists the ways in which the log is not what the policy would have written: all of them, and those that concern each workload.
+func Contradictions(log *trace.Log, p *routing.Policy) (all []string, byWorkload map[string][]string) {
 	own := make([][]string, len(p.Workloads))
-	for i, requests := range in.requestsByWorkload(p) {
-		own[i] = in.checkWorkload(p, &p.Workloads[i], requests)
+	for i, requests := range requestsByWorkload(log, p) {
+		own[i] = checkWorkload(log, p, &p.Workloads[i], requests)
 		for _, text := range own[i] {
 			all = append(all, fmt.Sprintf("in %q, %s", p.Workloads[i].Name, text))
 		}
 	}
 	for route := range p.Routes {
-		text := in.checkBreakers(p, route)
+		text := checkBreakers(log, p, route)
 		if text == "" {
 			continue
 		}
 		all = append(all, text)
 		for i := range p.Workloads {
-			if stepOf(&p.Workloads[i], p.Routes[route].Name, 0) >= 0 {
+			if trace.StepOf(&p.Workloads[i], p.Routes[route].Name, 0) >= 0 {
 				own[i] = append(own[i], text)
 			}
 		}
 	}
+	if log.Overfolded >= leastBreaches {
+		all = append(all, fmt.Sprintf("%d rows count more calls than the policy allows", log.Overfolded)+stacked)
+	}
 	byWorkload = map[string][]string{}
-	for _, g := range in.Trace.Groups {
+	for _, g := range log.Trace.Groups {
 		if i := p.MatchWorkload(g.Field); i >= 0 && own[i] != nil {
 			byWorkload[g.Workload] = own[i]
 		}
@@ -183,17 +157,17 @@ func (in *Inputs) contradictions(p *routing.Policy) (all []string, byWorkload ma
 	return all, byWorkload
 }
 
-func (in *Inputs) checkWorkload(p *routing.Policy, w *routing.Workload, requests []int32) []string {
+func checkWorkload(log *trace.Log, p *routing.Policy, w *routing.Workload, requests []int32) []string {
 	cases, examples := make([]odds, len(rules)), make([]move, len(rules))
 	strangers, strays := map[string]bool{}, 0
 	vetoable := canVeto(p, w)
-	in.eachMove(w, requests, func(m *move) {
+	eachMove(log, w, requests, func(m *move) {
 		if m.step < 0 {
-			strangers[in.Routes[m.Route].Name] = true
+			strangers[log.Routes[m.Route].Name] = true
 			strays++
 			return
 		}
-		m.ownDeadline = in.Trace.DeadlineMS != nil && known(float64(in.Trace.DeadlineMS[m.index]))
+		m.ownDeadline = log.Trace.DeadlineMS != nil && known(float64(log.Trace.DeadlineMS[m.index]))
 		m.vetoable = vetoable || m.ownDeadline
 		for i := range rules {
 			if tested, broken := rules[i].check(w, m); tested {
@@ -205,11 +179,11 @@ func (in *Inputs) checkWorkload(p *routing.Policy, w *routing.Workload, requests
 	})
 	var found []string
 	if strays > 0 {
-		found = append(found, fmt.Sprintf("%d attempts went to %s, outside the chain", strays, listOf(strangers)))
+		found = append(found, fmt.Sprintf("%d attempts went to %s, outside the chain", strays, phrase.List(strangers)))
 	}
 	for i, rule := range rules {
 		if m := &examples[i]; cases[i].did >= leastBreaches && cases[i].share() > rule.tolerated {
-			found = append(found, fmt.Sprintf("%d %s", cases[i].did, rule.complaint(w, m, in.Routes[m.Route].Name)))
+			found = append(found, fmt.Sprintf("%d %s", cases[i].did, rule.complaint(w, m, log.Routes[m.Route].Name)))
 		}
 	}
 	return found
@@ -221,15 +195,15 @@ func canVeto(p *routing.Policy, w *routing.Workload) bool {
 		return true
 	}
 	return slices.ContainsFunc(p.Routes, func(r routing.Route) bool {
-		return stepOf(w, r.Name, 0) >= 0 && (len(r.Breakers) > 0 || w.Contract.Breach(&r) != "")
+		return trace.StepOf(w, r.Name, 0) >= 0 && (len(r.Breakers) > 0 || w.Contract.Breach(&r) != "")
 	})
 }
 
 // checkBreakers compares when requests skipped a route with when its breakers would have been open.
-func (in *Inputs) checkBreakers(p *routing.Policy, route int) string {
+func checkBreakers(log *trace.Log, p *routing.Policy, route int) string {
 	const enough = 20
 	r := &p.Routes[route]
-	g := in.gateLogOf(p, route)
+	g := gateLogOf(log, p, route)
 	if len(r.Breakers) == 0 {
 		ruledOut := slices.ContainsFunc(p.Workloads, func(w routing.Workload) bool {
 			return w.Chain[0].Route == r.Name && (w.Contract.MaxCostUSD != nil || w.Contract.Breach(r) != "")
@@ -240,7 +214,7 @@ func (in *Inputs) checkBreakers(p *routing.Policy, route int) string {
 		return fmt.Sprintf("%d requests skipped %q, which has no breaker that explains it", g.skipped, r.Name)
 	}
 	// A sample, or a log that does not say which replica took a request, lacks what each breaker saw.
-	if in.Trace.Weight != nil || p.Replicas > 1 && in.Trace.Instance == nil {
+	if log.Trace.Weight != nil || p.Replicas > 1 && log.Trace.Instance == nil {
 		return ""
 	}
 	switch explained, barred := g.try(r.Breakers); {

@@ -1,10 +1,11 @@
-package analysis
+package infer
 
 import (
 	"math"
 	"slices"
 
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -48,14 +49,14 @@ func result(a *model.Attempt) routing.Result {
 }
 
 // requestsByWorkload lists, for each of the policy's workloads, its requests that called a provider.
-func (in *Inputs) requestsByWorkload(p *routing.Policy) [][]int32 {
-	owners := make([]int, len(in.Trace.Groups))
-	for i, g := range in.Trace.Groups {
+func requestsByWorkload(log *trace.Log, p *routing.Policy) [][]int32 {
+	owners := make([]int, len(log.Trace.Groups))
+	for i, g := range log.Trace.Groups {
 		owners[i] = p.MatchWorkload(g.Field)
 	}
 	lists := make([][]int32, len(p.Workloads))
-	for i := range in.Trace.Requests {
-		if q := &in.Trace.Requests[i]; owners[q.Group] >= 0 && q.Count > 0 {
+	for i := range log.Trace.Requests {
+		if q := &log.Trace.Requests[i]; owners[q.Group] >= 0 && q.Count > 0 {
 			lists[owners[q.Group]] = append(lists[owners[q.Group]], int32(i))
 		}
 	}
@@ -64,18 +65,18 @@ func (in *Inputs) requestsByWorkload(p *routing.Policy) [][]int32 {
 
 // eachMove visits the attempts of the given requests, placed on the workload's chain.
 // Requests with recovered attempts are left out: those follow a policy by construction.
-func (in *Inputs) eachMove(w *routing.Workload, requests []int32, visit func(*move)) {
-	t := in.Trace
+func eachMove(log *trace.Log, w *routing.Workload, requests []int32, visit func(*move)) {
+	t := log.Trace
 	var m move
 	for _, i := range requests {
-		attempts, roles := t.AttemptsOf(int(i)), in.Roles[t.Requests[i].First:]
+		attempts, roles := t.AttemptsOf(int(i)), log.Roles[t.Requests[i].First:]
 		if slices.ContainsFunc(attempts, func(a model.Attempt) bool { return a.Flags&model.Recovered != 0 }) {
 			continue
 		}
-		step, nth := stepOf(w, t.Routes[attempts[0].Route], 0), 0
+		step, nth := trace.StepOf(w, t.Routes[attempts[0].Route], 0), 0
 		for j := range attempts {
-			m = move{Attempt: &attempts[j], request: &t.Requests[i], index: int(i), step: step, nth: nth, number: j, tickMS: model.Milliseconds(in.tick)}
-			m.ttftMS = valueAt(t.TTFTMS, int(t.Requests[i].First)+j)
+			m = move{Attempt: &attempts[j], request: &t.Requests[i], index: int(i), step: step, nth: nth, number: j, tickMS: model.Milliseconds(log.Tick)}
+			m.ttftMS = trace.ValueAt(t.TTFTMS, int(t.Requests[i].First)+j)
 			m.hedge = roles[j].Kind == routing.Hedge
 			m.overlapping = m.hedge
 			if j+1 < len(attempts) {
@@ -94,14 +95,14 @@ func (in *Inputs) eachMove(w *routing.Workload, requests []int32, visit func(*mo
 
 // followingStep places the attempt that follows the nth on a step. A chain may hold a route twice.
 func followingStep(w *routing.Workload, route string, step, nth int) int {
-	here, later := stepOf(w, route, max(step, 0)), stepOf(w, route, step+1)
+	here, later := trace.StepOf(w, route, max(step, 0)), trace.StepOf(w, route, step+1)
 	switch {
 	case step >= 0 && here == step && later >= 0 && nth >= w.Chain[step].Retries:
 		return later
 	case here >= 0:
 		return here
 	}
-	return stepOf(w, route, 0)
+	return trace.StepOf(w, route, 0)
 }
 
 // odds counts how often something happened when it could have.
@@ -115,3 +116,5 @@ func (o *odds) count(did bool) {
 
 // share is NaN when it never could have happened.
 func (o odds) share() float64 { return float64(o.did) / float64(o.could) }
+
+func known(x float64) bool { return !math.IsNaN(x) }

@@ -1,4 +1,4 @@
-package analysis
+package infer
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -32,12 +33,12 @@ const maxGateEvents = 400_000
 
 // gateLogOf collects the calls to one of the policy's routes, and the requests that
 // skipped it. Only a route that is alone on a first step shows when it is skipped.
-func (in *Inputs) gateLogOf(p *routing.Policy, route int) *gateLog {
-	t, name := in.Trace, p.Routes[route].Name
-	index := uint16(in.routeIndex(name))
+func gateLogOf(log *trace.Log, p *routing.Policy, route int) *gateLog {
+	t, name := log.Trace, p.Routes[route].Name
+	index := uint16(log.RouteIndex(name))
 	leads := make([]bool, len(t.Groups))
 	for i, g := range t.Groups {
-		w := workloadOf(p, g)
+		w := trace.WorkloadOf(p, g)
 		leads[i] = w != nil && w.Chain[0].Route == name
 	}
 	skips := func(i int) bool {
@@ -87,7 +88,7 @@ func (g *gateLog) try(breakers []routing.Breaker) (explained, barred int) {
 		Replicas:  g.replicas,
 		Routes:    []routing.Route{{Name: "only", Breakers: breakers}},
 		Workloads: []routing.Workload{{Chain: []routing.Step{{Route: "only"}}}},
-	}, fixedLuck(0))
+	}, trace.FixedLuck(0))
 	running := make([]*routing.Request, len(g.results))
 	var free []*routing.Request
 	for _, e := range g.events {
@@ -127,7 +128,7 @@ func (g *gateLog) pauses() []float64 {
 		case e.call < 0:
 			*since = cmp.Or(*since, e.at)
 		case !e.end && *since != 0:
-			pauses, *since = append(pauses, msBetween(*since, e.at)), 0
+			pauses, *since = append(pauses, model.Milliseconds(e.at.Sub(*since))), 0
 		}
 	}
 	return pauses
@@ -135,9 +136,9 @@ func (g *gateLog) pauses() []float64 {
 
 // inferBreakers returns the breaker, among those that people commonly set, that
 // best explains when requests skipped the route. It returns none unless one explains most of them.
-func (in *Inputs) inferBreakers(p *routing.Policy, route int) []routing.Breaker {
+func inferBreakers(log *trace.Log, p *routing.Policy, route int) []routing.Breaker {
 	const enough = 10
-	g := in.gateLogOf(p, route)
+	g := gateLogOf(log, p, route)
 	pauses := g.pauses()
 	if g.skipped < enough || len(pauses) == 0 {
 		return nil

@@ -1,4 +1,4 @@
-package analysis
+package trace
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/ingest"
 )
 
 // Coverage says how much of what the gateway did the log holds. Its counts ignore sample weights.
@@ -63,15 +64,13 @@ func (c *Coverage) count(q *request) {
 	}
 }
 
-// settleCoverage finishes the coverage, and warns when the log is incomplete.
-func (r *reader) settleCoverage(ctx context.Context) error {
-	c := &r.Coverage
-	c.guessed = r.Inferred
+// finish draws what follows from the counts.
+func (c *Coverage) finish(ctx context.Context, store *ingest.Store, guessed bool) (err error) {
+	c.guessed = guessed
 	if c.Share = figure.Number(figure.Ratio(float64(c.Logged), float64(c.Logged+c.Recovered))); c.Complete() {
 		return nil
 	}
-	const query = "SELECT coalesce(first(advice ORDER BY rows DESC, source_id), '') FROM sources WHERE advice <> ''"
-	if err := r.store.DB().QueryRowContext(ctx, query).Scan(&c.Advice); err != nil {
+	if c.Advice, err = store.Advice(ctx); err != nil {
 		return err
 	}
 	if c.Opaque > 0 {
@@ -80,10 +79,11 @@ func (r *reader) settleCoverage(ctx context.Context) error {
 	if c.Advice == "" {
 		c.Advice = "log one row for each attempt"
 	}
-	// Any export cuts through a few requests at its edges, which is not worth a warning.
-	const few = 0.001
-	if c.Recovered > 0 || float64(c.Opaque) > few*float64(c.Logged) {
-		r.warn("%s", c)
-	}
 	return nil
+}
+
+// Lacking reports whether the log hides enough to be worth a warning. Any export cuts through a few requests at its edges.
+func (c Coverage) Lacking() bool {
+	const few = 0.001
+	return c.Recovered > 0 || float64(c.Opaque) > few*float64(c.Logged)
 }

@@ -1,12 +1,12 @@
-package analysis
+package infer
 
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -19,18 +19,27 @@ model_list:
 router_settings: {num_retries: %d, fallbacks: [a: [b]]}
 `
 
-// inferFromGaps gives the inferred policy the proxy's rules, with the number of retries that best explains the gaps.
+// ProxyRules returns a workload with the proxy's rules and so many retries.
+func ProxyRules(retries int) (*routing.Workload, error) {
+	proxy, err := gateway.Parse("proxy", fmt.Appendf(nil, proxyConfig, retries))
+	if err != nil {
+		return nil, err
+	}
+	return &proxy.Policy.Workloads[0], nil
+}
+
+// FromGaps returns the inferred policy with the proxy's rules, with the number of retries that best explains the gaps.
 // The proxy's waits are fixed and long, so the gaps show how many there were.
-func (r *reader) inferFromGaps() error {
-	const mostRetries, unexplained = 6, -30
+func FromGaps(log *trace.Log, inferred *routing.Policy) (*routing.Policy, error) {
+	const mostRetries = 6
 	var best *routing.Policy
 	bestScore := math.Inf(-1)
 	for retries := range mostRetries + 1 {
-		proxy, err := gateway.Parse("proxy", fmt.Appendf(nil, proxyConfig, retries))
+		like, err := ProxyRules(retries)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		p, like := r.Current.Clone(), &proxy.Policy.Workloads[0]
+		p := inferred.Clone()
 		for i := range p.Workloads {
 			w := &p.Workloads[i]
 			w.Retry, w.Fallback = like.RetryFor(0), like.Fallback
@@ -38,10 +47,7 @@ func (r *reader) inferFromGaps() error {
 				w.Chain[j].Retries = retries
 			}
 		}
-		score := 0.0
-		for i := range r.gaps {
-			score += max(r.explain(&r.gaps[i], workloadOf(p, r.groups[r.gaps[i].group])).score, unexplained)
-		}
+		score := log.GapScore(p)
 		// Where the gaps cannot tell, the proxy's own default is the best guess.
 		const usualRetries, benefit = 2, 1
 		if retries == usualRetries {
@@ -51,26 +57,25 @@ func (r *reader) inferFromGaps() error {
 			best, bestScore = p, score
 		}
 	}
-	r.Current = best
-	return nil
+	return best, nil
 }
 
-// inferHints finds the Retry-After that a route's 429s must have carried, in a log that does not hold them:
-// waits that the policy's backoff cannot give, and that one whole number of seconds explains.
-func (in *Inputs) inferHints() {
+// RetryAfter returns, by route, the hint in milliseconds that its 429s must have carried in a log that does not hold them, or 0.
+// It goes by waits that the policy's backoff cannot give, and that one whole number of seconds explains.
+func RetryAfter(log *trace.Log, p *routing.Policy) []float64 {
 	type wait struct {
 		ms, extraMS float64
 		byBackoff   bool
 	}
-	waits := make([][]wait, len(in.Routes))
-	for i, requests := range in.requestsByWorkload(in.Current) {
-		w := &in.Current.Workloads[i]
-		in.eachMove(w, requests, func(m *move) {
+	waits := make([][]wait, len(log.Routes))
+	for i, requests := range requestsByWorkload(log, p) {
+		w := &p.Workloads[i]
+		eachMove(log, w, requests, func(m *move) {
 			if m.Class == routing.RateLimit && m.retried && m.step >= 0 && known(m.waitMS()) {
 				rule := w.RetryFor(m.step)
 				backoff := rule.Backoff()
 				shortest, longest := backoff.Wait(m.nth, routing.Result{}, 0), backoff.Wait(m.nth, routing.Result{}, 1)
-				byBackoff := !exceeds(m.waitMS(), longest) && !exceeds(model.Milliseconds(shortest), duration(m.waitMS()))
+				byBackoff := !trace.Exceeds(m.waitMS(), longest) && !trace.Exceeds(model.Milliseconds(shortest), trace.Duration(m.waitMS()))
 				waits[m.Route] = append(waits[m.Route], wait{m.waitMS(), model.Milliseconds(rule.Extra), byBackoff})
 			}
 		})
@@ -85,7 +90,7 @@ func (in *Inputs) inferHints() {
 		hint := 1000 * math.Round(figure.QuantileOf(seconds, 0.5))
 		var fits, onlyFits odds
 		for _, w := range list {
-			explained := w.ms >= (1-clockTolerance)*hint && !exceeds(w.ms, duration(hint+w.extraMS))
+			explained := w.ms >= (1-clockTolerance)*hint && !trace.Exceeds(w.ms, trace.Duration(hint+w.extraMS))
 			fits.count(explained)
 			onlyFits.count(explained && !w.byBackoff)
 		}
@@ -93,12 +98,5 @@ func (in *Inputs) inferHints() {
 			hintMS[route] = hint
 		}
 	}
-	if !slices.ContainsFunc(hintMS, func(ms float64) bool { return ms > 0 }) {
-		return
-	}
-	for i := range in.Trace.Attempts {
-		if a := &in.Trace.Attempts[i]; a.Class == routing.RateLimit && hintMS[a.Route] > 0 {
-			a.RetryAfterMS = float32(hintMS[a.Route])
-		}
-	}
+	return hintMS
 }

@@ -1,4 +1,4 @@
-package analysis
+package infer
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -17,12 +18,12 @@ func (o odds) habitual() bool {
 }
 
 // inferReactions finds which failures are retried, how often and after how long, and which fall back.
-func (in *Inputs) inferReactions(w *routing.Workload, requests []int32) {
+func inferReactions(log *trace.Log, w *routing.Workload, requests []int32) {
 	var failures []move
 	var retriedOn [routing.NumClasses]odds
 	retrying := make([]bool, len(w.Chain))
 	end := model.Milliseconds(w.Contract.Deadline - w.Contract.Reserve)
-	in.eachMove(w, requests, func(m *move) {
+	eachMove(log, w, requests, func(m *move) {
 		if m.step >= 0 && m.Class.Failure() && !m.overlapping && !near(m.endMS(), end) {
 			failures = append(failures, *m)
 			retrying[m.step] = retrying[m.step] || m.retried
@@ -43,7 +44,7 @@ func (in *Inputs) inferReactions(w *routing.Workload, requests []int32) {
 	for i := range w.Chain {
 		w.Chain[i].Retries = inferRetries(failures, i)
 	}
-	if in.tick > 0 {
+	if log.Tick > 0 {
 		inferCoarseBackoff(&w.Retry, failures)
 	} else {
 		inferBackoff(w, failures)

@@ -1,4 +1,5 @@
-package analysis
+// Package infer finds the policy that a trace implies, and the ways in which a trace contradicts a policy.
+package infer
 
 import (
 	"cmp"
@@ -9,57 +10,58 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
-// inferPolicy returns the policy that best explains the trace. What the log
-// never put to the test stays at its default.
-func (in *Inputs) inferPolicy() *routing.Policy {
-	p := &routing.Policy{Version: routing.PolicyVersion, File: "the inferred policy", Workloads: in.namedWorkloads()}
-	if len(in.Trace.Instance) > 0 {
-		if replicas := int(slices.Max(in.Trace.Instance)) + 1; replicas > 1 {
+// Policy returns the policy that best explains the trace. What the log
+// never put to the test stays at its default. Its workloads are named and matched as those of the naming policies are.
+func Policy(log *trace.Log, naming []*routing.Policy) *routing.Policy {
+	p := &routing.Policy{Version: routing.PolicyVersion, File: "the inferred policy", Workloads: namedWorkloads(log, naming)}
+	if len(log.Trace.Instance) > 0 {
+		if replicas := int(slices.Max(log.Trace.Instance)) + 1; replicas > 1 {
 			p.Replicas = min(replicas, routing.MaxReplicas)
 		}
 	}
-	requests := in.requestsByWorkload(p)
+	requests := requestsByWorkload(log, p)
 	var seen []routing.Workload
 	for i, w := range p.Workloads {
 		if len(requests[i]) == 0 {
 			continue
 		}
-		w.Chain = in.inferChain(requests[i])
-		in.inferTimes(&w, requests[i])
-		in.inferReactions(&w, requests[i])
+		w.Chain = inferChain(log, requests[i])
+		inferTimes(log, &w, requests[i])
+		inferReactions(log, &w, requests[i])
 		seen = append(seen, w)
 	}
 	p.Workloads = seen
-	for _, route := range in.Routes {
-		if slices.ContainsFunc(seen, func(w routing.Workload) bool { return stepOf(&w, route.Name, 0) >= 0 }) {
+	for _, route := range log.Routes {
+		if slices.ContainsFunc(seen, func(w routing.Workload) bool { return trace.StepOf(&w, route.Name, 0) >= 0 }) {
 			route.Breakers = nil // a candidate's, if any
 			p.Routes = append(p.Routes, route)
 		}
 	}
 	for i := range p.Routes {
-		p.Routes[i].Breakers = in.inferBreakers(p, i)
+		p.Routes[i].Breakers = inferBreakers(log, p, i)
 	}
 	return p
 }
 
 // namedWorkloads returns empty workloads that select requests as the groups were named.
-func (in *Inputs) namedWorkloads() []routing.Workload {
+func namedWorkloads(log *trace.Log, naming []*routing.Policy) []routing.Workload {
 	var list []routing.Workload
 	add := func(name string, match map[string]string) {
 		if !slices.ContainsFunc(list, func(w routing.Workload) bool { return w.Name == name }) {
 			list = append(list, routing.Workload{Name: name, Match: match})
 		}
 	}
-	for _, p := range in.Candidates {
+	for _, p := range naming {
 		for _, w := range p.Workloads {
 			add(w.Name, w.Match)
 		}
 	}
 	names := map[string]bool{}
-	for _, g := range in.Trace.Groups {
+	for _, g := range log.Trace.Groups {
 		names[g.Workload] = true
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
@@ -70,7 +72,7 @@ func (in *Inputs) namedWorkloads() []routing.Workload {
 
 // rounded returns a time as a person would have typed it, allowing for a gateway's overhead: 8.013 s is 8 s, 4.52 s is 4.5 s.
 func rounded(ms, tolerance float64) time.Duration {
-	return min(duration(math.Round(figure.Significant(ms, digits(ms, tolerance)))), routing.MaxDuration)
+	return min(trace.Duration(math.Round(figure.Significant(ms, digits(ms, tolerance)))), routing.MaxDuration)
 }
 
 // digits returns how many significant digits give x within a relative tolerance.
@@ -88,12 +90,12 @@ const clockTolerance = 0.01
 func near(ms, setting float64) bool { return math.Abs(ms-setting) <= clockTolerance*setting }
 
 // inferTimes finds the deadline, the timeouts and the hedge delay in the times at which attempts were cut and started.
-func (in *Inputs) inferTimes(w *routing.Workload, requests []int32) {
+func inferTimes(log *trace.Log, w *routing.Workload, requests []int32) {
 	var cuts []move
 	var hedges []float64
 	longest := make([]float64, len(w.Chain)) // of the attempts that ended by themselves
 	var lastEnd, ownDeadline, output, answers float64
-	in.eachMove(w, requests, func(m *move) {
+	eachMove(log, w, requests, func(m *move) {
 		lastEnd = max(lastEnd, figure.Or(m.endMS(), 0))
 		switch {
 		case m.step < 0:
@@ -105,8 +107,8 @@ func (in *Inputs) inferTimes(w *routing.Workload, requests []int32) {
 		if m.hedge {
 			hedges = append(hedges, float64(m.StartMS))
 		}
-		if in.Trace.DeadlineMS != nil {
-			ownDeadline = max(ownDeadline, float64(in.Trace.DeadlineMS[m.index])) // NaN if any request has none
+		if log.Trace.DeadlineMS != nil {
+			ownDeadline = max(ownDeadline, float64(log.Trace.DeadlineMS[m.index])) // NaN if any request has none
 		}
 		if m.Class == routing.Accepted && known(float64(m.OutputTokens)) {
 			output, answers = output+float64(m.OutputTokens), answers+1
@@ -122,7 +124,7 @@ func (in *Inputs) inferTimes(w *routing.Workload, requests []int32) {
 		w.Contract.Deadline = rounded(lastEnd, clockTolerance)
 		cuts = slices.DeleteFunc(cuts, func(m move) bool { return near(m.endMS(), lastEnd) })
 	}
-	if deadline := duration(ownDeadline); ownDeadline > 0 && deadline >= w.Contract.Deadline {
+	if deadline := trace.Duration(ownDeadline); ownDeadline > 0 && deadline >= w.Contract.Deadline {
 		w.Contract.Reserve = cmp.Or(w.Contract.Deadline, deadline)
 		w.Contract.Deadline, w.Contract.Reserve = deadline, deadline-w.Contract.Reserve
 	}
@@ -177,7 +179,7 @@ func inferTimeout(chain []routing.Step, cuts []move, longest float64) {
 	switch {
 	case len(whole) > 0:
 		chain[i].Timeout = rounded(figure.QuantileOf(whole, 0.5), clockTolerance)
-	case i > 0 && duration(longest) <= chain[i-1].Timeout:
+	case i > 0 && trace.Duration(longest) <= chain[i-1].Timeout:
 		chain[i].Timeout = chain[i-1].Timeout // never put to the test; most gateways have one timeout for all
 	}
 }

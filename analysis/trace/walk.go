@@ -1,10 +1,9 @@
-package analysis
+package trace
 
 import (
 	"math"
 	"time"
 
-	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -37,22 +36,22 @@ func quickFailure(seen routing.Class) routing.Class {
 	return seen
 }
 
-// fixedLuck puts every wait at one place in its range.
-type fixedLuck float64
+// FixedLuck puts every wait at one place in its range.
+type FixedLuck float64
 
-func (l fixedLuck) Jitter(*routing.Request) float64       { return float64(l) }
-func (fixedLuck) Pick(*routing.Request, int, int) float64 { return 0 }
+func (l FixedLuck) Jitter(*routing.Request) float64       { return float64(l) }
+func (FixedLuck) Pick(*routing.Request, int, int) float64 { return 0 }
 
 // walk returns the attempts that the engine makes when each fails as the story says.
 func (s story) walk() []stop {
-	stops, slowest := s.run(0), s.run(fixedLuck(math.Nextafter(1, 0)))
+	stops, slowest := s.run(0), s.run(FixedLuck(math.Nextafter(1, 0)))
 	for i := range stops {
 		stops[i].extraWait = slowest[i].shortestWait - stops[i].shortestWait
 	}
 	return stops
 }
 
-func (s story) run(luck fixedLuck) (stops []stop) {
+func (s story) run(luck FixedLuck) (stops []stop) {
 	engine, _ := routing.NewEngine(s.unhindered(), luck) // fails only over money limits
 	var q routing.Request
 	var now routing.Time
@@ -88,9 +87,4 @@ func (s story) unhindered() *routing.Policy {
 	}
 	w.Chain[0].OnlyOn = nil
 	return &routing.Policy{Routes: []routing.Route{{Name: "any"}}, Workloads: []routing.Workload{w}}
-}
-
-// timeoutMS returns a step's timeout, which is 0 when it has none.
-func timeoutMS(w *routing.Workload, step int) float64 {
-	return model.Milliseconds(w.Chain[step].Timeout)
 }

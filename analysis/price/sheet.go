@@ -1,0 +1,112 @@
+package price
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hindcast/hindcast/internal/phrase"
+	"github.com/hindcast/hindcast/routing"
+)
+
+// Sheet is the settled price of every route, which all policies must meet.
+type Sheet struct {
+	// Routes are those that were given, each with its price. ByRoute and Table are like them.
+	Routes  []routing.Route
+	ByRoute []Route
+	Table   []RoutePrice
+	// Warnings say where the sources of a price disagree.
+	Warnings phrase.Warnings
+}
+
+// Settle gives each model of each route one price. called, like routes, holds the models that the log names, with their bills.
+// For list and whatIf, see [Route.Settle].
+func Settle(routes []routing.Route, called []Route, policies []*routing.Policy, list *Catalogue, whatIf bool) (*Sheet, error) {
+	s := &Sheet{Routes: slices.Clone(routes), ByRoute: cloneRoutes(called)}
+	listed := false
+	for i := range s.Routes {
+		prices, stated := &s.ByRoute[i], s.statedRoute(i, policies, list)
+		if err := prices.Settle(&stated, list, whatIf); err != nil {
+			return nil, err
+		}
+		if prices.Overrides(stated.Price) {
+			s.Warnings.Add("route %q: %s overrides the policy's price", stated.Name, list.File)
+		}
+		s.warnOfPrices(stated.Name, prices.Models)
+		s.Routes[i].Price, s.Table = prices.Price, append(s.Table, routePrice(stated.Name, prices))
+		listed = listed || slices.ContainsFunc(prices.Models, func(m Model) bool { return m.Source == Listed })
+	}
+	if list != nil && !listed {
+		s.Warnings.Add("%s lists none of the routes' models, so it changes nothing", list.File)
+	}
+	return s, nil
+}
+
+func cloneRoutes(routes []Route) []Route {
+	routes = slices.Clone(routes)
+	for i := range routes {
+		routes[i].Models = slices.Clone(routes[i].Models)
+	}
+	return routes
+}
+
+// statedRoute returns a route with the first price that a policy gives it. A model that only the log
+// gave it is left out where answers name their own, since it is just the first of those that were called.
+func (s *Sheet) statedRoute(index int, policies []*routing.Policy, list *Catalogue) routing.Route {
+	route, statedModel := s.Routes[index], ""
+	for _, p := range policies {
+		i := p.RouteIndex(route.Name)
+		if i < 0 {
+			continue
+		}
+		statedModel = cmp.Or(statedModel, p.Routes[i].Model)
+		switch given := p.Routes[i].Price; {
+		case !given.Known():
+		case !route.Price.Known():
+			route.Price = given
+		case *given.Input != *route.Price.Input || *given.Output != *route.Price.Output:
+			s.Warnings.Add("route %q: the price in %s is ignored, since all policies must meet the same prices; use --prices to change it", route.Name, p.File)
+		}
+	}
+	if slices.ContainsFunc(s.ByRoute[index].Models, func(m Model) bool { return m.Model != "" && m.Answers > 0 }) {
+		route.Model = statedModel
+	}
+	route.Provider, route.Model = list.Spelling(route.Provider), strings.TrimPrefix(route.Model, route.Provider+"/")
+	return route
+}
+
+// warnOfPrices says where the log's own costs are at odds with a price, and which of the two holds.
+func (s *Sheet) warnOfPrices(route string, models []Model) {
+	const most = 3
+	warned := 0
+	for _, m := range models {
+		if m.Check.Agrees() || warned == most {
+			continue
+		}
+		holds := "logged costs are used where the log has them"
+		switch {
+		case m.Repriced:
+			holds = "costs are a what-if at that price, and not as logged"
+		case m.Source == Inferred:
+			continue
+		}
+		of := ""
+		if name := m.String(); name != "" {
+			of = fmt.Sprintf(" of %q", name)
+		}
+		s.Warnings.Add("route %q: answers%s that logged $%.4g come to $%.4g at the %s's price; %s", route, of, m.Check.Logged, m.Check.Priced, m.Source, holds)
+		warned++
+	}
+}
+
+// Priced returns a copy of the policy with the sheet's prices.
+func (s *Sheet) Priced(given *routing.Policy) (*routing.Policy, error) {
+	p := given.Clone()
+	for _, route := range s.Routes {
+		if i := p.RouteIndex(route.Name); i >= 0 {
+			p.Routes[i].Price = route.Price
+		}
+	}
+	return p, p.CheckPrices()
+}

@@ -1,0 +1,37 @@
+// Package phrase holds the pieces of messages that several packages share.
+package phrase
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Warnings is a list without repeats.
+type Warnings []string
+
+// Add appends a warning, unless the list has it.
+func (w *Warnings) Add(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(*w, text) {
+		*w = append(*w, text)
+	}
+}
+
+// List names the first few members of a set, for a message.
+func List(set map[string]bool) string {
+	const most = 8
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		if name != "" {
+			names = append(names, fmt.Sprintf("%q", name))
+		}
+	}
+	switch {
+	case len(names) == 0:
+		return "none"
+	case len(names) > most:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
