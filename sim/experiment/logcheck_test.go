@@ -127,7 +127,8 @@ func TestALogOfTwoPoliciesIsItsOwnBaseline(t *testing.T) {
 		}
 	}
 	retry := policyOf("{w0: {chain: [{route: main, retries: 1}]}}")
-	e := start(t, testkit.Save(t, t.TempDir(), "log.csv", string(log)), nil, scenario.Conditions{})
+	in := logged.File(t, testkit.Save(t, t.TempDir(), "log.csv", string(log)), analysis.Options{Candidates: []*routing.Policy{retry}})
+	e := logged.Start(t, in, experiment.Setup{Replications: 8})
 	wantDoubt(t, e.Checks["w0"].Inconclusive, "the inferred policy does not give back")
 	got := testkit.Must(e.Try(t.Context(), experiment.Candidate{Policy: retry})).Workloads["w0"]
 	wantDoubt(t, got.Inconclusive, "")
