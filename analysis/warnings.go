@@ -7,7 +7,6 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/internal/phrase"
-	"github.com/hindcast/hindcast/internal/yamlfile"
 )
 
 // checkMatches says which requests a policy has no workload for.
@@ -65,8 +64,8 @@ func (in *Inputs) coverageWarnings() (warnings phrase.Warnings) {
 	const mostly = 0.95
 	covered, span := in.Trace.Covered().Duration(), in.Window.Duration()
 	if in.TracedShare == 1 && covered > 0 && float64(covered) < mostly*float64(span) {
-		warnings.Add("the log has a gap or a stray timestamp, so rates are taken over the %s that it covers, not the %s from its first request to its last",
-			yamlfile.FormatDuration(covered.Round(time.Second)), yamlfile.FormatDuration(span.Round(time.Second)))
+		warnings.Add("the log has a gap or a stray timestamp, so rates are taken over the %.1f hours that it covers, not all the time from %s to %s",
+			covered.Hours(), in.Window.From.Format(time.DateTime), in.Window.To.Format(time.DateTime))
 	}
 	if in.Coverage.Lacking() {
 		warnings.Add("%s", in.Coverage)

@@ -19,6 +19,9 @@ func spendHeadline(r *spend.Result) string {
 		return fmt.Sprintf("Spend is unknown, because calls to %s have no known cost. %s", someNames(r.UnpricedRoutes), remedy)
 	}
 	sentences := []string{totalSentence(r), monthSentence(r)}
+	for _, other := range r.Month.Otherwise {
+		sentences = append(sentences, fmt.Sprintf("A month costs %s if %s.", roughUSD(other.USD), other.If))
+	}
 	if len(r.UnpricedRoutes) > 0 {
 		sentences = append(sentences, "This leaves out "+unpricedCalls(r.Total.Unpriced, r.UnpricedRoutes)+".")
 	}

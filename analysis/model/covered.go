@@ -100,16 +100,44 @@ func cover(n int, arrival func(int) routing.Time) Covered {
 		middle := from.Add(length / 2).UTC().Weekday()
 		return length < longWeekend && (middle == time.Saturday || middle == time.Sunday) && recurs(from, to, 7*day)
 	}
-	covered, onAndOff := Covered{bursts[0].Stretch}, intermittent(bursts)
+	joined, onAndOff, job := []burst{bursts[0]}, intermittent(bursts), scheduled(bursts)
 	for _, b := range bursts[1:] {
-		before := &covered[len(covered)-1]
-		if onAndOff && b.From.Sub(before.To) < longWeekend || isRest(before.To, b.From) {
-			before.To = b.To
+		before := &joined[len(joined)-1]
+		if job || onAndOff && b.From.Sub(before.To) < longWeekend || isRest(before.To, b.From) {
+			before.To, before.requests = b.To, before.requests+b.requests
 		} else {
+			joined = append(joined, b)
+		}
+	}
+	return withoutTrickles(joined, n)
+}
+
+// withoutTrickles leaves out stretches that are both small and far thinner than the largest, as rows with a wrong year make.
+func withoutTrickles(bursts []burst, requests int) (covered Covered) {
+	const times = 10
+	largest := slices.MaxFunc(bursts, func(a, b burst) int { return a.requests - b.requests })
+	gap := func(b burst) time.Duration { return b.To.Sub(b.From) / time.Duration(b.requests) }
+	for _, b := range bursts {
+		if b == largest || times*b.requests > requests || gap(b)/times <= gap(largest) {
 			covered = append(covered, b.Stretch)
 		}
 	}
 	return covered
+}
+
+// scheduled reports whether the bursts are runs of a job: several, evenly spaced, and each too short to be a day's export.
+func scheduled(bursts []burst) bool {
+	const fewest, longest = 4, 12 * time.Hour
+	if len(bursts) < fewest {
+		return false
+	}
+	period := bursts[1].From.Sub(bursts[0].From)
+	for i, b := range bursts {
+		if length := b.To.Sub(b.From); length > min(longest, period/2) || i > 0 && (b.From.Sub(bursts[i-1].From)-period).Abs() > period/10 {
+			return false
+		}
+	}
+	return true
 }
 
 // burstsOf splits the arrivals at the silences that stand apart: the few that are over four times as long as any of the rest.

@@ -36,6 +36,10 @@ func TestCoveredTimeLeavesOutGapsAndStraysButNotQuietSpells(t *testing.T) {
 	for h := range time.Duration(7 * 24) {
 		hourly = append(hourly, h*hour)
 	}
+	var yearEarly []routing.Time
+	for _, t := range at(hourly...) {
+		yearEarly = append(yearEarly, t.Add(-365*day))
+	}
 	for name, c := range map[string]struct {
 		parts [][]routing.Time
 		want  time.Duration
@@ -54,6 +58,8 @@ func TestCoveredTimeLeavesOutGapsAndStraysButNotQuietSpells(t *testing.T) {
 		"office days around a weekend":      {[][]routing.Time{repeated(5, day, 8*hour), steady(7*day, 8*hour)}, 7*day + 8*hour},
 		"long days with short nights":       {[][]routing.Time{repeated(7, day, 17*hour)}, 6*day + 17*hour},
 		"round the clock, but for weekends": {[][]routing.Time{repeated(3, 7*day, 5*day)}, 19 * day},
+		"a weekly job":                      {[][]routing.Time{repeated(5, 7*day, 2*hour)}, 28*day + 2*hour},
+		"some rows with a wrong year":       {[][]routing.Time{steady(0, 7*day), yearEarly}, 7 * day},
 		"an hourly job":                     {[][]routing.Time{repeated(12, hour, 15*time.Minute)}, 11*hour + 15*time.Minute},
 		"a batch beside a week's probes":    {[][]routing.Time{steady(30*hour, 20*hour), at(hourly...)}, 167 * hour},
 		"two requests":                      {[][]routing.Time{at(0, hour)}, hour},

@@ -1,7 +1,6 @@
 package spend
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -30,6 +29,8 @@ type Forecast struct {
 	Caveats  []string `json:"caveats"`
 	// Assumed adds outages at published rates. It is given when the log is too short or too calm.
 	Assumed *Quantiles `json:"assuming_published_outage_rates,omitempty"`
+	// Otherwise gives the month under other readings of the log, where it allows some that are far apart.
+	Otherwise []Reading `json:"otherwise,omitempty"`
 	// Withheld is set when there is no forecast for another reason than the log's length. The one caveat gives it.
 	Withheld bool `json:"-"`
 }
@@ -80,7 +81,7 @@ func (e evidence) forecast(seed uint64, outages []Outage) Forecast {
 		logged[i] = max(ordinary+level*e.incidents(random), 0)
 		assumed[i] = max(logged[i]+level*publishedOutages(random, outages), 0)
 	}
-	f.Quantiles, f.IncidentsUSD = quantilesOf(logged), figure.Number(extra*MonthDays/e.observed)
+	f.Quantiles, f.IncidentsUSD, f.Otherwise = quantilesOf(logged), figure.Number(extra*MonthDays/e.observed), e.otherReadings(days)
 	if (f.TooShort || f.TooCalm) && len(outages) > 0 && !slices.ContainsFunc(assumed, math.IsNaN) {
 		f.Assumed = new(quantilesOf(assumed))
 	}
@@ -89,14 +90,11 @@ func (e evidence) forecast(seed uint64, outages []Outage) Forecast {
 
 // withhold takes back a forecast that would mislead.
 func (f *Forecast) withhold(why string) {
-	f.Quantiles, f.IncidentsUSD, f.Assumed, f.Caveats, f.Withheld = noQuantiles, unknown, nil, []string{why}, true
+	f.Quantiles, f.IncidentsUSD, f.Assumed, f.Otherwise, f.Caveats, f.Withheld = noQuantiles, unknown, nil, nil, []string{why}, true
 }
 
 func quantilesOf(months []float64) Quantiles {
-	slices.Sort(months)
-	at := func(level float64) figure.Number {
-		return figure.Number(stat.Quantile(level, stat.Empirical, months, nil))
-	}
+	at := func(level float64) figure.Number { return figure.Number(figure.QuantileOf(months, level)) }
 	return Quantiles{at(0.5), at(0.9), at(0.99), months}
 }
 
@@ -213,54 +211,4 @@ func publishedOutages(random *rand.Rand, outages []Outage) (usd float64) {
 		}
 	}
 	return usd
-}
-
-func (e evidence) caveats(f *Forecast, days *dayModel) []string {
-	caveats := []string{}
-	say := func(format string, args ...any) { caveats = append(caveats, fmt.Sprintf(format, args...)) }
-	switch {
-	case e.observed*float64(day) < float64(shortestLog):
-		say("The log is too short for a forecast: it covers under %.0f minutes. Load a week or more.", shortestLog.Minutes())
-		return caveats
-	case len(e.days) == 0:
-		say("The log is too short: it has no whole day, so the month repeats its hours, and is assumed to be off by about %.0f%%. Load a week or more.", 100*days.spread)
-	case days.offsets == nil:
-		say("The log is too short to show how days differ, which is assumed to be by about %.0f%%. Load a week or more.", 100*days.spread)
-	case f.TooShort:
-		say("The log is too short to show a week's pattern: it has %d whole days. Load a week or more.", len(e.days))
-	}
-	if f.TooCalm {
-		say("The log is too calm to show what incidents cost: it has %d, and a bad month may cost more than it suggests.", len(e.extras))
-	}
-	switch hours := 24 * e.missing; {
-	case hours >= 48:
-		say("%.0f days without any request are taken to be missing from the log, and are left out.", e.missing)
-	case hours >= 2:
-		say("%.0f hours without any request are taken to be missing from the log, and are left out.", hours)
-	}
-	if e.strays > 0 {
-		say("Requests without a start time, or with one far from the rest, are in the bill but not in the month: %.0f.", e.strays)
-	}
-	if growth := days.growth(); growth != 0 {
-		say("Spend changes by %+.0f%% a week in the log. The forecast is for its mean level; use --since or --traffic for another.", 100*growth)
-	}
-	return caveats
-}
-
-// growth returns the change in a week, as a share, or 0 unless it is both sure and large.
-func (m *dayModel) growth() float64 {
-	const sure, large = 4, 0.02
-	if len(m.offsets) < enoughDays {
-		return 0
-	}
-	order := make([]float64, len(m.offsets))
-	for i := range order {
-		order[i] = float64(i)
-	}
-	_, slope := stat.LinearRegression(order, m.offsets, nil, false)
-	r := stat.Correlation(order, m.offsets, nil)
-	if r*r*(m.freedom-1) > sure*sure*(1-r*r) && math.Abs(7*slope) >= large {
-		return 7 * slope
-	}
-	return 0
 }

@@ -120,3 +120,19 @@ func TestP90IsExceededOneMonthInTen(t *testing.T) {
 		t.Log(share)
 	}
 }
+
+func TestALogThatReadsTwoWaysGivesBothMonths(t *testing.T) {
+	step := func(from time.Duration, before, after float64) func(time.Duration) float64 {
+		return func(at time.Duration) float64 { return map[bool]float64{true: before, false: after}[at < from] }
+	}
+	if f := historyOf(14*day, step(0, 1, 1)).forecast(1, nil); f.Otherwise != nil {
+		t.Errorf("a steady log also reads as %+v", f.Otherwise)
+	}
+	risen := historyOf(12*day, step(10*day, 1, 4)).forecast(1, nil).Otherwise
+	mondays := historyOf(22*day, func(at time.Duration) float64 { return step(day, 1, math.NaN())(at % (7 * day)) }).forecast(1, nil).Otherwise
+	if len(risen) != 1 || len(mondays) != 1 {
+		t.Fatalf("a rise reads as %+v, and four Mondays as %+v", risen, mondays)
+	}
+	testkit.Near(t, "a month at the new level", risen[0].USD, 30*1440*4, 0.1)
+	testkit.Near(t, "a month with idle gaps", mondays[0].USD, 30*1440*4/22.0, 0.01)
+}

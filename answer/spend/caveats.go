@@ -1,0 +1,83 @@
+package spend
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"gonum.org/v1/gonum/stat"
+)
+
+// Reading is a month's ordinary spend if the log is read another way.
+type Reading struct {
+	If  string        `json:"if"`
+	USD figure.Number `json:"usd"`
+}
+
+// otherReadings covers what no log can tell: whether a silence is missing or idle, and whether a new level will last.
+func (e evidence) otherReadings(days *dayModel) (readings []Reading) {
+	const farApart, recent = 1.25, 2
+	if stretched := (e.observed + e.missing) / e.observed; stretched > farApart {
+		readings = append(readings, Reading{"the gaps in the log were really idle", figure.Number(days.usd / stretched)})
+	}
+	if len(days.offsets) < enoughDays {
+		return readings
+	}
+	earlier, last := days.offsets[:len(days.offsets)-recent], days.offsets[len(days.offsets)-recent:]
+	apart := slices.Min(last) > slices.Max(earlier) || slices.Max(last) < slices.Min(earlier)
+	if level := 1 + stat.Mean(last, nil)*math.Sqrt(days.freedom/days.seen); apart && max(level, 1/level) > farApart {
+		readings = append(readings, Reading{"traffic stays as in its last two days", figure.Number(days.usd * level)})
+	}
+	return readings
+}
+
+func (e evidence) caveats(f *Forecast, days *dayModel) []string {
+	caveats := []string{}
+	say := func(format string, args ...any) { caveats = append(caveats, fmt.Sprintf(format, args...)) }
+	switch {
+	case e.observed*float64(day) < float64(shortestLog):
+		say("The log is too short for a forecast: it covers under %.0f minutes. Load a week or more.", shortestLog.Minutes())
+		return caveats
+	case len(e.days) == 0:
+		say("The log is too short: it has no whole day, so the month repeats its hours, and is assumed to be off by about %.0f%%. Load a week or more.", 100*days.spread)
+	case days.offsets == nil:
+		say("The log is too short to show how days differ, which is assumed to be by about %.0f%%. Load a week or more.", 100*days.spread)
+	case f.TooShort:
+		say("The log is too short to show a week's pattern: it has %d whole days. Load a week or more.", len(e.days))
+	}
+	if f.TooCalm {
+		say("The log is too calm to show what incidents cost: it has %d, and a bad month may cost more than it suggests.", len(e.extras))
+	}
+	switch hours := 24 * e.missing; {
+	case hours >= 48:
+		say("%.0f days without any request are taken to be missing from the log, and are left out.", e.missing)
+	case hours >= 2:
+		say("%.0f hours without any request are taken to be missing from the log, and are left out.", hours)
+	}
+	if e.strays > 0 {
+		say("Requests without a start time, or with one far from the rest, are in the bill but not in the month: %.0f.", e.strays)
+	}
+	if growth := days.growth(); growth != 0 {
+		say("Spend changes by %+.0f%% a week in the log. The forecast is for its mean level; use --since or --traffic for another.", 100*growth)
+	}
+	return caveats
+}
+
+// growth returns the change in a week, as a share, or 0 unless it is both sure and large.
+func (m *dayModel) growth() float64 {
+	const sure, large = 4, 0.02
+	if len(m.offsets) < enoughDays {
+		return 0
+	}
+	order := make([]float64, len(m.offsets))
+	for i := range order {
+		order[i] = float64(i)
+	}
+	_, slope := stat.LinearRegression(order, m.offsets, nil, false)
+	r := stat.Correlation(order, m.offsets, nil)
+	if r*r*(m.freedom-1) > sure*sure*(1-r*r) && math.Abs(7*slope) >= large {
+		return 7 * slope
+	}
+	return 0
+}
