@@ -32,7 +32,7 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 	default:
 		d.Verdict, d.Headline = figure.Pass, "Predictions hold on this log: "+held+", and none is clearly off."
 	}
-	d.Doubt(r.Omitted)
+	d.Doubt(r.Omitted...)
 	if r.Compared > 0 {
 		d.Section("").Add(Tiles{
 			{Label: "held-out figures", Value: Count(r.Compared)}, {Label: "within their interval", Value: Count(r.Held)}, {Label: "clearly off", Value: Count(r.Off)},

@@ -5,6 +5,8 @@ package backtest
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
@@ -37,8 +39,8 @@ type Result struct {
 	Off      int      `json:"figures_off"`
 	Seed     uint64   `json:"seed"`
 	Warnings []string `json:"-"`
-	// Omitted says what of the log could not be read, if that could move a figure.
-	Omitted string `json:"-"`
+	// Omitted says what of the log could not be read or replayed, if that could move a figure.
+	Omitted []string `json:"-"`
 }
 
 // Kind names a way of checking.
@@ -79,7 +81,10 @@ const FewestRequests = 50
 
 // Run answers a question.
 func Run(ctx context.Context, q Question) (*Result, error) {
-	r := &Result{Seed: q.Seed, Checks: []*Check{}, Omitted: q.Inputs.Omitted}
+	r := &Result{Seed: q.Seed, Checks: []*Check{}, Omitted: slices.Sorted(maps.Values(q.Inputs.Unreplayed))}
+	if q.Inputs.Omitted != "" {
+		r.Omitted = append(r.Omitted, q.Inputs.Omitted)
+	}
 	versions, err := findVersions(q, r)
 	if err != nil {
 		return nil, err
