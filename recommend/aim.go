@@ -22,9 +22,10 @@ type aim struct {
 
 // The stages of firmness.
 const (
-	soft = 0.3
-	firm = 1.0
-	hard = 6.0
+	soft      = 0.3
+	firm      = 1.0
+	hard      = 6.0
+	unbending = 100.0
 )
 
 // caution is the margin that a search keeps. The confirmation asks for 1, so a winner seldom fails it by luck.
@@ -71,9 +72,10 @@ func (t *tuner) worst(w int, o outlook, margin float64) [measures]float64 {
 			reach = max(reach-load.blur(m), room)
 			if m == Failures && o.value[m]+reach > load.now[m] {
 				// Under half a request is none. The confirmation draws afresh, so it allows for a request or two of luck.
+				const luckyRequests, luckyShare = 2, 2e-5
 				none := 0.5 / load.requests
 				if margin < 1+slack/2 {
-					none = max(none, min(2/load.requests, 2e-5))
+					none = max(none, min(luckyRequests/load.requests, luckyShare))
 				}
 				o.value[m], reach = max(o.value[m]+reach-none, load.now[m]), 0
 			}

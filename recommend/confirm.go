@@ -71,7 +71,7 @@ func (t *tuner) aimInside(a *aim, missed *verdict) {
 
 // fromInside climbs from a point that keeps the limits, with bounds that no gain pays for passing.
 func (t *trial) fromInside(a *aim, p point, steps int) {
-	a = &aim{goal: a.goal, bounds: a.bounds, margin: a.margin - slack, firmness: 100}
+	a = &aim{goal: a.goal, bounds: a.bounds, margin: a.margin - slack, firmness: unbending}
 	t.scout.learn()
 	p = t.scout.bestSeen(a, p)
 	until := t.spent + settlingWork/2

@@ -2,7 +2,6 @@ package recommend
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 
@@ -22,23 +21,12 @@ func newGatewaySpace(c *gateway.Config, current *routing.Policy, scales map[int]
 	s := &space{frozen: frozen}
 	for i, setting := range c.Settings() {
 		k := knob{name: setting.Name, key: setting.Key, route: setting.Route, step: -1, setting: i}
-		var sized []scale
-		for _, w := range slices.Sorted(maps.Keys(scales)) {
-			if setting.Route == "" || slices.Contains(routesOf(&current.Workloads[w]), setting.Route) {
-				k.workloads, sized = append(k.workloads, w), append(sized, scales[w])
-			}
-		}
-		if sized == nil {
+		if k.workloads = usersOf(setting.Route, current, scales); k.workloads == nil {
 			continue
 		}
-		for w := range current.Workloads {
-			if _, tuned := scales[w]; !tuned && (setting.Route == "" || slices.Contains(routesOf(&current.Workloads[w]), setting.Route)) {
-				k.workloads = append(k.workloads, w)
-			}
-		}
 		now := figure.Or(setting.Value, off)
-		slowest := slices.MaxFunc(sized, func(a, b scale) int { return cmp.Compare(a.p999, b.p999) })
-		k.ladder = ladderFor(k.key, slowest, now)
+		slowest := slices.MaxFunc(k.workloads, func(a, b int) int { return cmp.Compare(scales[a].p999, scales[b].p999) })
+		k.ladder = ladderFor(k.key, scales[slowest], now)
 		// Taking a key out would only bring back the gateway's default, which is a value like any other.
 		k.values = slices.DeleteFunc(k.values, func(x float64) bool { return x == off })
 		if setting.Values != nil {
@@ -73,8 +61,9 @@ const thrift = 0.015
 // A gateway's default cooldown often never starts. One that does has a use that no
 // measure shows, which is that it stops calling a provider that is down.
 func thriftOf(w *routing.Workload, incidents []model.Incident) float64 {
+	const outage = 0.5 // of the calls failed
 	if len(w.Chain) > 1 && slices.ContainsFunc(incidents, func(in model.Incident) bool {
-		return in.Failed > 0.5 && slices.ContainsFunc(w.Chain[0].Members(), func(m routing.Member) bool { return m.Route == in.Route })
+		return in.Failed > outage && slices.ContainsFunc(w.Chain[0].Members(), func(m routing.Member) bool { return m.Route == in.Route })
 	}) {
 		return thrift
 	}

@@ -7,13 +7,16 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
-// users returns the workloads that call a route, those that can be tuned first. It is empty when none can.
-func (s policySpace) users(route string) []int {
+// usersOf returns the workloads that call a route, or with "" all, those that can be tuned first. It is nil when none can.
+func usersOf(route string, p *routing.Policy, scales map[int]scale) []int {
 	var tuned, others []int
-	for w := range s.policy.Workloads {
-		if _, ok := s.scales[w]; ok && slices.Contains(routesOf(&s.policy.Workloads[w]), route) {
+	for w := range p.Workloads {
+		if route != "" && !slices.Contains(routesOf(&p.Workloads[w]), route) {
+			continue
+		}
+		if _, ok := scales[w]; ok {
 			tuned = append(tuned, w)
-		} else if slices.Contains(routesOf(&s.policy.Workloads[w]), route) {
+		} else {
 			others = append(others, w)
 		}
 	}
@@ -26,7 +29,7 @@ func (s policySpace) users(route string) []int {
 // breakerKnobs adds the knobs of each of a route's breakers, or of one that it might get.
 func (s policySpace) breakerKnobs(route int) {
 	r := &s.policy.Routes[route]
-	users := s.users(r.Name)
+	users := usersOf(r.Name, s.policy, s.scales)
 	if users == nil {
 		return
 	}

@@ -76,11 +76,12 @@ func (t *trial) outlook(w int, s *standing) outlook {
 		distance := same + apart(o.value[P99], l.estimate[P99], p99Apart) + apart(o.value[Cost], l.estimate[Cost], costApart) + apart(novelty, l.novelty, noveltyApart)
 		// Bias grows with the attempts that had to be drawn, and doubt with their root. Neither is
 		// carried far upward, or a policy unlike any assessed so far would never get its turn.
+		const mostGrowth = 1.3
 		weight := 1 / distance
 		grown := math.Sqrt(novelty / l.novelty)
 		for m := range measures {
 			sum.value[m] += weight * min(grown*grown, 1) * l.value[m]
-			sum.half[m] += weight * min(grown, 1.3) * l.half[m]
+			sum.half[m] += weight * min(grown, mostGrowth) * l.half[m]
 		}
 		total += weight
 	}

@@ -75,7 +75,7 @@ type clone struct {
 // breakers, quotas and budgets meet the full load. Copies arrive among the
 // request's neighbours, which keeps the shape of the day and spreads their luck.
 func (m *Model) cloneRequests(factor float64) ([]clone, error) {
-	const neighbours = 16
+	const neighbours = 16 // requests on either side
 	requests, total := m.trace.Requests, 0.0
 	for i := range requests {
 		total += m.trace.WeightOf(i) * factor

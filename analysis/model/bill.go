@@ -32,6 +32,7 @@ func (b *billing) units(u *price.Usage) float64 {
 
 // fitBilling learns each route's billing, as a whole and for each workload: they may use other models and tiers of it.
 func (m *Model) fitBilling() {
+	// A workload with fewer answers than fewest is billed like the whole route.
 	const most, fewest = 50_000, 20
 	for _, r := range m.routes {
 		if r.prices = price.FlatRoute(r.rates); r.index < len(m.trace.Prices) {

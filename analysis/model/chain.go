@@ -210,7 +210,8 @@ func (c *chain) smooth() *flows {
 			}
 			future[k] = (m.stay[k]*ahead[k] + (1-m.stay[k])*landing) * scale
 		}
-		c.certain[i] = best > 0.9995
+		const certainty = 0.9995 // a step as sure as this need not be drawn
+		c.certain[i] = best > certainty
 	}
 	c.likeliest[0] = c.likeliest[1]
 	return f
@@ -261,6 +262,7 @@ func (c *chain) countsBy(bySymbol []vector) []counts {
 }
 
 func (c *chain) fitLaws() {
+	// The priors weigh less than one call: enough that nothing is impossible in any state.
 	const ofNothing, ofUsual = 0.2, 0.5
 	usual := lawOf(&c.states[0].counts, evenLaw(), ofNothing)
 	c.states[0].law = usual

@@ -68,7 +68,8 @@ func (m *Model) fitJitter() {
 		}
 	}
 	// If the waits are not spread evenly, the policy did not write them, and they would skew a candidate's.
-	if places.n > 0 && math.Abs(places.mean()-0.5) > 0.1+1/math.Sqrt(places.n) {
+	const lopsided = 0.1 // besides luck, which is allowed 3.5 standard errors
+	if places.n > 0 && math.Abs(places.mean()-0.5) > lopsided+1/math.Sqrt(places.n) {
 		for i := range m.notes {
 			m.notes[i].jitter = 0
 		}
@@ -97,7 +98,7 @@ func (m *Model) fitGroups() {
 	}) {
 		return
 	}
-	const block, surprising = 48, 3
+	const block, surprising = 48, 3 // requests; standard deviations of a member's count among them
 	m.groups = groupChoices{m.loggedSteps(), make([]bool, len(m.trace.Requests))}
 	blocks := make([][]int, len(m.trace.Groups))
 	for i := range m.trace.Requests {

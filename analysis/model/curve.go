@@ -88,7 +88,7 @@ func countCurve(points []point, typical, sd float64, like *curve) curve {
 	base.edges = binEdges(base.centre, sd)
 
 	// Whether slow attempts are slow in proportion or by a fixed time is the data's to say.
-	const evidenceToDiffer = 3
+	const evidenceToDiffer = 3 // in log-likelihood
 	var best curve
 	bestFit := math.Inf(-1)
 	for _, sds := range []float64{math.Inf(1), 4, 2.5, 1.5, 0.75} {

@@ -40,7 +40,7 @@ func (t *timeline) usualCounts(calls []call) (c counts) {
 		return t.countsOf(0, len(calls))
 	}
 	meanGap := max(float64(t.spanOf(calls))/float64(len(calls)-1), 1)
-	const heaviest = 20
+	const heaviest = 20 // mean gaps: the call after a long silence must not speak for all of it
 	for i := 1; i < len(calls); i++ {
 		c.add(t.symbols[t.ids[i]], min(float64(t.spanOf(calls[i-1:i+1]))/meanGap, heaviest))
 	}
@@ -80,7 +80,7 @@ func (c *chain) addState(seed counts, seconds float64) {
 
 // converge improves the chain until it gains little.
 func (c *chain) converge() {
-	const most, settled = 12, 0.5
+	const most, settled = 12, 0.5 // rounds; gain in log-likelihood, and as much again for each 100,000 calls
 	last := math.Inf(-1)
 	for range most {
 		fit := c.improve()
@@ -124,9 +124,13 @@ func (c *chain) prune() {
 
 // worthKeeping is the gain in log-likelihood that keeping two states apart must bring.
 func (c *chain) worthKeeping(a, b int) float64 {
+	const byChance = 4
 	calls := min(c.states[a].counts.total(), c.states[b].counts.total())
-	return 4 + 1.5*math.Log1p(calls) + slight*calls
+	return byChance + perLogCalls*math.Log1p(calls) + slight*calls
 }
+
+// perLogCalls raises the bar for a state with the logarithm of a count, as the Bayesian information criterion does.
+const perLogCalls = 1.5
 
 // slight is a gain per call too small to matter, like that from a drift in speed of a fifth of its spread.
 // A large log proves many such differences, and they would crowd out its incidents.
@@ -162,7 +166,7 @@ func (c *chain) addStates(calls []call) bool {
 
 // oddStretches tests stretches of 16, 32, 64 … calls against the rest of their state.
 func (c *chain) oddStretches() (found []stretch) {
-	const shortest, byChance = 16, 12
+	const shortest, byChance = 16, 12 // calls; gain in log-likelihood
 	fits := make([]float64, len(c.states))
 	for k := range fits {
 		fits[k] = c.states[k].counts.bestFit()
@@ -171,7 +175,7 @@ func (c *chain) oddStretches() (found []stretch) {
 		both, n := c.states[k].counts, s.total()
 		both.merge(&s.counts)
 		// Among many stretches one will look odd, so the bar rises with their number.
-		s.gain = s.bestFit() + fits[k] - both.bestFit() - byChance - 1.5*math.Log(1+both.total()/max(n, 1)) - 2*slight*n
+		s.gain = s.bestFit() + fits[k] - both.bestFit() - byChance - perLogCalls*math.Log(1+both.total()/max(n, 1)) - 2*slight*n
 		if s.gain > 0 {
 			found = append(found, *s)
 		}

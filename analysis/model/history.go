@@ -81,7 +81,7 @@ func (h *history) replay(q *asked, attempt uint32, reply *Reply) {
 	}
 	if a.cut() {
 		// A gateway's timer fires a little early or late, so the cut that was logged counts as the one that was set.
-		const timerSlack = 100
+		const timerSlack = 100 // to one part in so many
 		reply.ReplayedUpTo = reply.Latency + max(sameMoment, reply.Latency/timerSlack)
 		h.outlast(q, attempt, reply)
 	}
@@ -114,7 +114,7 @@ func (h *history) outlast(q *asked, attempt uint32, reply *Reply) {
 
 // expected is the route's typical latency for a request, in this variant.
 func (q *asked) expected(input, output float64) float64 {
-	s := q.route.scaleFor(q.workload)
+	s := q.route.scales[q.workload]
 	latency := s.at(input, output)
 	return q.draws.level * max(latency+q.draws.tilt*(latency-s.typical), latency/2)
 }
@@ -143,7 +143,7 @@ func (h *history) draw(q *asked, reply *Reply) {
 		class = h.verdict(q, 0)
 	}
 	reply.Class = class
-	if hangsAgain && q.Patience >= r.usualCut*9/10 {
+	if nearlyAsLong := r.usualCut * 9 / 10; hangsAgain && q.Patience >= nearlyAsLong {
 		reply.Class, reply.Latency = routing.Accepted, Hang
 	} else if class.Answered() {
 		h.drawLatency(q, orZero(input), orZero(output), reply)

@@ -22,14 +22,17 @@ func (m *Model) fitPace() {
 			products[m.workloadFor(uint32(i))].add(paces[0] * paces[1])
 		}
 	}
+	// Before the log has its say, tokens leave nothing to carry, and without them about half of a pace is size.
+	withTokens, withoutTokens := estimate{0, 0.2}, estimate{0.5, 0.25}
+	const productSD = 1.2 // the product of two normal scores has from 1 to 1.41
 	needed := false
 	for i, p := range products {
 		w := &m.workloads[i]
-		if w.carry = (estimate{0, 0.2}); m.outputTokens(i) == 0 {
-			w.carry = estimate{0.5, 0.25}
+		if w.carry = withTokens; m.outputTokens(i) == 0 {
+			w.carry = withoutTokens
 		}
 		if p.n > 0 {
-			w.carry = w.carry.combine(estimate{p.mean(), 1.2 / math.Sqrt(p.n)})
+			w.carry = w.carry.combine(estimate{p.mean(), productSD / math.Sqrt(p.n)})
 		}
 		if m.outputTokens(i) > 0 && w.carry.mean < 2*w.carry.sd {
 			w.carry = estimate{} // the tokens explain it

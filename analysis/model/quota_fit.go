@@ -15,7 +15,8 @@ import (
 // fitQuotas sets aside the 429s that a stated or inferred quota explains. A replay
 // works those out afresh, since they depend on the load. Other 429s are route state.
 func (m *Model) fitQuotas() {
-	const fewRefusals = 30
+	// Fewer 429s do not show a rate. A quota may be overdrawn by as many calls, or once in so many refusals, without a warning.
+	const fewRefusals, refusalsPerOverdraft = 30, 20
 	pools := map[string]bool{}
 	for _, r := range m.routes {
 		if pools[r.limits.Pool] {
@@ -42,7 +43,7 @@ func (m *Model) fitQuotas() {
 		for _, attempt := range fit.refused {
 			m.notes[attempt].refused = true
 		}
-		if fit.overdrawn > max(len(fit.refused)/20, fewRefusals) && m.trace.Weight == nil {
+		if fit.overdrawn > max(len(fit.refused)/refusalsPerOverdraft, fewRefusals) && m.trace.Weight == nil {
 			m.warnf("route %q: the log shows %d calls let through that its stated limits would have refused; predictions keep to the limits, so correct them if they are too low", r.name, fit.overdrawn)
 		}
 	}
@@ -109,7 +110,8 @@ func (m *Model) explain(calls []call, limits routing.Limits) (fit quotaFit) {
 		var low, overdrawn bool
 		for i, b := range q.buckets {
 			// Clocks differ and logs may be samples, so the level is only known roughly.
-			slack := max(2*demand[i], 0.05*b.size, 3*math.Sqrt((demand[0]-1)/demand[0]*demand[i]*b.size))
+			const fewCalls, ofBucket, samplingSDs = 2, 0.05, 3
+			slack := max(fewCalls*demand[i], ofBucket*b.size, samplingSDs*math.Sqrt((demand[0]-1)/demand[0]*demand[i]*b.size))
 			if !math.IsInf(b.size, 1) {
 				low, overdrawn = low || b.level < demand[i]+slack, overdrawn || b.level < demand[i]-slack
 			}
@@ -135,6 +137,7 @@ func (m *Model) explain(calls []call, limits routing.Limits) (fit quotaFit) {
 // inferQuota looks for a limit on requests, or else on tokens, that explains most of the 429s.
 func (m *Model) inferQuota(calls []call) (best routing.Limits, found bool) {
 	const longestBurst = 10 // minutes
+	const overdraft = 10    // 429s that a quota must explain to make up for one call that it would wrongly refuse
 	refusals := m.refusalsIn(calls)
 	toBeat := float64(len(refusals)) / 2
 	for kind := range 2 {
@@ -153,7 +156,7 @@ func (m *Model) inferQuota(calls []call) (best routing.Limits, found bool) {
 			}
 			// Rounder rates come first, and keep their place unless another fits clearly better.
 			fit := m.explain(calls, limits)
-			if score := float64(len(fit.refused) - 10*fit.overdrawn); score > toBeat {
+			if score := float64(len(fit.refused) - overdraft*fit.overdrawn); score > toBeat {
 				best, found, toBeat = limits, true, score+math.Sqrt(score)/4
 			}
 		}
@@ -163,7 +166,7 @@ func (m *Model) inferQuota(calls []call) (best routing.Limits, found bool) {
 
 // throughputWhileRefusing returns what got through per second between 429s: while a bucket is empty, that is its rate.
 func (m *Model) throughputWhileRefusing(calls []call, refusals []int, kind int) float64 {
-	const sameSpell, enough, alike = 5 * time.Second, 20, 0.1
+	const sameSpell, enough, alike = 5 * time.Second, 20, 0.2
 	type part struct{ passed, seconds float64 }
 	var parts []part
 	var p part
@@ -188,7 +191,7 @@ func (m *Model) throughputWhileRefusing(calls []call, refusals []int, kind int) 
 	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.passed/a.seconds, b.passed/b.seconds) })
 	middle, sum := parts[len(parts)/2], part{}
 	for _, p := range parts {
-		if math.Abs(math.Log(p.passed/p.seconds*middle.seconds/middle.passed)) < 2*alike {
+		if math.Abs(math.Log(p.passed/p.seconds*middle.seconds/middle.passed)) < alike {
 			sum.passed, sum.seconds = sum.passed+p.passed, sum.seconds+p.seconds
 		}
 	}

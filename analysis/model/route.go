@@ -67,8 +67,6 @@ type state struct {
 // failing counts the calls that the state made fail.
 func (s *state) failing() float64 { return floats.Sum(s.fails[:]) }
 
-func (r *route) scaleFor(workload int) *scale { return r.scales[workload] }
-
 func (r *route) expected(s sample) float64 { return r.scales[s.workload].at(s.input, s.output) }
 
 // fitRoutes fits the busiest routes first, so that the others can lean on them.
@@ -239,7 +237,8 @@ func (r *route) countFailures(k int, c, usual *counts) {
 			s.fails[class], s.runs = n, s.runs-n
 		}
 	}
-	like, weight := &r.states[0], 0.5
+	const priorCalls = 0.5
+	like, weight := &r.states[0], priorCalls
 	if k == 0 {
 		if r.like == nil {
 			s.runs += weight

@@ -56,7 +56,7 @@ const shortestMS = 0.01
 // a silent stream still had its whole answer to write.
 func (s sample) least(r *route) float64 {
 	if s.silent {
-		return s.latency + r.scaleFor(s.workload).coef[2]*s.output
+		return s.latency + r.scales[s.workload].coef[2]*s.output
 	}
 	return s.latency
 }
@@ -70,7 +70,8 @@ func fitScale(samples []sample, like *scale) *scale {
 	samples = thin(samples, most)
 	s := startingScale(samples, like)
 	anchors := anchorsOf(samples)
-	outliers := 0.05
+	const firstOutliers, fewestOutliers, mostOutliers = 0.05, 0.002, 0.5 // shares of the samples
+	outliers := firstOutliers
 	for range rounds {
 		var eq normalEquations
 		var weights, squares, far float64
@@ -87,7 +88,7 @@ func fitScale(samples []sample, like *scale) *scale {
 		s.coef = eq.solve(s.coef)
 		const priorSamples, priorSD, leastSD = 2, 0.3, 0.02
 		s.sd = max(math.Sqrt((squares/meanWeight+priorSamples*priorSD*priorSD)/(weights/meanWeight+priorSamples)), leastSD)
-		outliers = min(max(far/(weights+far), 0.002), 0.5)
+		outliers = min(max(far/(weights+far), fewestOutliers), mostOutliers)
 	}
 	var sizes moments
 	for _, x := range samples {
@@ -147,8 +148,9 @@ func anchorsOf(samples []sample) (anchors []sample) {
 		inputs.add(x.input)
 		outputs.add(x.output)
 	}
-	for _, input := range []float64{0.4, 2.5} {
-		for _, output := range []float64{0.4, 2.5} {
+	smallAndLarge := []float64{0.4, 2.5}
+	for _, input := range smallAndLarge {
+		for _, output := range smallAndLarge {
 			anchors = append(anchors, sample{input: input * inputs.mean(), output: output * outputs.mean()})
 		}
 	}

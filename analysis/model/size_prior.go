@@ -108,19 +108,21 @@ func (m *Model) sizePriors() [][]sizePrior {
 
 // fitTail lets the tail take over where sizes grow few, or many of them are guesses.
 func (p *sizePrior) fitTail() {
-	const fewest, longest, growth = 8, 0.25, 1.25
+	// The tail starts at the fewest largest sizes, and grows while over one in mostGuessed of it is a guess.
+	// Its spread is read from the sizes that lie within reach below it, in standard deviations.
+	const fewest, longest, growth, mostGuessed, reach = 8, 0.25, 1.25, 3, 1.5
 	slices.Sort(p.sizes)
 	slices.Sort(p.guessed)
 	n := float64(len(p.sizes))
 	for p.tailShare = fewest / n; p.tailShare < longest; p.tailShare *= growth {
 		below, _ := slices.BinarySearch(p.guessed, float32(p.logged(p.tailShare)))
-		if float64(len(p.guessed)-below) < p.tailShare*n/3 {
+		if float64(len(p.guessed)-below) < p.tailShare*n/mostGuessed {
 			break
 		}
 	}
 	p.tailShare = min(p.tailShare, longest)
 	top := distuv.UnitNormal.Quantile(1 - p.tailShare)
-	from := max(top-1.5, 0)
+	from := max(top-reach, 0)
 	p.tailSD = math.Log(p.logged(p.tailShare)/p.logged(distuv.UnitNormal.Survival(from))) / (top - from)
 }
 

@@ -151,6 +151,7 @@ func (t *timeline) even(calls []call, from int) bool {
 		}
 	}
 	// Failures that come together make fewer changes between failing and working than scattered ones.
+	const scattered = 0.7 // of the changes that chance would make
 	rarer := min(failures, window-failures)
-	return rarer < 2 || changes > 0.7*2*rarer*(1-rarer/window)
+	return rarer < 2 || changes > scattered*2*rarer*(1-rarer/window)
 }

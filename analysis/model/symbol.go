@@ -50,11 +50,7 @@ type alphabet struct {
 }
 
 func (a *alphabet) id(s symbol) uint16 {
-	cut := 0
-	if s.cut {
-		cut = 1
-	}
-	id := &a.ids[s.class][s.speed+1][cut][s.after]
+	id := &a.ids[s.class][s.speed+1][index(s.cut)][s.after]
 	if *id == 0 {
 		a.symbols = append(a.symbols, s)
 		*id = uint16(len(a.symbols))

@@ -40,16 +40,18 @@ func (m *Model) samplesOf(r *route) [][]sample {
 func (m *Model) fitTiming(r *route) {
 	byState := m.samplesOf(r)
 	m.fitScales(r, r.levelled(byState))
+	// The weight of each curve's prior, in attempts. A state of hangs owes little to the usual one.
+	const ofUsualState, ofUsualForHangs, ofBusierRoute, ofNothing = 3.0, 0.3, 10, 1
 	for k, samples := range byState {
 		points, ended := r.pointsOf(samples)
-		like, weight := &r.states[0].curve, 3.0
+		like, weight := &r.states[0].curve, ofUsualState
 		switch {
 		case k > 0 && ended < len(samples)/2:
-			weight = 0.3 // a state of hangs owes little to the usual one
+			weight = ofUsualForHangs
 		case k == 0 && r.like != nil:
-			like, weight = &r.like.states[0].curve, 10
+			like, weight = &r.like.states[0].curve, ofBusierRoute
 		case k == 0:
-			like, weight = nil, 1
+			like, weight = nil, ofNothing
 		}
 		r.states[k].curve = fitCurve(points, r.scale, like, weight)
 		r.states[k].curve.streams = streamExamples(r, &r.states[k].curve, samples)
@@ -165,4 +167,7 @@ func (m *Model) fitScales(r *route, samples []sample) {
 
 // levelDoubt is the standard error of the route's overall speed, beyond what its curves carry.
 // A route that never answered may well be twice as fast or as slow as the one it borrows from.
-func (r *route) levelDoubt() float64 { return 0.5 / math.Sqrt(1+float64(r.answers*r.answers)) }
+func (r *route) levelDoubt() float64 {
+	const unseen = 0.5 // in log latency
+	return unseen / math.Sqrt(1+float64(r.answers*r.answers))
+}

@@ -173,7 +173,9 @@ func (f *faultFit) fit(rng *rand.Rand) {
 	if struck == 0 && !slices.ContainsFunc(f.patterns, f.strikes) {
 		return
 	}
-	least := [faults]float64{0.98, 0.8, 0.8, 0.4}[f.fault] // a malformed request is nearly sure to fail again
+	// At the start, prone requests have at least this share of the fault, and meet it at least this often.
+	// A malformed request is nearly sure to fail again; an answer that failed validation may well pass next time.
+	least := [faults]float64{0.98, 0.8, 0.8, 0.4}[f.fault]
 	between := func() float64 { return least + (0.999-least)*rng.Float64() }
 	rate := min((struck+0.1)/(tried+0.2), 0.9)
 	start := faultRates{rate * (1 - between()), max(between(), rate)}
