@@ -38,15 +38,6 @@ type chainState struct {
 	seconds float64
 }
 
-// leaveRate is faster for a state that comes with another route's trouble, once that is over.
-func (s *chainState) leaveRate(stressed bool) float64 {
-	const tied = 10
-	if !stressed && s.enter[1] > tied*s.enter[0] {
-		return tied * s.leave
-	}
-	return s.leave
-}
-
 func index(b bool) int {
 	if b {
 		return 1
@@ -70,8 +61,7 @@ func (c *chain) moveTo(i int, m *move) {
 	}
 	total := 1.0
 	for k := 1; k < len(c.states); k++ {
-		leave := c.states[k].leaveRate(s.stressed)
-		x := leave * m.seconds
+		x := c.states[k].leave * m.seconds
 		m.stay[k] = 1 / (1 + x*(1+x/2)) // close to exp(-x), and much cheaper
 		m.land[k] = c.states[k].enter[index(s.stressed)] * m.seconds * (1 + x/2) * m.stay[k]
 		total += m.land[k]
@@ -192,11 +182,11 @@ func (c *chain) smooth() *flows {
 			stayed, left := float64(p)*m.stay[k]*ahead[k]*scale, float64(p)*(1-m.stay[k])*landing*scale
 			landed := moving * m.land[k] * ahead[k] * scale
 			if k > 0 {
-				leave := c.states[k].leaveRate(s.stressed)
+				leave := c.states[k].leave
 				f.entries[context][k] += landed
 				f.chancesToGo[context][k] += calm * (1 - m.stay[k]) / leave
 				f.exits[k] += left
-				f.atRisk[k] += (stayed + left/(2+leave*m.seconds)) * m.seconds * leave / c.states[k].leave
+				f.atRisk[k] += (stayed + left/(2+leave*m.seconds)) * m.seconds
 			}
 			here := stayed + landed
 			f.stayed[k] += here * m.seconds

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/hindcast/hindcast/analysis/figure"
 )
 
 // curve is the survival curve of one route's answers in one state: the share
@@ -263,14 +265,10 @@ func (t *timing) ratioAt(c *curve, share float64) float64 {
 	return math.Inf(1)
 }
 
-// median returns the middle value, reordering values, or ifEmpty.
+// median returns the median of enough of the values, which it may reorder, or ifEmpty.
 func median(values []float64, ifEmpty float64) float64 {
-	if len(values) == 0 {
-		return ifEmpty
-	}
-	values = thin(values, 4001)
-	slices.Sort(values)
-	return values[len(values)/2]
+	const enough = 4001
+	return figure.Or(figure.QuantileOf(thin(values, enough), 0.5), ifEmpty)
 }
 
 // thin returns at most most of the items, evenly spaced.

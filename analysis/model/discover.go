@@ -14,7 +14,7 @@ import (
 // and drops each state that the calls can do without.
 func discoverStates(t *timeline, calls []call) *chain {
 	const rounds, firstEcho = 6, 0.1
-	c := &chain{timeline: t, states: []chainState{{counts: t.usualCounts(calls)}}}
+	c := &chain{timeline: t, states: []chainState{{counts: t.countsOf(0, len(calls))}}}
 	for class := range c.echo {
 		if routing.Class(class).Failure() {
 			c.echo[class] = firstEcho
@@ -34,24 +34,6 @@ func discoverStates(t *timeline, calls []call) *chain {
 	return c
 }
 
-// usualCounts weighs calls by the time that they stand for, since a fallback gets most of its calls in bad times.
-func (t *timeline) usualCounts(calls []call) (c counts) {
-	if len(calls) < 2 {
-		return t.countsOf(0, len(calls))
-	}
-	meanGap := max(float64(t.spanOf(calls))/float64(len(calls)-1), 1)
-	const heaviest = 20 // mean gaps: the call after a long silence must not speak for all of it
-	for i := 1; i < len(calls); i++ {
-		c.add(t.symbols[t.ids[i]], min(float64(t.spanOf(calls[i-1:i+1]))/meanGap, heaviest))
-	}
-	return c
-}
-
-// spanOf returns the time in which some calls were made.
-func (t *timeline) spanOf(calls []call) time.Duration {
-	return watched(t.covered, calls[0].at, calls[len(calls)-1].at)
-}
-
 // addFailingStates starts with one state of errors and one of hangs. Outages of a
 // few calls each are too short to stand out one by one, and are found this way.
 func (c *chain) addFailingStates(calls []call) {
@@ -66,7 +48,8 @@ func (c *chain) addFailingStates(calls []call) {
 	const fewest, callsLong = 3, 5
 	for _, seed := range []counts{errors, hangs} {
 		if seed.total() >= fewest {
-			c.addState(seed, callsLong*c.spanOf(calls).Seconds()/float64(len(calls)))
+			meanGap := watched(c.covered, calls[0].at, calls[len(calls)-1].at).Seconds() / float64(len(calls))
+			c.addState(seed, callsLong*meanGap)
 		}
 	}
 	c.fitLaws()

@@ -128,7 +128,7 @@ func (h *history) draw(q *asked, reply *Reply) {
 	r, state := q.route, &q.route.states[q.state]
 	*reply = Reply{ReplayedUpTo: -1, InferredUpTo: r.inferredUpTo()}
 	input, sizes := h.inputOf(q.request), &h.workloads[q.workload].sizes
-	output := sizes.stretched(float64(h.size[q.request]), h.stretch[q.workload]) * q.draws.verbosity * sizes.noise[q.key%uint64(len(sizes.noise))]
+	output := float64(h.size[q.request]) * q.draws.verbosity * sizes.noise[q.key%uint64(len(sizes.noise))]
 
 	class := q.draws.states[q.state].failure(unit(q.key), q.draws.failing[h.cursors[q.Route].stay])
 	echoes := q.Nth > 0 && unit(mix(q.key+2)) < q.draws.echo[q.Previous]

@@ -129,10 +129,10 @@ func (c *chain) crossGap(p *path, rng *rand.Rand, i int, before, after uint8) {
 	calm := span{c.steps[i-1].last + 1, s.first}
 	gap := calm.to.Sub(calm.from)
 	if before != 0 {
-		calm.from = calm.from.Add(shorterThan(rng, c.states[before].leaveRate(s.stressed), gap))
+		calm.from = calm.from.Add(shorterThan(rng, c.states[before].leave, gap))
 	}
 	if after != 0 {
-		calm.to = calm.to.Add(-shorterThan(rng, c.states[after].leaveRate(s.stressed), gap))
+		calm.to = calm.to.Add(-shorterThan(rng, c.states[after].leave, gap))
 	}
 	if calm.from < calm.to {
 		p.enter(calm.from, 0)
@@ -159,7 +159,7 @@ func (c *chain) addUnseen(p *path, rng *rand.Rand, calm span, stressed bool) {
 		at = at.Add(seconds(wait))
 		k := choose(rng, rates[:len(c.states)])
 		// A spell that reached the next call would have been seen.
-		if length := rng.ExpFloat64() / c.states[k].leaveRate(stressed); length < calm.to.Sub(at).Seconds() {
+		if length := rng.ExpFloat64() / c.states[k].leave; length < calm.to.Sub(at).Seconds() {
 			p.enter(at, k)
 			at = at.Add(seconds(length))
 			p.enter(at, 0)

@@ -21,9 +21,8 @@ const (
 // sizeLaw describes the logarithm of one workload's sizes.
 type sizeLaw struct {
 	mean, sd float64
-	typical  float64 // exp(mean)
 	// kept is how much of one answer's distance from the mean the next answer keeps.
-	kept estimate
+	kept float64
 	// noise holds equally likely factors between that expectation and the next answer.
 	noise [64]float64
 	// limit is the largest size that there can be, or +Inf.
@@ -33,38 +32,32 @@ type sizeLaw struct {
 
 // expected returns the typical length of a request's next answer, given the length of one.
 func (l *sizeLaw) expected(seen float32) float64 {
-	return math.Exp(l.mean + l.kept.mean*(logTokens(seen)-l.mean))
+	return math.Exp(l.mean + l.kept*(logTokens(seen)-l.mean))
 }
 
 // fitKept fits how far one answer's length tells the next one's. Without repeats in the log, each is taken to be as noisy as the other.
 func (l *sizeLaw) fitKept(noise float64, repeats []repeat, routes []*route) {
 	const doubt = 0.4 // of the part that is lost: one route may be the noisier
-	l.kept = estimate{mean: 1}
+	l.kept = 1
 	left := 0.0
 	if l.sd > 0 && noise > 0 {
 		lost := min(noise*noise/(l.sd*l.sd), 1)
-		l.kept = estimate{1 - lost, doubt * lost}
+		kept := estimate{1 - lost, doubt * lost}
 		var xx, xy float64
 		for _, r := range repeats {
 			x, y := r.lengths[0]-routes[r.routes[0]].verbosity.mean-l.mean, r.lengths[1]-routes[r.routes[1]].verbosity.mean-l.mean
 			xx, xy = xx+x*x, xy+x*y
 		}
 		if xx > 0 {
-			l.kept = l.kept.combine(estimate{xy / xx, noise * math.Sqrt(2/xx)})
+			kept = kept.combine(estimate{xy / xx, noise * math.Sqrt(2/xx)})
 		}
-		l.kept.mean = min(max(l.kept.mean, 0), 1)
-		shrunk := (1 - l.kept.mean) * l.sd
+		l.kept = min(max(kept.mean, 0), 1)
+		shrunk := (1 - l.kept) * l.sd
 		left = math.Sqrt(min(max(2*noise*noise-shrunk*shrunk, noise*noise), max(l.sd*l.sd, noise*noise)))
 	}
 	for j := range l.noise {
 		l.noise[j] = math.Exp(left * distuv.UnitNormal.Quantile((float64(j)+0.5)/float64(len(l.noise))))
 	}
-	l.typical = math.Exp(l.mean)
-}
-
-// stretched returns a size as it would be if kept were larger by a little.
-func (l *sizeLaw) stretched(size, by float64) float64 {
-	return size * max(1+by*2*(size-l.typical)/(size+l.typical), 0.1) // the fraction is close to half of log(size/typical)
 }
 
 // repeat is two answers to one request, with their log-lengths.

@@ -19,11 +19,10 @@ func (c *chain) drawLeaving(rng *rand.Rand, labels []uint8, stayed []bool) (rate
 		if k == 0 {
 			continue
 		}
-		faster := c.states[k].leaveRate(s.stressed) / c.states[k].leave
 		if stayed[i] {
-			lasted[k] += faster * s.last.Sub(before.last).Seconds()
+			lasted[k] += s.last.Sub(before.last).Seconds()
 		} else {
-			gaps[k] = append(gaps[k], faster*max(c.gapBefore(i).Seconds(), instant.Seconds()))
+			gaps[k] = append(gaps[k], max(c.gapBefore(i).Seconds(), instant.Seconds()))
 		}
 	}
 	// Before the log has its say, a spell lasts about a minute, give or take a factor of ten or twenty.

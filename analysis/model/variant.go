@@ -13,8 +13,8 @@ import (
 type variant struct {
 	routes []routeDraw
 	traits traitDraw
-	// By workload: the carry of a request's pace, and how much more of its size the next answer keeps.
-	carry, stretch []float64
+	// carry, by workload, is that of a request's pace.
+	carry []float64
 }
 
 type routeDraw struct {
@@ -73,7 +73,6 @@ func (m *Model) drawVariant(l lot) *variant {
 	for w, workload := range m.workloads {
 		const mostCarry = 0.98
 		v.carry = append(v.carry, min(max(workload.carry.mean+workload.carry.sd*l.normal(uint64(w)), 0), mostCarry))
-		v.stretch = append(v.stretch, workload.sizes.kept.sd*l.normal(^uint64(w)))
 	}
 	return v
 }
