@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hindcast/hindcast/analysis/infer"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/gateway/litellm"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
@@ -18,7 +18,7 @@ import (
 func proxyLog(retries int) (policy *routing.Policy, whole, thinned string) {
 	w := testkit.Must(world.New("outages", world.Options{Seed: 3, Requests: 12_000}))
 	policy = w.Logged.Clone()
-	like, chat := testkit.Must(infer.ProxyRules(retries)), &policy.Workloads[0]
+	like, chat := testkit.Must(litellm.ProxyRules(retries)), &policy.Workloads[0]
 	chat.Contract.Deadline, chat.Retry, chat.Fallback = 0, like.RetryFor(0), routing.FallbackRule{Classes: []routing.Class{routing.Overload, routing.Transport, routing.Timeout, routing.InvalidRequest}}
 	chat.Chain[0].Retries, chat.Chain[1].Retries = retries, retries
 	var log bytes.Buffer

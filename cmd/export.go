@@ -8,6 +8,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/internal/safefile"
 	"github.com/hindcast/hindcast/report"
@@ -49,7 +50,7 @@ list to stderr, unless --out names a file.
 			return f.exportPolicy(cmd, args)
 		},
 	}
-	flags, targets := cmd.Flags(), append(gateway.Names(), gateway.Native)
+	flags, targets := cmd.Flags(), append(known.Gateways.Names(), gateway.Native)
 	flags.StringVar(&f.to, "to", "", "`gateway` to write the policy for: "+strings.Join(targets, ", "))
 	flags.StringVar(&f.policy, "policy", "", "the policy `file`, in place of the argument")
 	flags.StringVar(&f.file, "out", "", "`file` for the converted policy")
@@ -79,7 +80,7 @@ func (f *exportFlags) exportPolicy(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	exported, err := gateway.Export(config, f.to)
+	exported, err := known.Gateways.Export(config, f.to)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/internal/testkit"
 )
 
@@ -85,12 +85,12 @@ func TestConformanceRealConfigsAreExplainedAndExported(t *testing.T) {
 		if loops := strings.Contains(path, "hebrew"); code > exitLimitNotMet || loops != strings.Contains(out.String(), ",19,self-fallback,") {
 			t.Errorf("explain %s exits %d:\n%s", path, code, &out)
 		}
-		config, err := gateway.Load(path)
+		config, err := known.Gateways.Load(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, to := range gateway.Names() {
-			if e, err := gateway.Export(config, to); err != nil {
+		for _, to := range known.Gateways.Names() {
+			if e, err := known.Gateways.Export(config, to); err != nil {
 				t.Errorf("%s to %s: %v", path, to, err)
 			} else if to == config.Gateway && len(e.Losses) > 0 {
 				t.Errorf("a round trip of %s loses %+v", path, e.Losses)

@@ -12,6 +12,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
@@ -53,7 +54,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 
 // readPolicy reads the file that a policy flag names: a hindcast policy or a gateway's config.
 func readPolicy(cmd *cobra.Command, path string) (*gateway.Config, error) {
-	config, err := gateway.Load(path)
+	config, err := known.Gateways.Load(path)
 	if err == nil {
 		warn(cmd, config.Warnings()...)
 	}
@@ -141,7 +142,7 @@ func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Opt
 }
 
 func (f *inputFlags) read(path string) (*gateway.Config, error) {
-	config, err := gateway.Load(path)
+	config, err := known.Gateways.Load(path)
 	f.configs = append(f.configs, config)
 	return config, err
 }

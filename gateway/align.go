@@ -29,7 +29,7 @@ func (c *Config) AlignWith(current *routing.Policy) {
 // A provider that the gateway does not know had to be given another name.
 func (c *Config) sameTarget(own, other routing.Route) bool {
 	agree := func(a, b string) bool { return a == "" || b == "" || strings.EqualFold(a, b) }
-	name := providerName(other.Provider, c.Gateway)
+	name := c.source.gateway.providerName(other.Provider)
 	return own.Model != "" && strings.EqualFold(own.Model, other.Model) && agree(own.Region, other.Region) &&
 		(agree(own.Provider, name) || other.URL != "")
 }

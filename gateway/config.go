@@ -1,12 +1,3 @@
-// Package gateway reads and writes the routing settings of other gateways.
-//
-// [Load] turns a LiteLLM, Portkey, Envoy or Bifrost config into a policy under
-// which the engine behaves as that gateway does, and says what it left out.
-// [Config.Settings], [Config.With] and [Config.Rewrite] tune a config in its own
-// terms. [Export] goes the other way.
-//
-// A config may hold keys. Only names and numbers are taken from it, and its text
-// leaves the package through Rewrite alone.
 package gateway
 
 import (
@@ -23,12 +14,15 @@ type Config struct {
 	// Policy behaves as the file does. Its File and Lines point into the file.
 	// Prices may still be missing, so [routing.Policy.CheckPrices] is left to the caller.
 	Policy *routing.Policy
-	// Gateway is one of [Names], or "" for a hindcast policy.
+	// Gateway is one of [List.Names], or "" for a hindcast policy.
 	Gateway string
 	// Assumes names the gateway's version, such as "LiteLLM 1.82.6 (proxy)".
 	Assumes string
 	// Notes are in order of line.
 	Notes []Note
+
+	// Inner holds the workloads that are only there to be fallen back to, or to stand behind an alias.
+	Inner map[string]bool
 
 	source   source
 	settings []Setting
@@ -40,73 +34,10 @@ type Config struct {
 type source struct {
 	file    string
 	text    []byte
-	root    *node // the list of its documents
-	dialect *dialect
+	root    *Node // the list of its documents
+	gateway *Gateway
 	// log is what a log has shown, once there is one.
 	log *Log
-}
-
-// dialect is what the package knows of one gateway.
-type dialect struct {
-	name string
-	// recognises is given each document's root.
-	recognises func(*node) bool
-	read       func(*reader)
-	write      func(*writer) ([]byte, error)
-}
-
-var dialects = []*dialect{
-	{"litellm", func(n *node) bool { return n.has("model_list", "router_settings", "litellm_settings", helmKey) }, readLiteLLM, writeLiteLLM},
-	{"portkey", func(n *node) bool {
-		return n.has("targets", "strategy", "virtual_key", "provider", "override_params", "retry")
-	}, readPortkey, writePortkey},
-	{"envoy", func(n *node) bool { return n.has("apiVersion") }, readEnvoy, writeEnvoy},
-	{"bifrost", func(n *node) bool { return n.has("providers", "governance") }, readBifrost, writeBifrost},
-}
-
-// Names lists the gateways that can be read and written.
-func Names() []string {
-	var names []string
-	for _, d := range dialects {
-		names = append(names, d.name)
-	}
-	return names
-}
-
-// Load reads the policy or gateway config at path.
-func Load(path string) (*Config, error) {
-	text, err := yamlfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, text)
-}
-
-// Parse is [Load] for a file's text; name is used in messages.
-func Parse(name string, text []byte) (*Config, error) {
-	text = withoutJSONEscapes(text)
-	root, err := parseTree(name, text)
-	if err != nil {
-		return nil, err
-	}
-	native := slices.ContainsFunc(root.items, func(n *node) bool { return n.has("routes", "workloads") })
-	for _, d := range dialects {
-		if !native && slices.ContainsFunc(root.items, d.recognises) {
-			c, err := source{file: name, text: text, root: root, dialect: d}.read()
-			if err == nil {
-				err = c.Policy.Check()
-			}
-			if err != nil {
-				return nil, err
-			}
-			return c, nil
-		}
-	}
-	p, err := routing.ParsePolicy(name, text)
-	if err != nil {
-		return nil, err
-	}
-	return &Config{Policy: p, source: source{file: name, text: text}}, nil
 }
 
 // Text returns the file of a hindcast policy. For a gateway's config, which may hold keys, it returns nil.
@@ -118,15 +49,15 @@ func (c *Config) Text() []byte {
 }
 
 func (s source) read() (*Config, error) {
-	r := &reader{Config: Config{
+	r := &Reader{Config: Config{
 		Policy:  &routing.Policy{Version: routing.PolicyVersion, File: s.file, Lines: yamlfile.Lines{}},
-		Gateway: s.dialect.name, source: s,
-	}}
+		Gateway: s.gateway.Name, source: s,
+	}, Documents: s.root, Source: s.text, Log: s.log}
 	for _, n := range s.root.shadowed {
-		r.note(Ignored, n, "the same key is given again further down, and only the last counts")
+		r.Note(Ignored, n, "the same key is given again further down, and only the last counts")
 	}
-	if s.dialect.read(r); r.err != nil {
-		return nil, r.err
+	if s.gateway.Read(r); r.Err != nil {
+		return nil, r.Err
 	}
 	r.takeUnnamedTraffic()
 	slices.SortStableFunc(r.Notes, func(a, b Note) int { return cmp.Compare(a.Line, b.Line) })

@@ -8,7 +8,7 @@ import (
 
 // Log is what a log can say of a gateway that its config does not.
 type Log struct {
-	// FromProxy is set when only LiteLLM's proxy could have written it.
+	// FromProxy is set when only a gateway run as a proxy, and not as a library, could have written it.
 	FromProxy bool
 	// Workloads are the values of its workload field.
 	Workloads []string
@@ -45,30 +45,16 @@ func (c *Config) takeUnnamedTraffic() {
 	}
 	if entries := c.Entries(); len(entries) == 1 {
 		w := &c.Policy.Workloads[entries[0]]
-		w.Match, c.takesAll = allTraffic(), w.Name
+		w.Match, c.takesAll = AllTraffic(), w.Name
 	}
 }
 
-// Entries returns the indexes of the workloads that callers are likely to ask for. That is all of
-// them, but for LiteLLM's groups that are only there to be fallen back to or to stand behind an alias.
+// Entries returns the indexes of the workloads that callers are likely to ask for.
 func (c *Config) Entries() (indexes []int) {
-	behind := map[string]bool{}
-	for _, w := range c.Policy.Workloads {
-		for i, s := range w.Chain {
-			for _, m := range s.Members() {
-				behind[m.Route] = behind[m.Route] || i > 0 && !s.Standby || i == 0 && c.isAlias(w.Name)
-			}
-		}
-	}
 	for i, w := range c.Policy.Workloads {
-		lone := !slices.ContainsFunc(w.Chain[1:], func(s routing.Step) bool { return !s.Standby })
-		if c.Gateway != "litellm" || !lone || c.isAlias(w.Name) || !behind[w.Chain[0].Members()[0].Route] {
+		if !c.Inner[w.Name] {
 			indexes = append(indexes, i)
 		}
 	}
 	return indexes
-}
-
-func (c *Config) isAlias(name string) bool {
-	return c.Gateway == "litellm" && litellmRoot(c.source.root).get("router_settings", "model_group_alias").has(name)
 }

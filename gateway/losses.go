@@ -28,7 +28,7 @@ type trait struct{ name, words string }
 const none = "none"
 
 // losses compares the writer's policy with what was read back.
-func (w *writer) losses(written *routing.Policy) []Loss {
+func (w *Writer) losses(written *routing.Policy) []Loss {
 	losses := []Loss{}
 	compare := func(where string, was, becomes []trait) {
 		for i, t := range was {
@@ -47,7 +47,7 @@ func (w *writer) losses(written *routing.Policy) []Loss {
 	}
 	for i := range w.Workloads {
 		was := &w.Workloads[i]
-		j := written.WorkloadIndex(cmp.Or(w.names[was.Name], was.Name))
+		j := written.WorkloadIndex(cmp.Or(w.Names[was.Name], was.Name))
 		if j < 0 {
 			compare(was.Name, []trait{{"workload", "its own chain"}}, []trait{{"workload", "served by an earlier rule"}})
 			continue
@@ -58,7 +58,7 @@ func (w *writer) losses(written *routing.Policy) []Loss {
 			compare(fmt.Sprintf("%s step %d", was.Name, step+1), stepTraits(was, step), stepTraits(becomes, step))
 			old, now := was.Chain[step].Members(), becomes.Chain[step].Members()
 			for k := range min(len(old), len(now)) {
-				compare("route "+old[k].Route, routeTraits(w.route(old[k].Route)), routeTraits(&written.Routes[written.RouteIndex(now[k].Route)]))
+				compare("route "+old[k].Route, routeTraits(w.Route(old[k].Route)), routeTraits(&written.Routes[written.RouteIndex(now[k].Route)]))
 			}
 		}
 	}
@@ -68,7 +68,7 @@ func (w *writer) losses(written *routing.Policy) []Loss {
 func workloadTraits(w *routing.Workload) []trait {
 	c, attempts := w.Contract, 0
 	for i := range w.Chain {
-		attempts += 1 + mostRetries(w, i)
+		attempts += 1 + MostRetries(w, i)
 	}
 	var hedge *time.Duration
 	if w.Hedge != nil {
@@ -87,10 +87,10 @@ func workloadTraits(w *routing.Workload) []trait {
 		{"most attempts", fmt.Sprint(min(attempts, cmp.Or(w.MaxAttempts, attempts)))},
 		{"fallback classes", fallsBack},
 		{"hedge after", optional(hedge, yamlfile.FormatDuration)},
-		{"max_cost_usd", optional(c.MaxCostUSD, plainNumber)},
-		{"max_price_multiple", optional(w.Fallback.MaxPriceMultiple, plainNumber)},
-		{"hourly_budget_usd", optional(w.Fallback.HourlyBudgetUSD, plainNumber)},
-		{"daily_budget_usd", optional(w.Fallback.DailyBudgetUSD, plainNumber)},
+		{"max_cost_usd", optional(c.MaxCostUSD, PlainNumber)},
+		{"max_price_multiple", optional(w.Fallback.MaxPriceMultiple, PlainNumber)},
+		{"hourly_budget_usd", optional(w.Fallback.HourlyBudgetUSD, PlainNumber)},
+		{"daily_budget_usd", optional(w.Fallback.DailyBudgetUSD, PlainNumber)},
 		{"checks on answers", checks},
 	}
 }
@@ -98,27 +98,27 @@ func workloadTraits(w *routing.Workload) []trait {
 func stepTraits(w *routing.Workload, i int) []trait {
 	s, rule := w.Chain[i], w.RetryFor(i)
 	var backoff, hint, budget, member, stream string
-	if mostRetries(w, i) > 0 {
-		backoff, hint, budget = backoffWords(rule, mostRetries(w, i)), "obeyed", optional(rule.Budget, yamlfile.FormatDuration)
+	if MostRetries(w, i) > 0 {
+		backoff, hint, budget = backoffWords(rule, MostRetries(w, i)), "obeyed", optional(rule.Budget, yamlfile.FormatDuration)
 		if limit := rule.MaxRetryAfter; limit != nil && *limit == 0 {
 			hint = "ignored"
 		} else if limit != nil {
 			hint += " up to " + length(*limit)
 		}
 		if s.Routes != nil {
-			member = either(s.Sticky, "the same member", "a member drawn afresh")
+			member = Either(s.Sticky, "the same member", "a member drawn afresh")
 		}
 	}
 	if s.Timeout > 0 {
-		stream = either(s.UntilFirstToken, "ends at the first token", "covers the whole stream")
+		stream = Either(s.UntilFirstToken, "ends at the first token", "covers the whole stream")
 	}
-	when := either(s.Standby, "while breakers shut the step before", "after any failure that falls back")
+	when := Either(s.Standby, "while breakers shut the step before", "after any failure that falls back")
 	if s.OnlyOn != nil {
 		when = "after " + routing.SetOf(s.OnlyOn...).String()
 	}
 	return []trait{
 		{"timeout", length(s.Timeout)}, {"first_token_timeout", length(s.FirstTokenTimeout)}, {"a stream's timeout", stream},
-		{"idle_timeout", length(s.IdleTimeout)}, {"min_budget", length(s.MinBudget)}, {"retries", retryWords(retriesOf(w, i))}, {"waits", backoff},
+		{"idle_timeout", length(s.IdleTimeout)}, {"min_budget", length(s.MinBudget)}, {"retries", retryWords(RetriesOf(w, i))}, {"waits", backoff},
 		{"Retry-After", hint}, {"retry budget", budget}, {"a retry goes to", member}, {"shares", shareWords(s)}, {"used", when},
 	}
 }
@@ -143,9 +143,9 @@ func backoffWords(rule routing.RetryRule, retries int) string {
 	var waits []string
 	for backoff, i := rule.Backoff(), 0; i < retries; i++ {
 		least, most := backoff.Wait(i, routing.Result{}, 0).Round(time.Millisecond), backoff.Wait(i, routing.Result{}, 1).Round(time.Millisecond)
-		waits = append(waits, either(least == most, "", yamlfile.FormatDuration(least)+"-")+yamlfile.FormatDuration(most))
+		waits = append(waits, Either(least == most, "", yamlfile.FormatDuration(least)+"-")+yamlfile.FormatDuration(most))
 	}
-	return strings.Join(slices.Compact(waits), ", ") + either(rule.WaitAfterLast, ", and one more after the last retry", "")
+	return strings.Join(slices.Compact(waits), ", ") + Either(rule.WaitAfterLast, ", and one more after the last retry", "")
 }
 
 func shareWords(s routing.Step) string {
@@ -171,7 +171,7 @@ func routeTraits(r *routing.Route) []trait {
 	return []trait{{"breaker", cmp.Or(strings.Join(breakers, "; "), none)}}
 }
 
-func length(d time.Duration) string { return either(d == 0, none, yamlfile.FormatDuration(d)) }
+func length(d time.Duration) string { return Either(d == 0, none, yamlfile.FormatDuration(d)) }
 
 func optional[T any](value *T, spell func(T) string) string {
 	if value == nil {
@@ -180,7 +180,7 @@ func optional[T any](value *T, spell func(T) string) string {
 	return spell(*value)
 }
 
-func either(condition bool, yes, no string) string {
+func Either(condition bool, yes, no string) string {
 	if condition {
 		return yes
 	}

@@ -1,9 +1,11 @@
-package gateway
+package gateway_test
 
 import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hindcast/hindcast/gateway/gatewaytest"
 )
 
 // The figures are from the failoverbench scorecard of 2026-09-12 (github.com/failoverbench/failoverbench,
@@ -15,7 +17,8 @@ func TestPublishedMeasurements(t *testing.T) {
 		overhead = 500 * time.Millisecond
 	)
 	litellm := func(more string) string {
-		return litellmConfig("num_retries: 2, timeout: 30, fallbacks: [{a: [b]}]"+more, "a a", "b b")
+		return "model_list: [{model_name: a, litellm_params: {model: openai/a}}, {model_name: b, litellm_params: {model: openai/b}}]\n" +
+			"router_settings: {num_retries: 2, timeout: 30, fallbacks: [{a: [b]}]" + more + "}\n"
 	}
 	gateways := []struct{ name, ask, config string }{
 		{"LiteLLM proxy", "a", litellm("") + "general_settings: {}\n"},
@@ -37,13 +40,13 @@ func TestPublishedMeasurements(t *testing.T) {
 		"context":   {{1, 1, 1.0}, {1, 1, 1.0}, {1, 1, 1.0}, {1, 1, 1.0}},
 	} {
 		for i, g := range gateways {
-			p, want := mustParse(t, g.config).Policy, cells[i]
-			least, most := play(t, p, g.ask, faults{"a": fault}, 1, 0, time.Second), play(t, p, g.ask, faults{"a": fault}, 1, 1, time.Second)
-			if calls := strings.TrimSpace(strings.Repeat("a ", want.primary) + strings.Repeat("b ", want.fallback)); least.calls != calls || most.calls != calls {
-				t.Errorf("%s, %s: calls %q to %q, want %q", g.name, fault, least.calls, most.calls, calls)
+			p, want := gatewaytest.MustParse(t, g.config).Policy, cells[i]
+			least, most := gatewaytest.Play(t, p, g.ask, gatewaytest.Faults{"a": fault}, 1, 0, time.Second), gatewaytest.Play(t, p, g.ask, gatewaytest.Faults{"a": fault}, 1, 1, time.Second)
+			if calls := strings.TrimSpace(strings.Repeat("a ", want.primary) + strings.Repeat("b ", want.fallback)); least.Calls != calls || most.Calls != calls {
+				t.Errorf("%s, %s: calls %q to %q, want %q", g.name, fault, least.Calls, most.Calls, calls)
 			}
-			if took := time.Duration(want.seconds * float64(time.Second)); took < least.took-rounding || took > most.took+overhead {
-				t.Errorf("%s, %s: %s to %s, but %s was measured", g.name, fault, least.took, most.took, took)
+			if took := time.Duration(want.seconds * float64(time.Second)); took < least.Took-rounding || took > most.Took+overhead {
+				t.Errorf("%s, %s: %s to %s, but %s was measured", g.name, fault, least.Took, most.Took, took)
 			}
 		}
 	}

@@ -27,16 +27,16 @@ type Setting struct {
 	// Values are the only ones worth trying. Nil allows any.
 	Values []float64
 
-	at    []*node
+	at    []*Node
 	spell func(float64) string
 }
 
-// off is the value of a key that is left out.
-var off = math.NaN()
+// Off is the value of a key that is left out.
+var Off = math.NaN()
 
-// offer adds a setting that is written to each of the nodes.
-func (r *reader) offer(s Setting, spell func(float64) string, at ...*node) {
-	s.Name, s.at, s.spell = at[0].name(), at, spell
+// Offer adds a setting that is written to each of the nodes.
+func (r *Reader) Offer(s Setting, spell func(float64) string, at ...*Node) {
+	s.Name, s.at, s.spell = at[0].Name(), at, spell
 	same := func(other Setting) bool {
 		return other.Name == s.Name && slices.Equal(other.at[0].path(), at[0].path())
 	}
@@ -47,13 +47,13 @@ func (r *reader) offer(s Setting, spell func(float64) string, at ...*node) {
 	}
 }
 
-func plainNumber(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
+func PlainNumber(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
 
-func milliseconds(seconds float64) string { return plainNumber(math.Round(seconds * 1000)) }
+func Milliseconds(seconds float64) string { return PlainNumber(math.Round(seconds * 1000)) }
 
-func secondsOrOff(d time.Duration) float64 {
+func SecondsOrOff(d time.Duration) float64 {
 	if d == 0 {
-		return off
+		return Off
 	}
 	return d.Seconds()
 }
@@ -77,7 +77,7 @@ func (c *Config) edits(values []float64, edit func(path []string, text string)) 
 			continue
 		}
 		for _, n := range s.at {
-			if text != "" || n.given() {
+			if text != "" || n.Given() {
 				edit(n.path(), text)
 			}
 		}
@@ -128,7 +128,7 @@ func (c *Config) Rewrite(values []float64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	written, err := Parse(c.source.file, text)
+	written, err := List{c.source.gateway}.Parse(c.source.file, text)
 	if err == nil && c.source.log != nil {
 		err = written.Settle(*c.source.log)
 	}

@@ -20,18 +20,18 @@ const (
 	maxDepth = 64
 )
 
-// node is a value in a config, with aliases and merge keys resolved. Looking up
+// Node is a value in a config, with aliases and merge keys resolved. Looking up
 // a key that is absent gives an empty node that still knows its place, so lookups
 // chain without checks and a setting can be written where none stands yet.
-type node struct {
-	parent *node
-	key    string // a list's items are keyed by their index
-	line   int
-	kind   yaml.Kind // 0 when absent or null
-	text   string
-	items  []*node
+type Node struct {
+	Parent *Node
+	Key    string // a list's items are keyed by their index
+	Line   int
+	Kind   yaml.Kind // 0 when absent or null
+	Text   string
+	Items  []*Node
 	// shadowed, on the root, holds the entries that a repeated key overrides.
-	shadowed []*node
+	shadowed []*Node
 }
 
 // jsonOnlyEscape matches what JSON may write and the YAML parser refuses: a slash, or a surrogate pair.
@@ -52,12 +52,12 @@ func withoutJSONEscapes(text []byte) []byte {
 }
 
 // parseTree returns the list of a file's documents.
-func parseTree(file string, text []byte) (*node, error) {
+func parseTree(file string, text []byte) (*Node, error) {
 	documents, err := yamlfile.Documents(file, text)
 	if err != nil {
 		return nil, err
 	}
-	b := treeBuilder{root: &node{}}
+	b := treeBuilder{root: &Node{}}
 	b.fill(b.root, &yaml.Node{Kind: yaml.SequenceNode, Content: documents}, 0)
 	if b.tooMuch != nil {
 		return nil, &yamlfile.Error{File: file, Line: b.tooMuch.Line, Message: fmt.Sprintf(
@@ -67,12 +67,12 @@ func parseTree(file string, text []byte) (*node, error) {
 }
 
 type treeBuilder struct {
-	root    *node
+	root    *Node
 	count   int
 	tooMuch *yaml.Node
 }
 
-func (b *treeBuilder) fill(n *node, from *yaml.Node, depth int) {
+func (b *treeBuilder) fill(n *Node, from *yaml.Node, depth int) {
 	if b.count++; b.tooMuch != nil || b.count > maxNodes || depth > maxDepth {
 		b.tooMuch = cmp.Or(b.tooMuch, from)
 		return
@@ -80,105 +80,105 @@ func (b *treeBuilder) fill(n *node, from *yaml.Node, depth int) {
 	if from = cmp.Or(from.Alias, from); from.ShortTag() == "!!null" {
 		return
 	}
-	n.kind, n.text = from.Kind, from.Value
+	n.Kind, n.Text = from.Kind, from.Value
 	if from.Kind == yaml.MappingNode {
 		b.fillMapping(n, from, depth)
 		return
 	}
 	for i, item := range from.Content {
-		n.items = append(n.items, &node{parent: n, key: strconv.Itoa(i), line: item.Line})
-		b.fill(n.items[i], item, depth+1)
+		n.Items = append(n.Items, &Node{Parent: n, Key: strconv.Itoa(i), Line: item.Line})
+		b.fill(n.Items[i], item, depth+1)
 	}
 }
 
 // fillMapping lets the last of two equal keys win, as the gateways' own parsers do.
-func (b *treeBuilder) fillMapping(n *node, from *yaml.Node, depth int) {
-	var merged []*node
+func (b *treeBuilder) fillMapping(n *Node, from *yaml.Node, depth int) {
+	var merged []*Node
 	place := map[string]int{}
 	for kv := range slices.Chunk(from.Content, 2) {
-		entry := &node{parent: n, key: kv[0].Value, line: kv[0].Line}
+		entry := &Node{Parent: n, Key: kv[0].Value, Line: kv[0].Line}
 		b.fill(entry, kv[1], depth+1)
-		switch i, repeated := place[entry.key]; {
+		switch i, repeated := place[entry.Key]; {
 		case kv[0].ShortTag() == "!!merge":
-			for _, m := range entry.list() {
-				merged = append(merged, m.items...)
+			for _, m := range entry.List() {
+				merged = append(merged, m.Items...)
 			}
 		case repeated:
-			b.root.shadowed = append(b.root.shadowed, n.items[i])
-			n.items[i] = entry
+			b.root.shadowed = append(b.root.shadowed, n.Items[i])
+			n.Items[i] = entry
 		default:
-			place[entry.key] = len(n.items)
-			n.items = append(n.items, entry)
+			place[entry.Key] = len(n.Items)
+			n.Items = append(n.Items, entry)
 		}
 	}
 	for _, entry := range merged {
-		if _, overridden := place[entry.key]; !overridden {
-			place[entry.key], entry.parent = len(n.items), n
-			n.items = append(n.items, entry)
+		if _, overridden := place[entry.Key]; !overridden {
+			place[entry.Key], entry.Parent = len(n.Items), n
+			n.Items = append(n.Items, entry)
 		}
 	}
 }
 
-func (n *node) given() bool { return n.kind != 0 }
+func (n *Node) Given() bool { return n.Kind != 0 }
 
-func (n *node) index(key string) int {
-	return slices.IndexFunc(n.items, func(item *node) bool { return item.key == key })
+func (n *Node) index(key string) int {
+	return slices.IndexFunc(n.Items, func(item *Node) bool { return item.Key == key })
 }
 
-func (n *node) get(keys ...string) *node {
+func (n *Node) Get(keys ...string) *Node {
 	for _, key := range keys {
 		if i := n.index(key); i >= 0 {
-			n = n.items[i]
+			n = n.Items[i]
 		} else {
-			n = &node{parent: n, key: key, line: n.line}
+			n = &Node{Parent: n, Key: key, Line: n.Line}
 		}
 	}
 	return n
 }
 
-// has reports whether any of the keys is there.
-func (n *node) has(keys ...string) bool {
+// Has reports whether any of the keys is there.
+func (n *Node) Has(keys ...string) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return n.index(key) >= 0 })
 }
 
-// list returns a list's items. Any other value is a list of one.
-func (n *node) list() []*node {
-	if n.given() && n.kind != yaml.SequenceNode {
-		return []*node{n}
+// List returns a list's items. Any other value is a list of one.
+func (n *Node) List() []*Node {
+	if n.Given() && n.Kind != yaml.SequenceNode {
+		return []*Node{n}
 	}
-	return n.items
+	return n.Items
 }
 
-// first returns the first node that is given, or else the first.
-func first(nodes ...*node) *node {
-	return nodes[max(0, slices.IndexFunc(nodes, (*node).given))]
+// First returns the first node that is given, or else the first.
+func First(nodes ...*Node) *Node {
+	return nodes[max(0, slices.IndexFunc(nodes, (*Node).Given))]
 }
 
 // path starts with the index of the node's document.
-func (n *node) path() []string {
-	if n.parent == nil {
+func (n *Node) path() []string {
+	if n.Parent == nil {
 		return nil
 	}
-	return append(n.parent.path(), n.key)
+	return append(n.Parent.path(), n.Key)
 }
 
-func (n *node) name() string { return strings.Join(n.path()[1:], ".") }
+func (n *Node) Name() string { return strings.Join(n.path()[1:], ".") }
 
 // with returns a copy of the tree with the value at path replaced. "" removes it.
-func (n *node) with(path []string, text string) *node {
+func (n *Node) with(path []string, text string) *Node {
 	c := *n
 	if len(path) == 0 {
-		if c.kind, c.text, c.items = yaml.ScalarNode, text, nil; text == "" {
-			c.kind = 0
+		if c.Kind, c.Text, c.Items = yaml.ScalarNode, text, nil; text == "" {
+			c.Kind = 0
 		}
 		return &c
 	}
-	c.kind, c.items = cmp.Or(c.kind, yaml.MappingNode), slices.Clone(n.items)
-	child := n.get(path[0]).with(path[1:], text)
+	c.Kind, c.Items = cmp.Or(c.Kind, yaml.MappingNode), slices.Clone(n.Items)
+	child := n.Get(path[0]).with(path[1:], text)
 	if i := n.index(path[0]); i >= 0 {
-		c.items[i] = child
+		c.Items[i] = child
 	} else {
-		c.items = append(c.items, child)
+		c.Items = append(c.Items, child)
 	}
 	return &c
 }

@@ -52,16 +52,16 @@ func fewNames(keys []string) []string {
 }
 
 // fingerprint is equal for two settings of one name and value, wherever in a list each stands. It is a hash, since a value may hold a key.
-func (n *node) fingerprint() string {
+func (n *Node) fingerprint() string {
 	place := slices.DeleteFunc(n.path(), func(key string) bool { _, err := strconv.Atoi(key); return err == nil })
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(place, ".")+n.content())))
 }
 
-func (n *node) content() string {
+func (n *Node) content() string {
 	var items []string
-	for _, item := range n.items {
-		items = append(items, strconv.Quote(item.key)+item.content())
+	for _, item := range n.Items {
+		items = append(items, strconv.Quote(item.Key)+item.content())
 	}
 	slices.Sort(items) // a list's items are keyed by their index, and so keep their order
-	return fmt.Sprintf("%q%v", n.text, items)
+	return fmt.Sprintf("%q%v", n.Text, items)
 }

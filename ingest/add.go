@@ -31,8 +31,8 @@ func (l *loader) addPart(ctx context.Context, src *source) error {
 			return err
 		}
 	}
-	if p.rows == 0 && src.format.calls != "" {
-		l.warnf("%s has no model calls; in the %s format those are %s", src.name(), src.format.name, src.format.calls)
+	if p.rows == 0 && src.format.Calls != "" {
+		l.warnf("%s has no model calls; in the %s format those are %s", src.name(), src.format.Name, src.format.Calls)
 	}
 	tallies, err := l.tallyRows(ctx, src, p)
 	if err != nil {
@@ -42,7 +42,7 @@ func (l *loader) addPart(ctx context.Context, src *source) error {
 	if err != nil {
 		return err
 	}
-	result := Source{Name: src.name(), Format: src.format.name, Files: len(src.files)}
+	result := Source{Name: src.name(), Format: src.format.Name, Files: len(src.files)}
 	var good int64
 	for _, t := range tallies {
 		good, result.Rejected = good+t.good, result.Rejected+t.bad

@@ -195,8 +195,14 @@ func (s *Store) Advice(ctx context.Context) (advice string, err error) {
 
 // GatewayLog returns what the log can say of a gateway that its config does not.
 func (s *Store) GatewayLog(ctx context.Context) (log gateway.Log, err error) {
-	// Unlike an SDK Router, LiteLLM's proxy hides failures and logs its own rejections.
-	const query = `SELECT coalesce(bool_or(covers = 'first_failure' OR event = 'rejection' AND sources.format LIKE 'litellm%'), false),
+	var ofProxies []string
+	for _, f := range formats {
+		if f.ProxyRejects {
+			ofProxies = append(ofProxies, f.Name)
+		}
+	}
+	// Unlike a library, a proxy hides failures and logs its own rejections.
+	query := `SELECT coalesce(bool_or(covers = 'first_failure' OR event = 'rejection' AND sources.format IN (` + quoteList(ofProxies) + `)), false),
 		coalesce(to_json(list(DISTINCT workload)), '[]')::VARCHAR FROM log JOIN sources USING (source_id)`
 	var workloads []byte
 	if err = s.db.QueryRowContext(ctx, query).Scan(&log.FromProxy, &workloads); err == nil {

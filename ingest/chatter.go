@@ -94,7 +94,7 @@ type lineJudge struct {
 
 func (l *loader) newLineJudge(src *source) lineJudge {
 	var telling []string
-	for _, name := range slices.Concat(strings.Fields(strings.Join(src.format.signs, " ")), endingFields, []string{"operation_id", "started_at", "latency_ms"}) {
+	for _, name := range slices.Concat(strings.Fields(strings.Join(src.format.Signs, " ")), endingFields, []string{"operation_id", "started_at", "latency_ms"}) {
 		telling = append(telling, fold(name))
 	}
 	return lineJudge{verdicts: map[string]bool{}, telling: func(key string) bool {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/hindcast/hindcast/gateway"
 )
 
 var (
@@ -38,7 +40,7 @@ func (l *loader) addCheckFile(ctx context.Context, f file, t *table) error {
 	if id < 0 || !t.has("validation") && !t.has("quality_score") {
 		return fmt.Errorf("a side file needs an id (%s) and validation or quality_score; it has %s", strings.Join(checkIDs, ", "), t.columnList())
 	}
-	src := &source{table: t, format: &format{name: "a side file", optional: true, build: func(s *selection) (string, error) {
+	src := &source{table: t, format: &format{LogFormat: gateway.LogFormat{Name: "a side file", Optional: true}, build: func(s *selection) (string, error) {
 		s.add(s.text(checkIDs[id]), "operation_id")
 		for _, name := range checkFields {
 			s.add(s.text(name), name)

@@ -31,10 +31,9 @@ const divertedSQL = `
 // maxCooldown is the longest that a route is taken to rest after a failure, in microseconds.
 const maxCooldown = 600_000_000
 
-// returnDiverted gives requests that began on a fallback to the workload that they asked for. LiteLLM's
-// Router logs nothing when it skips a model group in cooldown, and a payload names only the group called.
+// returnDiverted gives requests that began on a fallback to the workload that they asked for.
 func (l *loader) returnDiverted(ctx context.Context, src *source, p part) error {
-	if src.format.name != "litellm" {
+	if !src.format.HidesSkips {
 		return nil
 	}
 	type diversion struct {

@@ -310,8 +310,8 @@ func TestLinesThatAreNoCallsAreNotOmissions(t *testing.T) {
 func TestALoggersLineIsNoCallOfAGateway(t *testing.T) {
 	t.Parallel()
 	const line = `{"level":"info","timestamp":"2026-03-01T00:00:00Z","msg":"listening"}` + "\n"
-	_, clean := loaded(t, Options{}, "testdata/bifrost.jsonl")
-	s, summary := loaded(t, Options{}, saveTemp(t, "log", line+string(testkit.Must(os.ReadFile("testdata/bifrost.jsonl")))+line))
+	_, clean := loaded(t, Options{}, sampleLog(t, "bifrost"))
+	s, summary := loaded(t, Options{}, saveTemp(t, "log", line+string(testkit.Must(os.ReadFile(sampleLog(t, "bifrost"))))+line))
 	if wantOmissions(t, s); summary.Added != clean.Added {
 		t.Errorf("added %d rows, want %d", summary.Added, clean.Added)
 	}

@@ -94,7 +94,7 @@ func TestAnOddCellInAGatewaysLogRemovesNoCall(t *testing.T) {
 			f, err := formatNamed(name)
 			testkit.Check(t, err)
 			own := []string{""}
-			for key := range strings.FieldsSeq(f.reads) {
+			for key := range strings.FieldsSeq(f.Reads) {
 				// These say whether the row is a model call at all.
 				if key == "mcp.method.name" || name == "otel" && (key == "attributes" || key == "resourceSpans" || key == "batches") {
 					continue

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/txtar"
+
 	"github.com/hindcast/hindcast/internal/testkit"
 )
 
@@ -18,79 +20,35 @@ const callsQuery = `
 
 func TestFormatsAreRecognisedAndRead(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ file, format, want, query, more string }{
-		{"litellm-proxy.jsonl", "litellm", `
-			1 attempt   main   0  500.0  overload -   -  -     first_failure 1 exact
-			1 attempt   backup 4  1000.0 accepted 100 20 0.002 first_failure 1 exact
-			2 attempt   main   10 1000.0 accepted 100 20 0.002 first_failure 1 exact
-			3 attempt   main   12 1000.0 refusal  100 20 0.002 first_failure 1 exact
-			4 cache_hit main   14 0.0    accepted 100 20 -     first_failure 1 exact
-			5 rejection main   20 0.0    skipped  -   -  -     first_failure 1 exact
-			5 attempt   backup 20 750.0  accepted 100 20 0.002 first_failure 1 exact
-			6 attempt   main   30 8000.0 timeout  -   -  -     first_failure 1 exact
-			7 attempt   main   40 250.0  auth     -   -  -     first_failure 1 exact
-			8 attempt   main   50 500.0  overload -   -  -     attempt       1 exact
-			8 attempt   main   50 2500.0 accepted 100 20 0.002 attempt       1 folded
-			9 rejection typo   55 0.0    skipped  -   -  -     first_failure 1 exact`,
-			"SELECT DISTINCT workload, max(timeout_ms) FILTER (cut), max(ttft_ms), count(*) FILTER (truncated) FROM attempts GROUP BY 1", "main 8000.0 1500.0 1"},
-		{"litellm-spend.csv", "litellm-spend", `
-			1 attempt backup 4  1000.0 accepted   100 20 0.002 request 2 exact
-			2 attempt main   10 1000.0 accepted   100 20 0.002 request 1 exact
-			3 attempt main   41 -      rate_limit -   -  -     request 3 unknown
-			4 attempt main   50 3000.0 accepted   100 20 0.002 request 2 folded`,
-			"SELECT DISTINCT workload, provider FROM log", "main acme"},
-		{"otel.jsonl", "otel", `
-			1 attempt small 0  500.0  rate_limit -   -  - attempt 1 exact
-			1 attempt small 1  1000.0 accepted   100 20 - attempt 1 exact
-			2 attempt small 10 1000.0 overload   -   -  - hop     1 folded
-			2 attempt large 11 2000.0 accepted   100 30 - hop     1 folded
-			3 attempt small 20 1000.0 accepted   7   8  - hop     1 folded`,
-			"SELECT provider, application, count(*) FILTER (truncated) FROM log GROUP BY ALL", "acme shop 1"},
-		{"langfuse.json", "langfuse", `
-			1 attempt small 0 1000.0 rate_limit -   -  -     hop 1 folded
-			1 attempt large 1 1500.0 accepted   100 20 0.002 hop 1 folded
-			2 attempt small 4 1000.0 accepted   7   8  -     hop 1 folded`,
-			"SELECT ttft_ms, cached_input_tokens, reasoning_tokens FROM log WHERE model = 'large'", "500.0 40 5"},
-		{"envoy.jsonl", "envoy", `
-			1 attempt   main   0  500.0  overload  -   -  - attempt 1 exact
-			1 request   backup 0  1510.0 accepted  100 20 - attempt 1 exact
-			1 attempt   backup 0  1000.0 accepted  100 20 - attempt 1 exact
-			2 attempt   main   10 2500.0 accepted  100 20 - request 2 folded
-			3 attempt   main   20 8000.0 timeout   -   -  - request 1 folded
-			4 rejection -      30 1.0    skipped   -   -  - request 1 folded
-			5 attempt   main   40 700.0  cancelled -   -  - request 1 folded`,
-			"SELECT operation_id FROM log WHERE cut", "c"},
-		{"bifrost.jsonl", "bifrost", `
-			1 attempt small 0  500.0  rate_limit -   -  -     hop     3 folded
-			1 attempt large 3  1000.0 accepted   100 20 0.002 attempt 1 exact
-			2 attempt small 10 200.0  accepted   7   8  -     attempt 1 exact`,
-			"SELECT model FROM log WHERE kind = 'fallback'", "large"},
-		{"portkey.jsonl", "portkey", `
-			1 attempt small 0  4000.0 timeout  -   -  -     hop 1 folded
-			1 attempt large 4  1000.0 accepted 100 20 0.002 hop 1 folded
-			2 attempt small 10 100.0  refusal  -   -  -     hop 1 folded`,
-			"SELECT count(*) FROM log WHERE cut", "1"},
-		{"llmperf.json", "llmperf", `
-			1 attempt llmperf - 2000.0 accepted   550 150 - attempt 1 exact
-			1 attempt llmperf - -      rate_limit 550 -   - attempt 1 unknown
-			1 attempt llmperf - 1000.0 validation 550 3   - attempt 1 exact`,
-			"SELECT count(DISTINCT request_key), max(ttft_ms) FROM log", "3 500.0"},
-	} {
-		t.Run(c.format, func(t *testing.T) {
+	for _, f := range formats[1:] {
+		t.Run(f.Name, func(t *testing.T) {
 			t.Parallel()
-			path := filepath.Join("testdata", c.file)
+			path := sampleLog(t, f.Name)
 			s, summary := loaded(t, Options{}, path)
-			if got := summary.Sources[0]; got.Format != c.format || got.Rejected > 0 || (got.Advice == "") != (c.format == "llmperf") {
+			if got := summary.Sources[0]; got.Format != f.Name || got.Rejected > 0 || got.Advice != f.Advice {
 				t.Errorf("read as %+v", got)
 			}
-			wantRows(t, s, callsQuery, c.want)
-			wantRows(t, s, c.query, c.more)
+			want := testkit.Must(txtar.ParseFile(filepath.Join(filepath.Dir(path), "want-"+f.Name+".txt"))).Files
+			wantRows(t, s, callsQuery, string(want[0].Data))
+			for _, more := range want[1:] {
+				wantRows(t, s, more.Name, string(more.Data))
+			}
 			wantNoSecret(t, everything(t, s))
-			if again := mustLoad(t, s, Options{From: c.format}, path); again.Added > 0 {
+			if again := mustLoad(t, s, Options{From: f.Name}, path); again.Added > 0 {
 				t.Errorf("a second load added %d rows", again.Added)
 			}
 		})
 	}
+}
+
+// sampleLog returns the log that a gateway's folder holds for a format.
+func sampleLog(t *testing.T, format string) string {
+	t.Helper()
+	paths := testkit.Must(filepath.Glob("../gateway/*/testdata/" + format + ".*"))
+	if len(paths) != 1 {
+		t.Fatalf("found %v, want one %s.* in its gateway's testdata", paths, format)
+	}
+	return paths[0]
 }
 
 func wantNoSecret(t *testing.T, text string) {
@@ -130,13 +88,13 @@ e,TEXT,and more,columns,than,the,header,has,names,for
 
 func TestARequestMaySpanFilesAndLoads(t *testing.T) {
 	t.Parallel()
-	data, err := os.ReadFile("testdata/litellm-proxy.jsonl")
+	data, err := os.ReadFile(sampleLog(t, "litellm"))
 	testkit.Check(t, err)
 	dirs := []string{t.TempDir(), t.TempDir()}
 	for i, line := range strings.Split(strings.TrimSpace(string(data)), "\n") {
 		testkit.Save(t, dirs[i%2], fmt.Sprintf("2026-03-24/time-%d.json", i), line)
 	}
-	whole, _ := loaded(t, Options{}, "testdata/litellm-proxy.jsonl")
+	whole, _ := loaded(t, Options{}, sampleLog(t, "litellm"))
 	pieces, _ := loaded(t, Options{}, dirs[1])
 	mustLoad(t, pieces, Options{}, dirs[0])
 	const query = "SELECT * EXCLUDE (source_id) FROM log ORDER BY ALL"
@@ -145,16 +103,16 @@ func TestARequestMaySpanFilesAndLoads(t *testing.T) {
 
 func TestTheSameTrafficInTwoFormatsCountsOnce(t *testing.T) {
 	t.Parallel()
-	s, summary := loaded(t, Options{}, "testdata/litellm-spend.csv", "testdata/litellm-proxy.jsonl")
+	s, summary := loaded(t, Options{}, sampleLog(t, "litellm-spend"), sampleLog(t, "litellm"))
 	wantRows(t, s, "SELECT format, count(*) FROM log JOIN sources USING (source_id) GROUP BY 1", "litellm 12")
-	wantWarning(t, summary, "litellm-spend.csv logs the same traffic as testdata/litellm-proxy.jsonl")
-	_, summary = loaded(t, Options{}, "testdata/envoy.jsonl", "testdata/portkey.jsonl")
+	wantWarning(t, summary, "litellm-spend.csv logs the same traffic as "+sampleLog(t, "litellm"))
+	_, summary = loaded(t, Options{}, sampleLog(t, "envoy"), sampleLog(t, "portkey"))
 	wantWarning(t, summary, "cover the same time")
 }
 
 func TestABenchmarkIsEvidenceAndNotTraffic(t *testing.T) {
 	t.Parallel()
-	s, _ := loaded(t, Options{Evidence: []Evidence{{Route: "spare", Path: "testdata/llmperf.json"}}}, saveTemp(t, "log.csv", cleanCSV))
+	s, _ := loaded(t, Options{Evidence: []Evidence{{Route: "spare", Path: sampleLog(t, "llmperf")}}}, saveTemp(t, "log.csv", cleanCSV))
 	wantRows(t, s, "SELECT event, route, count(*) FROM log GROUP BY ALL ORDER BY ALL", "attempt backup 1\nattempt main 2\nevidence spare 3")
 }
 
@@ -187,9 +145,9 @@ func TestRequestsDivertedInACooldownKeepTheirWorkload(t *testing.T) {
 func TestANamedFormatSaysWhatTheFileLacks(t *testing.T) {
 	t.Parallel()
 	s := tempStore(t)
-	_, err := s.Load(t.Context(), []string{"testdata/llmperf.json"}, Options{From: "envoy"})
+	_, err := s.Load(t.Context(), []string{sampleLog(t, "llmperf")}, Options{From: "envoy"})
 	wantError(t, err, "it lacks start_time, duration, response_code")
-	_, err = s.Load(t.Context(), []string{"testdata/llmperf.json"}, Options{From: "lite"})
+	_, err = s.Load(t.Context(), []string{sampleLog(t, "llmperf")}, Options{From: "lite"})
 	wantError(t, err, "use one of native, litellm-spend")
 }
 

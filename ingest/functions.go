@@ -19,7 +19,7 @@ import (
 //go:embed macros.sql
 var macrosSQL string
 
-//go:embed formats/helpers.sql
+//go:embed helpers.sql
 var formatHelpersSQL string
 
 // functions is the Go code that a load's SQL calls, and what it noticed in the current table.

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -48,9 +49,12 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 		}
 	}
 	if firstFailures {
-		result.Advice = firstFailureAdvice
+		// The rows may have come through the native log, which does not say whose they were.
+		for _, f := range formats {
+			result.Advice = cmp.Or(result.Advice, f.FirstFailureAdvice)
+		}
 	} else if hides {
-		result.Advice = src.format.advice
+		result.Advice = src.format.Advice
 	}
 	if src.noEndings {
 		l.warnf("%s has no outcome, status_code or error_type, so every call counts as answered if it has a latency", src.name())
@@ -72,7 +76,7 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 		l.warnf("%s: no class fits %d of %d rows%s; they count as ambiguous unless --rules says otherwise", src.name(), unmatched, p.rows, example.String)
 	}
 	if from.Valid && src.evidenceFor == "" {
-		l.warnOverlap(span{src.name(), src.format.name, from.Time, to.Time})
+		l.warnOverlap(span{src.name(), src.format.Name, from.Time, to.Time})
 	}
 	return nil
 }

@@ -107,6 +107,11 @@ func (l *loader) transact(ctx context.Context, sources []*source) error {
 	if slices.ContainsFunc(sources, func(src *source) bool { return src.format.build == nil }) {
 		macros += formatHelpersSQL
 	}
+	for _, f := range formats {
+		if slices.ContainsFunc(sources, func(src *source) bool { return src.format == f }) {
+			macros += f.macros
+		}
+	}
 	if err := l.exec(ctx, macros+"BEGIN"); err != nil {
 		return err
 	}

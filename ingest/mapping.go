@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 )
 
@@ -92,7 +93,7 @@ func (m *mapping) errorf(path, format string, args ...any) error {
 
 // format returns the mapping as a format. Expressions are checked against each table through q.
 func (m *mapping) format(ctx context.Context, q querier) *format {
-	return &format{name: "mapped", advice: native.advice, build: func(s *selection) (string, error) {
+	return &format{LogFormat: gateway.LogFormat{Name: "mapped", Advice: native.Advice}, build: func(s *selection) (string, error) {
 		if len(m.Expressions) > 0 || m.Where != "" {
 			s.addTyped()
 		}

@@ -206,7 +206,7 @@ func TestExportsLoadAgainUnchanged(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	input := testkit.Save(t, dir, "log.csv", cleanCSV)
-	s, _ := loaded(t, Options{}, input, "testdata/litellm-proxy.jsonl")
+	s, _ := loaded(t, Options{}, input, sampleLog(t, "litellm"))
 	const query = "SELECT * EXCLUDE (source_id, trace_id, call_id) FROM log ORDER BY ALL"
 	for _, ending := range []string{".parquet", ".arrow", ".csv", ".jsonl"} {
 		path := filepath.Join(dir, "out"+ending)

@@ -38,13 +38,13 @@ func (l *loader) dropRelogged(ctx context.Context, src *source, p *part) error {
 		return nil
 	}
 	var mixed bool
-	err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM sources WHERE format <> "+Quote(src.format.name)).Scan(&mixed)
+	err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM sources WHERE format <> "+Quote(src.format.Name)).Scan(&mixed)
 	if err != nil || !mixed {
 		return err
 	}
 	var other sql.NullString
 	var first, last time.Time
-	query := fmt.Sprintf(reloggedSQL, strings.Join(selects, " UNION ALL BY NAME "), Quote(src.format.name), p.table())
+	query := fmt.Sprintf(reloggedSQL, strings.Join(selects, " UNION ALL BY NAME "), Quote(src.format.Name), p.table())
 	if err := eachRow(ctx, l.conn, query, []any{&other, &first, &last}, func() {}); err != nil || !other.Valid {
 		return err
 	}

@@ -116,7 +116,7 @@ func (l *loader) setAside(ctx context.Context, src *source, p part, tallies []ta
 			}
 		}
 		if refuse {
-			message := fmt.Sprintf("%s: %d of %d rows are bad when read as %s, so nothing was loaded", src.files[i].name, t.bad, t.bad+t.good, src.format.name)
+			message := fmt.Sprintf("%s: %d of %d rows are bad when read as %s, so nothing was loaded", src.files[i].name, t.bad, t.bad+t.good, src.format.Name)
 			for _, r := range found[:min(len(found), 3)] {
 				message += "\n  " + r.String()
 			}

@@ -81,7 +81,7 @@ func (l *loader) checkBelongs(t *table) error {
 	namedAsLog := t.files[0].meantAsLog()
 	if l.mapping == nil {
 		if !namedAsLog && !l.forced.fits(t) {
-			return fmt.Errorf("it is not in the %s format", l.forced.name)
+			return fmt.Errorf("it is not in the %s format", l.forced.Name)
 		}
 		return nil
 	}

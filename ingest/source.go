@@ -25,7 +25,7 @@ func (l *loader) findSources(ctx context.Context, paths []string) ([]*source, er
 	}
 	// Of two logs of the same calls the first is kept, so formats that time every call go first.
 	rank := map[bool]int{true: 1}
-	slices.SortStableFunc(sources, func(a, b *source) int { return rank[a.format.optional] - rank[b.format.optional] })
+	slices.SortStableFunc(sources, func(a, b *source) int { return rank[a.format.Optional] - rank[b.format.Optional] })
 	for _, e := range l.opts.Evidence {
 		more, err := l.gather(ctx, []string{e.Path}, e.Route)
 		if err != nil {
@@ -117,8 +117,8 @@ func (l *loader) recognize(t *table, evidenceFor string) (*source, error) {
 			return &source{table: t, format: format, evidenceFor: evidenceFor}, err
 		}
 	}
-	if signs := l.forced.signs; len(signs) > 0 && len(t.lacks(l.forced.reads+" latency_ms")) > len(strings.Fields(l.forced.reads)) {
-		return nil, fmt.Errorf("it is not in the %s format: it lacks %s", l.forced.name, strings.Join(t.lacks(signs[0]), ", "))
+	if signs := l.forced.Signs; len(signs) > 0 && len(t.lacks(l.forced.Reads+" latency_ms")) > len(strings.Fields(l.forced.Reads)) {
+		return nil, fmt.Errorf("it is not in the %s format: it lacks %s", l.forced.Name, strings.Join(t.lacks(signs[0]), ", "))
 	}
 	if t.files[0].inFolder {
 		if err := l.checkBelongs(t); err != nil {
@@ -189,7 +189,7 @@ func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (strin
 	}
 	query = "WITH source AS (" + s.sql(filters.wanted(s.start, s.workload), locating) + ")\nSELECT * FROM (\n" + query + "\n)"
 	n := normalizer{
-		native: src.format == native, optional: src.format.optional, judgeAnswers: l.classifier.JudgesAnswers(),
+		native: src.format == native, optional: src.format.Optional, judgeAnswers: l.classifier.JudgesAnswers(),
 		evidenceFor: src.evidenceFor, manyFiles: len(src.files) > 1, wanted: filters.wanted,
 	}
 	if src.container.isJSON() {

@@ -64,7 +64,7 @@ func manyRows(t testing.TB) string {
 func TestAFailedLoadAddsNothing(t *testing.T) {
 	t.Parallel()
 	s, _ := loaded(t, Options{}, saveTemp(t, "log.csv", cleanCSV))
-	_, err := s.Load(t.Context(), []string{"testdata/envoy.jsonl", saveTemp(t, "bad.csv", "started_at,latency_ms\nnever,1\n")}, Options{})
+	_, err := s.Load(t.Context(), []string{sampleLog(t, "envoy"), saveTemp(t, "bad.csv", "started_at,latency_ms\nnever,1\n")}, Options{})
 	wantError(t, err, "bad.csv:2")
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/hindcast/hindcast/analysis/price"
-	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/internal/testbed/logged"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
@@ -16,7 +16,7 @@ import (
 
 func corpusQuestion(t *testing.T, log, policy string) Question {
 	t.Helper()
-	config, err := gateway.Load(testkit.Corpus(t, policy))
+	config, err := known.Gateways.Load(testkit.Corpus(t, policy))
 	testkit.Check(t, err)
 	var prices *price.Catalogue
 	if config.Gateway != "" {
@@ -82,7 +82,7 @@ func TestConformanceRealLiteLLM(t *testing.T) {
 	q := corpusQuestion(t, "real/litellm/A/payloads.jsonl.gz", "real/litellm/A/config.yaml")
 	q.Limits = logged.Limits("", "+75%", "")
 	r := mustRun(t, q)
-	written, err := gateway.Parse("config.yaml", r.Files[1].Text)
+	written, err := known.Gateways.Parse("config.yaml", r.Files[1].Text)
 	testkit.Check(t, err)
 	if written.Gateway != "litellm" || len(r.Changes) == 0 {
 		t.Fatalf("wrote a config for %q with %d changes", written.Gateway, len(r.Changes))

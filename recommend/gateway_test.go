@@ -12,7 +12,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
-	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/internal/testbed/logged"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
@@ -81,7 +81,7 @@ func (o *outage) play(t *testing.T, p *routing.Policy) (log string, tally *sim.T
 
 func TestLoneLiteLLMPrimaryGetsACooldownThatTakesEffect(t *testing.T) {
 	t.Parallel()
-	config, err := gateway.Parse("config.yaml", []byte(loneLiteLLM))
+	config, err := known.Gateways.Parse("config.yaml", []byte(loneLiteLLM))
 	testkit.Check(t, err)
 	truth, path := newOutage(), filepath.Join(t.TempDir(), "attempts.csv")
 	log, before, failedBefore := truth.play(t, config.Policy)
@@ -91,7 +91,7 @@ func TestLoneLiteLLMPrimaryGetsACooldownThatTakesEffect(t *testing.T) {
 	r := mustRun(t, q)
 
 	file := r.Files[slices.IndexFunc(r.Files, func(f File) bool { return f.Gateway })]
-	written, err := gateway.Parse(file.Name, file.Text)
+	written, err := known.Gateways.Parse(file.Name, file.Text)
 	testkit.Check(t, err)
 	if text := string(file.Text); file.Name != "config.yaml" || !strings.Contains(text, "allowed_fails:") || !strings.Contains(text, "# one deployment") || len(written.Notes) > 0 {
 		t.Fatalf("%s, with notes %v:\n%s", file.Name, written.Notes, text)

@@ -1,32 +1,14 @@
 package infer
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/trace"
-	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/gateway/litellm"
 	"github.com/hindcast/hindcast/routing"
 )
-
-// proxyConfig stands for a LiteLLM proxy, the one gateway that logs only first failures.
-const proxyConfig = `
-model_list:
-  - {model_name: a, litellm_params: {model: a}}
-  - {model_name: b, litellm_params: {model: b}}
-router_settings: {num_retries: %d, fallbacks: [a: [b]]}
-`
-
-// ProxyRules returns a workload with the proxy's rules and so many retries.
-func ProxyRules(retries int) (*routing.Workload, error) {
-	proxy, err := gateway.Parse("proxy", fmt.Appendf(nil, proxyConfig, retries))
-	if err != nil {
-		return nil, err
-	}
-	return &proxy.Policy.Workloads[0], nil
-}
 
 // FromGaps returns the inferred policy with the proxy's rules, with the number of retries that best explains the gaps.
 // The proxy's waits are fixed and long, so the gaps show how many there were.
@@ -35,7 +17,7 @@ func FromGaps(log *trace.Log, inferred *routing.Policy) (*routing.Policy, error)
 	var best *routing.Policy
 	bestScore := math.Inf(-1)
 	for retries := range mostRetries + 1 {
-		like, err := ProxyRules(retries)
+		like, err := litellm.ProxyRules(retries)
 		if err != nil {
 			return nil, err
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/gateway/litellm"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -142,7 +142,7 @@ func (c *Catalogue) Describe(p *routing.Policy, abilities bool) error {
 			route.ContextTokens = int(context)
 		}
 		if route.Capabilities == nil {
-			route.Capabilities = gateway.Capabilities(l["supports_function_calling"] == true, l["supports_response_schema"] == true)
+			route.Capabilities = litellm.Capabilities(l["supports_function_calling"] == true, l["supports_response_schema"] == true)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/internal/rehearsal"
 	"github.com/hindcast/hindcast/internal/routingtest"
 	"github.com/hindcast/hindcast/routing"
@@ -32,7 +33,7 @@ workloads:
 func explainText(t *testing.T, text string, q Question) *Result {
 	t.Helper()
 	var err error
-	if q.Config, err = gateway.Parse("policy", []byte(text)); err != nil {
+	if q.Config, err = known.Gateways.Parse("policy", []byte(text)); err != nil {
 		t.Fatal(err)
 	}
 	result, err := Run(q)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -102,12 +102,12 @@ func (s *subject) checkStep(i int) {
 // checkStacking finds retries on a route that is itself a gateway.
 func (s *subject) checkStacking(i int) {
 	for _, r := range s.usable(i) {
-		below := slices.IndexFunc(gateway.Names(), func(name string) bool {
+		below := slices.IndexFunc(known.Gateways.Names(), func(name string) bool {
 			return strings.Contains(strings.ToLower(r.Provider+" "+r.URL), name)
 		})
 		if attempts := s.mostAttempts(i); below >= 0 && attempts > 1 {
 			s.flag(StackedRetries, stepKey(i)+".retries", "%s goes through %s, which can retry each of these %d attempts; let one layer own retries",
-				r.Name, gateway.Names()[below], attempts)
+				r.Name, known.Gateways.Names()[below], attempts)
 		}
 	}
 }

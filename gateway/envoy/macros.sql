@@ -1,0 +1,1 @@
+CREATE OR REPLACE TEMP MACRO envoy_value(x) AS nullif(nullif(x, '-'), '');

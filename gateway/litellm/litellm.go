@@ -1,0 +1,56 @@
+// Package litellm knows LiteLLM's Router and proxy: config.yaml, the logging payloads and the SpendLogs.
+package litellm
+
+import (
+	_ "embed"
+	"strings"
+
+	"github.com/hindcast/hindcast/gateway"
+)
+
+//go:embed log.sql
+var logSQL string
+
+//go:embed spend.sql
+var spendSQL string
+
+//go:embed macros.sql
+var macrosSQL string
+
+const firstFailureAdvice = "the LiteLLM proxy logs only the first failure of a request; " +
+	"add the callback in contrib/litellm, which logs them all"
+
+// Gateway describes LiteLLM.
+var Gateway = &gateway.Gateway{
+	Name: "litellm",
+	Logs: []gateway.LogFormat{{
+		Name:         "litellm-spend",
+		Query:        spendSQL,
+		ProxyRejects: true,
+		Signs:        []string{"request_id startTime spend"},
+		Reads: `request_id call_type startTime endTime completionStartTime status model model_group model_id
+			custom_llm_provider cache_hit prompt_tokens completion_tokens spend metadata organization_id team_id session_id end_user`,
+		Optional: true,
+		Advice: "SpendLogs keep only the last call of each request; export LiteLLM's logging payloads instead, " +
+			"with the callback in contrib/litellm",
+	}, {
+		Name:         "litellm",
+		Query:        logSQL,
+		ProxyRejects: true,
+		Signs:        []string{"startTime endTime response_cost", "startTime endTime model_group status"},
+		Reads: `id litellm_call_id trace_id call_type startTime endTime completionStartTime status stream cache_hit
+			model model_group model_id custom_llm_provider prompt_tokens completion_tokens response_cost
+			error_information error_str metadata model_parameters response session_id end_user`,
+		Advice:             firstFailureAdvice,
+		FirstFailureAdvice: firstFailureAdvice,
+		// The Router logs nothing when it skips a model group in cooldown, and a payload names only the group called.
+		HidesSkips: true,
+	}},
+	Macros: macrosSQL,
+
+	ConfigKeys: []string{"model_list", "router_settings", "litellm_settings", helmKey},
+	Read:       read,
+	Write:      write,
+	Providers: strings.Fields(`openai anthropic azure bedrock gemini vertex_ai mistral cohere groq cerebras openrouter
+		perplexity xai ollama together_ai fireworks_ai deepseek deepinfra sambanova`),
+}

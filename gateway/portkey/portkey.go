@@ -1,0 +1,31 @@
+// Package portkey knows Portkey's gateway: its config and its log export.
+package portkey
+
+import (
+	_ "embed"
+	"strings"
+
+	"github.com/hindcast/hindcast/gateway"
+)
+
+//go:embed log.sql
+var logSQL string
+
+// Gateway describes Portkey.
+var Gateway = &gateway.Gateway{
+	Name: "portkey",
+	Logs: []gateway.LogFormat{{
+		Name:  "portkey",
+		Query: logSQL,
+		Signs: []string{"created_at response_time ai_model", "created_at response_time ai_org"},
+		Reads: `id trace_id created_at ai_org ai_provider ai_model req_units request_tokens res_units response_tokens cost
+			response_time response_status_code status_code response retry_success_count cache_status metadata`,
+		Advice: "Portkey folds a target's retries into one row; list the target again as a fallback instead of retrying it",
+	}},
+
+	ConfigKeys: []string{"targets", "strategy", "virtual_key", "provider", "override_params", "retry"},
+	Read:       read,
+	Write:      write,
+	Providers: strings.Fields(`openai anthropic azure-openai bedrock google vertex-ai mistral-ai cohere groq cerebras openrouter
+		perplexity-ai x-ai ollama together-ai fireworks-ai deepseek deepinfra sambanova`),
+}
