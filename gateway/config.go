@@ -26,6 +26,7 @@ type Config struct {
 
 	source   source
 	settings []Setting
+	leftOut  []leftOut
 	// takesAll is the workload that was given the whole log, if any.
 	takesAll string
 }
@@ -52,13 +53,14 @@ func (s source) read() (*Config, error) {
 	r := &Reader{Config: Config{
 		Policy:  &routing.Policy{Version: routing.PolicyVersion, File: s.file, Lines: yamlfile.Lines{}},
 		Gateway: s.gateway.Name, source: s,
-	}, Documents: s.root, Source: s.text, Log: s.log}
+	}, Documents: s.root, Source: s.text, Log: s.log, harmless: map[*Node]bool{}}
 	for _, n := range s.root.shadowed {
 		r.Note(Ignored, n, "the same key is given again further down, and only the last counts")
 	}
 	if s.gateway.Read(r); r.Err != nil {
 		return nil, r.Err
 	}
+	r.leftOut = slices.DeleteFunc(r.leftOut, func(l leftOut) bool { return !l.noted && r.harmless[l.at] })
 	r.takeUnnamedTraffic()
 	slices.SortStableFunc(r.Notes, func(a, b Note) int { return cmp.Compare(a.Line, b.Line) })
 	return &r.Config, nil
@@ -71,9 +73,6 @@ type Note struct {
 	// Key is the setting's dotted path in the file.
 	Key  string
 	Text string
-
-	// value is the fingerprint of a setting that the policy leaves out. It is empty for one that is modelled, if only roughly.
-	value string
 }
 
 // NoteKind says whether a note is about the model or about the config.

@@ -30,6 +30,8 @@ type Gateway struct {
 	Write      func(*Writer) ([]byte, error)
 	// Providers are those that it can call, as it spells them.
 	Providers []string
+	// Identity has the dotted keys that tell the items of a list apart, so that two configs can be compared in any order.
+	Identity []string
 }
 
 // List is some gateways, in the order in which a file is tried against them.

@@ -27,6 +27,8 @@ type Reader struct {
 
 	Err   error
 	noted map[Note]bool
+	// harmless holds the nodes that are known to do nothing.
+	harmless map[*Node]bool
 }
 
 func (r *Reader) Fail(n *Node, format string, args ...any) {
@@ -37,19 +39,28 @@ func (r *Reader) Fail(n *Node, format string, args ...any) {
 }
 
 func (r *Reader) Note(kind NoteKind, n *Node, format string, args ...any) {
-	note := Note{Kind: kind, Line: n.Line, Key: n.Name(), Text: fmt.Sprintf(format, args...)}
-	if kind == NotModelled || kind == Stacked {
-		note.value = n.fingerprint()
+	r.add(kind, n, format, args...)
+	switch kind {
+	case NotModelled, Stacked:
+		r.leftOut = append(r.leftOut, leftOut{at: n, noted: true})
+	case Ignored:
+		r.harmless[n] = true
 	}
-	r.add(note)
+}
+
+// IgnoredHere notes a setting that the modelled version ignores, though another may act on it.
+func (r *Reader) IgnoredHere(n *Node, format string, args ...any) {
+	r.add(Ignored, n, format, args...)
+	r.Watch(n)
 }
 
 // Roughly notes a setting whose value the policy follows, though not in every detail.
 func (r *Reader) Roughly(n *Node, format string, args ...any) {
-	r.add(Note{Kind: NotModelled, Line: n.Line, Key: n.Name(), Text: fmt.Sprintf(format, args...)})
+	r.add(NotModelled, n, format, args...)
 }
 
-func (r *Reader) add(note Note) {
+func (r *Reader) add(kind NoteKind, n *Node, format string, args ...any) {
+	note := Note{Kind: kind, Line: n.Line, Key: n.Name(), Text: fmt.Sprintf(format, args...)}
 	if r.noted == nil {
 		r.noted = map[Note]bool{}
 	}
@@ -63,6 +74,8 @@ func (r *Reader) LeaveOut(section *Node, reasons map[string]string) {
 	for _, n := range section.Items {
 		if reason, ok := reasons[n.Key]; ok && n.Given() && !strings.EqualFold(n.Text, "false") {
 			r.Note(NotModelled, n, "%s", reason)
+		} else if ok {
+			r.harmless[n] = true
 		}
 	}
 }
@@ -71,9 +84,10 @@ func (r *Reader) LeaveOut(section *Node, reasons map[string]string) {
 func (r *Reader) OnlyKeys(section *Node, known []string) {
 	for _, n := range section.Items {
 		if !slices.Contains(known, n.Key) {
-			r.Note(Ignored, n, "the gateway has no such key; the nearest is %q", yamlfile.Nearest(n.Key, known))
+			r.IgnoredHere(n, "the gateway has no such key; the nearest is %q", yamlfile.Nearest(n.Key, known))
 		}
 	}
+	r.Misspelt(section, known...)
 }
 
 // Misspelt is onlyKeys for a section with more keys than those that matter here: it notes near misses only.

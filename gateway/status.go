@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/hindcast/hindcast/routing"
@@ -50,7 +51,26 @@ func (r *Reader) ClassesOf(statuses []int, n *Node) routing.ClassSet {
 			}
 		}
 	}
+	r.watchClassless(statuses, classes, n)
 	return classes
+}
+
+// watchClassless watches the statuses that stand for no class, and so change nothing in the policy.
+// The usual ones come and go with a class, so they count only between lists that are otherwise alike.
+func (r *Reader) watchClassless(statuses []int, classes routing.ClassSet, n *Node) {
+	var usual, others []int
+	for _, status := range slices.Compact(slices.Sorted(slices.Values(statuses))) {
+		if status == 504 || status == 529 {
+			usual = append(usual, status)
+		} else if status != 408 && !slices.Contains(slices.Concat(statusesOf[:]...), status) {
+			others = append(others, status)
+		}
+	}
+	holding := func(list []int) *Node { return &Node{Parent: n.Parent, Key: n.Key, Text: fmt.Sprint(list)} }
+	r.leftOut = append(r.leftOut, leftOut{at: holding(usual), paired: true, context: "on " + classes.String()})
+	if others != nil {
+		r.leftOut = append(r.leftOut, leftOut{at: holding(others), context: "of no class"})
+	}
 }
 
 // StatusesFor returns the statuses to list so that a gateway acts on the classes and on no others.

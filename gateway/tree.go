@@ -162,7 +162,17 @@ func (n *Node) path() []string {
 	return append(n.Parent.path(), n.Key)
 }
 
-func (n *Node) Name() string { return strings.Join(n.path()[1:], ".") }
+// Name is the node's dotted path in its document.
+func (n *Node) Name() string {
+	path := n.path()[1:]
+	for i, key := range path {
+		// Without a space after the colon, `{api_key:sk-1}` is all key.
+		if end := strings.IndexAny(key, ":= "); end >= 0 && credential.MatchString(key[:end]) {
+			path[i] = key[:end]
+		}
+	}
+	return strings.Join(path, ".")
+}
 
 // with returns a copy of the tree with the value at path replaced. "" removes it.
 func (n *Node) with(path []string, text string) *Node {

@@ -28,5 +28,6 @@ var Gateway = &gateway.Gateway{
 	ConfigKeys: []string{"providers", "governance"},
 	Read:       read,
 	Write:      write,
+	Identity:   []string{"id", "name", "provider", "model"},
 	Providers:  strings.Fields(`openai anthropic azure bedrock gemini vertex mistral cohere groq cerebras openrouter perplexity xai ollama`),
 }

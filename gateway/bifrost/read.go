@@ -2,6 +2,7 @@ package bifrost
 
 import (
 	"cmp"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,6 +41,7 @@ func read(r *gateway.Reader) {
 	})
 	b.LeaveOut(root, map[string]string{"circuit_breaker_config": "the Enterprise breaker is not simulated"})
 
+	b.watchTheRest(root)
 	rules := slices.Clone(root.Get("governance", "routing_rules").List())
 	slices.SortStableFunc(rules, func(x, y *gateway.Node) int {
 		return cmp.Compare(b.Number(x.Get("priority"), 0), b.Number(y.Get("priority"), 0))
@@ -73,10 +75,12 @@ func (b *reader) addRule(rule *gateway.Node) {
 		w = routing.Workload{Name: model}
 	} else if text := strings.TrimSpace(condition.Text); text != "" && text != "true" {
 		b.Note(gateway.NotModelled, condition, "the rule is left out; only `model == \"name\"` and `true` can be followed")
+		b.watchSkipped(rule)
 		return
 	}
 	if scope := rule.Get("scope"); scope.Given() && scope.Text != "global" {
 		b.Note(gateway.NotModelled, scope, "the rule is left out; only global rules can be followed")
+		b.watchSkipped(rule)
 		return
 	}
 	if b.Policy.WorkloadIndex(w.Name) >= 0 || b.Policy.WorkloadIndex("default") >= 0 {
@@ -84,6 +88,7 @@ func (b *reader) addRule(rule *gateway.Node) {
 		return
 	}
 	b.LeaveOut(rule, map[string]string{"chain_rule": "its targets do not pass through the rules again", "ttft_timeout_ms": "it is newer than " + version})
+	b.WatchRest(rule, ruleKeys)
 	b.addChain(w, rule, gateway.First(rule.Get("targets"), rule).List(), model)
 }
 
@@ -113,6 +118,7 @@ func (b *reader) route(target *gateway.Node, asked string) routing.Route {
 		b.Fail(target, "names no provider or model")
 	}
 	b.LeaveOut(target, map[string]string{"ttft_timeout_ms": "it is newer than " + version})
+	b.WatchRest(target, ruleKeys) // a rule may be its own target
 	b.AddRoute(route, target)
 	return route
 }
@@ -132,7 +138,8 @@ func (b *reader) step(targets []*gateway.Node, asked string) gateway.PlacedStep 
 	for i, provider := range providers {
 		b.LeaveOut(provider, map[string]string{"concurrency_and_buffer_size": "limits on calls in flight are not simulated"})
 		b.LeaveOut(provider.Get("network_config"), map[string]string{"stream_idle_timeout_in_seconds": "gaps within a stream are not simulated"})
-		if own := b.network(provider, routing.Step{}); own.Timeout != s.Timeout || own.Retries != s.Retries {
+		if own := b.network(provider, routing.Step{}); own.Timeout != s.Timeout || own.Retries != s.Retries || !reflect.DeepEqual(own.Retry, s.Retry) {
+			b.Watch(provider.Get("network_config"))
 			b.Note(gateway.NotModelled, targets[i], "it is simulated with the timeout and retries of the rule's first target")
 		}
 	}

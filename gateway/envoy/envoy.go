@@ -34,4 +34,5 @@ var Gateway = &gateway.Gateway{
 	ConfigKeys: []string{"apiVersion"},
 	Read:       read,
 	Write:      write,
+	Identity:   []string{"kind", "metadata.name", "name", "matches"},
 }

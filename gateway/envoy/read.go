@@ -44,6 +44,7 @@ func read(r *gateway.Reader) {
 		for _, resource := range gateway.First(document.Get("items"), document).List() {
 			kind := resource.Get("kind").Text
 			e.byKind[kind] = append(e.byKind[kind], resource)
+			e.watch(resource)
 		}
 	}
 	rules := e.rules()
@@ -103,6 +104,7 @@ func (e *reader) rules() []placedRule {
 	for _, policy := range e.byKind["BackendTrafficPolicy"] {
 		if !used[policy] {
 			e.Note(gateway.Ignored, policy.Get("spec", "targetRefs"), "no AIGatewayRoute of this file comes under this policy; a route takes one policy, its own before its Gateway's")
+			e.WatchRest(policy.Get("spec"), "") // it may apply by a selector, or be merged
 		}
 	}
 	return append(named, others...)
@@ -253,6 +255,9 @@ func (e *reader) retried(retry *gateway.Node) (classes routing.ClassSet) {
 		triggers = nil
 		for _, n := range on.Get("triggers").List() {
 			triggers = append(triggers, n.Text)
+			if triggerClasses[n.Text] == 0 && n.Text != "retriable-status-codes" {
+				e.Watch(n)
+			}
 		}
 	}
 	var statuses []int
@@ -283,6 +288,9 @@ func (e *reader) ejection(rule placedRule) []routing.Breaker {
 	if e.Count(percent, 10)*hosts < 100 && !e.Flag(passive.Get("alwaysEjectOneEndpoint")) {
 		e.Note(gateway.Ignored, passive, "one of %d backends is more than maxEjectionPercent allows, so none is ever ejected; set it to 100", hosts)
 		return nil
+	}
+	if e.Count(percent, 10) < 100 { // it may keep a second backend from being ejected
+		e.Watch(percent)
 	}
 	e.LeaveOut(passive, map[string]string{"failurePercentageThreshold": "only consecutive errors eject"})
 	e.Roughly(passive, "every ejection lasts baseEjectionTime and half an interval; Envoy lengthens those that follow closely")

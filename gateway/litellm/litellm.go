@@ -51,6 +51,7 @@ var Gateway = &gateway.Gateway{
 	ConfigKeys: []string{"model_list", "router_settings", "litellm_settings", helmKey},
 	Read:       read,
 	Write:      write,
+	Identity:   []string{"model_name", "litellm_params.model", "model_info.id"},
 	Providers: strings.Fields(`openai anthropic azure bedrock gemini vertex_ai mistral cohere groq cerebras openrouter
 		perplexity xai ollama together_ai fireworks_ai deepseek deepinfra sambanova`),
 }

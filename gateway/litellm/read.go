@@ -75,6 +75,7 @@ func read(r *gateway.Reader) {
 	}
 	l.Inner = l.innerGroups()
 	l.noteTheRest(root)
+	l.watchTheRest(root)
 	l.offerSettings()
 }
 
@@ -231,7 +232,7 @@ func (l *reader) byKind(policy *gateway.Node, suffix string) map[routing.Class]*
 			}
 		}
 		if !known {
-			l.Note(gateway.Ignored, n, "%s does not read it", version)
+			l.IgnoredHere(n, "%s does not read it", version)
 		}
 	}
 	return values

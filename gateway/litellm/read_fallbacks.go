@@ -94,6 +94,7 @@ func (l *reader) expand(hops []hop, from string, targets []*gateway.Node, furthe
 			break
 		}
 		name := gateway.First(target.Get("model"), target).Text
+		l.WatchRest(target, "model")
 		if name == from {
 			if target.Parent.Key == from {
 				l.Note(gateway.SelfFallback, target, "%q falls back to itself, which LiteLLM skips; give the fallback a model_name of its own", name)

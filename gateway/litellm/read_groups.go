@@ -109,7 +109,7 @@ func (l *reader) build(g *modelGroup) {
 		if n := d.params.Get("order"); l.Flag(l.router.Get("enable_pre_call_checks")) {
 			order = l.Number(n, order)
 		} else if n.Given() {
-			l.Note(gateway.Ignored, n, "it needs `enable_pre_call_checks: true` in router_settings")
+			l.IgnoredHere(n, "it needs `enable_pre_call_checks: true` in router_settings")
 		}
 		tiers[order] = append(tiers[order], *d)
 	}
@@ -183,6 +183,7 @@ func (l *reader) addDeployment(g *modelGroup, d *deployment) {
 	}
 	if twins > 1 {
 		l.Note(gateway.NotModelled, d.params.Get("model"), "the log cannot tell this group's deployments of the model apart, so they are one route that never cools down; give each a model_info.id")
+		l.Watch(d.params.Get("cooldown_time"), d.params.Get("weight"))
 	} else if !g.wildcard {
 		route.Breakers = l.cooldowns(g, d)
 	}
@@ -246,6 +247,7 @@ func (l *reader) agreed(tier []deployment, inherited *gateway.Node, keys ...stri
 		n := gateway.First(d.params.Get(keys[0]), d.params.Get(keys[len(keys)-1]), inherited)
 		if chosen = cmp.Or(chosen, n); n.Text != chosen.Text {
 			l.Note(gateway.NotModelled, d.params.Get(keys[0]), "the whole group is simulated with its first deployment's value")
+			l.Watch(n)
 		}
 	}
 	return chosen

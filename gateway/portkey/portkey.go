@@ -26,6 +26,7 @@ var Gateway = &gateway.Gateway{
 	ConfigKeys: []string{"targets", "strategy", "virtual_key", "provider", "override_params", "retry"},
 	Read:       read,
 	Write:      write,
+	Identity:   []string{"name", "provider", "override_params.model"},
 	Providers: strings.Fields(`openai anthropic azure-openai bedrock google vertex-ai mistral-ai cohere groq cerebras openrouter
 		perplexity-ai x-ai ollama together-ai fireworks-ai deepseek deepinfra sambanova`),
 }

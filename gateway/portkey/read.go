@@ -49,6 +49,7 @@ func read(r *gateway.Reader) {
 		match, name := matchOf(condition.Get("query")), condition.Get("then")
 		if match == nil || p.Policy.WorkloadIndex(name.Text) >= 0 {
 			p.Note(gateway.NotModelled, condition, "its requests go to the default target; one condition a target can be followed, if it is an $eq on a field of the log")
+			p.Watch(strategy.Get("conditions"), root.Get("targets"))
 		} else {
 			p.addWorkloadFor(routing.Workload{Name: name.Text, Match: match}, p.target(root, name), top)
 		}
@@ -124,17 +125,22 @@ var leftOut = map[string]string{
 	"after_request_hooks":  "guardrails are taken to pass",
 }
 
+const addressKeys = "custom_host resource_name deployment_id api_version aws_region vertex_region vertex_project_id"
+
 // inherit returns the settings in force at n. Its retry replaces its parent's whole.
 func (p *reader) inherit(l leaf, n *gateway.Node) leaf {
 	p.LeaveOut(n, leftOut)
 	for _, breaker := range []*gateway.Node{n.Get("cb_config"), n.Get("strategy", "cb_config")} {
 		if breaker.Given() {
-			p.Note(gateway.Ignored, breaker, "%s has no circuit breaker; the hosted service's is not modelled", version)
+			p.IgnoredHere(breaker, "%s has no circuit breaker; the hosted service's is not modelled", version)
 		}
 	}
 	p.Misspelt(n, "request_timeout", "retry", "strategy", "targets", "override_params", "weight")
 	p.OnlyKeys(n.Get("retry"), []string{"attempts", "on_status_codes", "use_retry_after_header"})
 	p.OnlyKeys(n.Get("strategy"), []string{"mode", "on_status_codes", "conditions", "default", "cb_config"})
+	p.WatchRest(n, addressKeys+" strategy targets retry request_timeout weight name provider override_params")
+	p.WatchRest(n.Get("override_params"), "model")
+	p.WatchAddress(n, addressKeys)
 	l.at, l.retry, l.timeout = n, gateway.First(n.Get("retry"), l.retry), gateway.First(n.Get("request_timeout"), l.timeout)
 	l.model = cmp.Or(n.Get("override_params", "model").Text, l.model)
 	l.provider = cmp.Or(n.Get("provider").Text, l.provider)
@@ -161,6 +167,7 @@ func (p *reader) flatten(n *gateway.Node, above leaf) (steps [][]leaf) {
 		return p.balance(targets, here)
 	case "conditional":
 		p.Note(gateway.NotModelled, mode, "below the top level, every request goes to the default target")
+		p.Watch(n.Get("strategy", "conditions"), n.Get("targets"))
 		return p.flatten(p.target(n, n.Get("strategy", "default")), here)
 	case "single", "":
 		if len(targets) > 1 {
@@ -233,7 +240,8 @@ func (p *reader) step(leaves []leaf) routing.Step {
 	for _, other := range leaves {
 		members = append(members, routing.Member{Route: p.route(other), Weight: other.weight})
 		timeouts, attempts = append(timeouts, other.at.Get("request_timeout")), append(attempts, other.retry.Get("attempts"))
-		if other.timeout.Text != l.timeout.Text || other.retry.Get("attempts").Text != l.retry.Get("attempts").Text {
+		if other.timeout.Text != l.timeout.Text || !other.retry.Same(l.retry) {
+			p.Watch(other.timeout, other.retry)
 			p.Note(gateway.NotModelled, other.at, "it is simulated with the timeout and retries of the first target that it is balanced with")
 		}
 	}
