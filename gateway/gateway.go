@@ -23,6 +23,7 @@ type Gateway struct {
 	Logs []LogFormat
 	// Macros is SQL that defines what only these logs' queries need.
 	Macros string
+	Marks  Marks
 
 	// ConfigKeys recognise a config: one of its documents has one of them at the top.
 	ConfigKeys []string

@@ -1,5 +1,7 @@
 package gateway
 
+import "cmp"
+
 // LogFormat is a way of reading a table as attempts.
 type LogFormat struct {
 	// Name is what --from takes.
@@ -24,4 +26,26 @@ type LogFormat struct {
 	ProxyRejects bool
 	// Lookalikes gives, by a column that shows it, why another file of the same producer cannot be read.
 	Lookalikes map[string]string
+}
+
+// Marks are SQL conditions on native fields, which help to split a trace into requests. They go by
+// the row and not by its format, since a row may have been exported and loaded again. Any may be empty.
+type Marks struct {
+	// Cooldown is a route that the gateway refused without a call.
+	Cooldown string
+	// KeepsCall is a failure whose call_id lasts for the whole request.
+	KeepsCall string
+	// ShortBackoff is a route whose waits double from half a second, with up to 0.75 s of jitter.
+	ShortBackoff string
+}
+
+// Marks returns conditions that hold where those of any of the gateways do.
+func (l List) Marks() Marks {
+	all := Marks{"false", "false", "false"}
+	for _, g := range l {
+		all.Cooldown += " OR " + cmp.Or(g.Marks.Cooldown, "false")
+		all.KeepsCall += " OR " + cmp.Or(g.Marks.KeepsCall, "false")
+		all.ShortBackoff += " OR " + cmp.Or(g.Marks.ShortBackoff, "false")
+	}
+	return all
 }

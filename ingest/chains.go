@@ -19,9 +19,9 @@ type tracedRow struct {
 	accepted, streamed                       bool
 	final                                    bool  // a failure that is not retried on its route
 	throttled                                bool  // a rate limit, whose Retry-After may have been obeyed after the row
-	cooldown                                 bool  // LiteLLM refused the route, and no call was made
+	cooldown                                 bool  // the gateway refused the route, and no call was made
 	keepsCall                                bool  // the request's next row has the same call id, or none
-	byLiteLLM                                bool  // the route is a model group of LiteLLM, whose backoff is known
+	shortBackoff                             bool  // see [gateway.Marks]
 	countsRetries                            bool  // the gateway's retries are in this row, but perhaps not the waits between them
 	neverReturns                             bool  // a request that leaves this route does not come back to it
 	gapsHidden                               bool  // calls that the log leaves out may lie before this row

@@ -104,7 +104,7 @@ func (c *chain) nextBackoff() int64 {
 	switch {
 	case last.throttled && throttled == 0 && last.retryAfter == 0:
 		least = maxRetryAfter
-	case tries > 1 && last.byLiteLLM:
+	case tries > 1 && last.shortBackoff:
 		// Half a second, doubled each time or raised to a set floor, and up to 0.75 s of jitter. The rest is for a busy process.
 		return max(second/2<<(tries-1), longest) + 11*second/10
 	case tries > 1:

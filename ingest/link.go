@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
+
+	"github.com/hindcast/hindcast/gateway/known"
 )
 
 // link gives an operation_id to each row of the new part p that has a trace_id. Rows that
@@ -101,17 +103,14 @@ const tracedSQL = `
 		outcome = 'accepted' AS accepted, stream IS true AS streamed,
 		(outcome IN ('refusal', 'cancelled') OR status_code IN (400, 401, 403, 404, 413, 422) AND outcome <> 'rate_limit') IS true,
 		(outcome = 'rate_limit' OR status_code = 429) IS true AND covers IS DISTINCT FROM 'hop',
-		(error_type LIKE 'RouterRateLimitError%%') IS true,
-		-- A failure of LiteLLM's proxy. Other call ids may change within a request, as may those of schema 1, which has no sessions.
-		(starts_with(attempt_id, call_id || ':') AND session_id IS NOT NULL) IS true,
-		(route = workload AND session_id = trace_id AND contains(attempt_id, ':')) IS true,
+		(%[3]s) IS true, (%[4]s) IS true, (%[5]s) IS true,
 		(covers = 'hop') IS true AND upstream_attempts IS NOT NULL,
 		(covers = 'hop' OR route = workload) IS true,
 		(covers = 'first_failure') IS true AS partial, partial OR streamed
 	FROM traced
 	WHERE trace_id IN (SELECT trace_id FROM traced GROUP BY ALL HAVING count(*) > 1) OR contains(trace_id, '#')
-		OR EXISTS (FROM traced WHERE error_type LIKE 'RouterRateLimitError%%')
-	ORDER BY trace_id, undated, CASE WHEN NOT accepted THEN began WHEN untimed AND streamed THEN began + %d ELSE ended END,
+		OR EXISTS (FROM traced WHERE %[3]s)
+	ORDER BY trace_id, undated, CASE WHEN NOT accepted THEN began WHEN untimed AND streamed THEN began + %[2]d ELSE ended END,
 		coalesce(hash(attempt_id), 0), id`
 
 const loneAnswersSQL = "SELECT count(*) FROM (SELECT trace_id FROM (%s) GROUP BY ALL HAVING count(*) = 1 AND bool_and(outcome = 'accepted'))"
@@ -132,9 +131,11 @@ func (l *loader) findRequests(ctx context.Context, p part) ([]*chain, error) {
 	dest := []any{
 		&r.id, &r.trace, &r.call, &r.route, &r.deployment, &r.workload, &r.start, &r.end, &r.undated, &r.untimed, &r.attempt,
 		&r.prompt, &r.backoff, &r.retryAfter, &r.primary, &r.repeats, &r.accepted, &r.streamed, &r.final, &r.throttled,
-		&r.cooldown, &r.keepsCall, &r.byLiteLLM, &r.countsRetries, &r.neverReturns, &r.gapsHidden, &r.mayCoverAll,
+		&r.cooldown, &r.keepsCall, &r.shortBackoff, &r.countsRetries, &r.neverReturns, &r.gapsHidden, &r.mayCoverAll,
 	}
-	if err := eachRow(ctx, l.conn, fmt.Sprintf(tracedSQL, traced, maxGap), dest, func() { rows = append(rows, r) }); err != nil {
+	marks := known.Gateways.Marks()
+	query := fmt.Sprintf(tracedSQL, traced, maxGap, marks.Cooldown, marks.KeepsCall, marks.ShortBackoff)
+	if err := eachRow(ctx, l.conn, query, dest, func() { rows = append(rows, r) }); err != nil {
 		return nil, err
 	}
 	return splitTraces(rows, loneAnswers), nil

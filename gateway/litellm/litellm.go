@@ -47,6 +47,12 @@ var Gateway = &gateway.Gateway{
 		HidesSkips: true,
 	}},
 	Macros: macrosSQL,
+	Marks: gateway.Marks{
+		Cooldown: "error_type LIKE 'RouterRateLimitError%'",
+		// A failure of the proxy. Other call ids may change within a request, as may those of schema 1, which has no sessions.
+		KeepsCall:    "starts_with(attempt_id, call_id || ':') AND session_id IS NOT NULL",
+		ShortBackoff: "route = workload AND session_id = trace_id AND contains(attempt_id, ':')",
+	},
 
 	ConfigKeys: []string{"model_list", "router_settings", "litellm_settings", helmKey},
 	Read:       read,
