@@ -72,7 +72,12 @@ func (a *adviser) outcome(t *tuner, goal *aim, v *verdict, w int) *Outcome {
 	}
 	verdicts := a.Limits.Check(o.Contrast, load.figure(Cost), figure.Tail)
 	for m, worst := range t.worst(w, v.outlooks[w], 1) {
-		m, kept := Measure(m), verdicts[m].Verdict == figure.Pass || math.IsNaN(load.now[m])
+		m, kept := Measure(m), verdicts[m].Verdict == figure.Pass
+		// A limit that is left out is the current figure itself, not a gate's "no real regression".
+		if !m.limit(a.Limits).Given() {
+			kept = worst <= goal.bounds[w][m]
+		}
+		kept = kept || math.IsNaN(load.now[m])
 		check := LimitCheck{Measure: m, Given: verdicts[m].Limit, Bound: figure.Number(m.shown(goal.bounds[w][m])), Worst: figure.Number(m.shown(worst)), Kept: kept}
 		check.Binds = !check.Kept
 		o.Limits, a.result.LimitsMet = append(o.Limits, check), a.result.LimitsMet && check.Kept

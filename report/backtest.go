@@ -17,13 +17,15 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 		Sheet: &Table{Columns: []string{"check", "from_version", "to_version", "workload", "requests", "figure", "predicted", "observed", "relative_error", "agreement"}},
 	}
 	held := fmt.Sprintf("%d of %d held-out figures lie within their 90%% intervals", r.Held, r.Compared)
-	mismatched := replayMisses(r)
+	mismatched, doubts := replayMisses(r)
 	switch missed, example := firstMiss(r); {
 	case mismatched != nil && r.Checks[0].Inferred:
 		d.Doubt(mismatched...)
 	case mismatched != nil:
 		d.Verdict = figure.Fail
 		d.lead(fmt.Sprintf("The policy does not give back the log of %d workloads.", len(mismatched)), mismatched)
+	case doubts != nil:
+		d.Doubt(doubts...)
 	case missed != nil:
 		d.Verdict, d.Headline = figure.Fail, fmt.Sprintf("Predictions miss on this log, with %s clearly off: %s.", Plural(r.Off, "figure"), example)
 	case r.Compared == 0:
@@ -50,16 +52,19 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 	return d
 }
 
-// replayMisses says why the current policy does not give back the log, for each workload where it does not.
-func replayMisses(r *backtest.Result) (reasons []string) {
+// replayMisses says why the current policy does not give back the log, for each workload where it does not,
+// and why any other workload cannot be checked.
+func replayMisses(r *backtest.Result) (reasons, doubts []string) {
 	for _, c := range r.Checks {
 		for _, name := range slices.Sorted(maps.Keys(c.Workloads)) {
 			if w := c.Workloads[name]; w.LogCheck != nil && len(w.Mismatches) > 0 {
 				reasons = append(reasons, w.Inconclusive[0])
+			} else if w.LogCheck != nil {
+				doubts = append(doubts, w.Inconclusive...)
 			}
 		}
 	}
-	return reasons
+	return reasons, doubts
 }
 
 func firstMiss(r *backtest.Result) (check *backtest.Check, example string) {

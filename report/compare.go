@@ -200,6 +200,11 @@ func checkSheet(r *compare.Result, names []string) *Table {
 		if len(w.Inconclusive) > 0 {
 			t.Row(Text(name), Cell{}, Text(w.Verdict.String()))
 		}
+		if len(w.Mismatches) > 0 {
+			for _, n := range decidingFigures(&w.Measured) {
+				t.Row(Text(name), Text(n.Key()), Text(w.Verdict.String()), Of(&w.Measured, n))
+			}
+		}
 		for _, c := range w.Checks {
 			t.Row(Text(name), Text(c.Key), Text(c.Verdict.String()), Figure(c.Baseline, c.Unit), Figure(c.Candidate, c.Unit), Figure(c.Difference, c.Unit),
 				Text(c.Limit), exact(float64(c.Bound), c.Unit), Count(w.MoreRequests))

@@ -34,6 +34,10 @@ func Simulate(s *simulate.Result, window Window, policyHash string) *Document {
 			}
 		}
 		outcomeSection(d.Section(name), o, &pair)
+		if len(o.Mismatches) > 0 {
+			d.Sheet.figureRow(&o.Measured, Text(name), Text("measured"), Count(o.Requests))
+			continue
+		}
 		d.Sheet.figureRow(&o.Baseline, Text(name), Text(before), Count(o.Requests))
 		d.Sheet.figureRow(&o.Set, Text(name), Text("candidate"), Count(o.Requests))
 		d.Sheet.figureRow(&o.Difference, Text(name), Text("difference"), Count(o.Requests))

@@ -35,6 +35,9 @@ type Check struct {
 	Growth float64 `json:"-"`
 }
 
+// Negligible is the rise in a latency or a cost that fails no gate, however sure it is.
+const Negligible = 0.02
+
 // tolerance says what "no real regression" means. A figure fails when it is surely worse, by
 // an estimate above negligible. Otherwise it passes once it is surely within margin.
 func (k *Check) tolerance() (negligible, margin float64) {
@@ -46,7 +49,7 @@ func (k *Check) tolerance() (negligible, margin float64) {
 	case k.HigherIsBetter: // a score
 		return 0.01 * size, 0.05 * size
 	}
-	return 0.02 * size, 0.05 * size
+	return Negligible * size, 0.05 * size
 }
 
 // AtMost holds a figure against an upper limit. One that is not given means no real regression.

@@ -45,7 +45,16 @@ func firstTokenLimit(s *routing.Step) time.Duration {
 
 const stacked = "; another layer, such as an SDK, may be retrying too"
 
+// rules come with the most telling first, since one wrong setting breaks several.
 var rules = []rule{
+	{0.5, func(_ *routing.Workload, m *move) (bool, bool) { return m.number == 0 && !m.vetoable, m.step > 0 },
+		func(_ *routing.Workload, _ *move, route string) string {
+			return fmt.Sprintf("requests began on %q, which the chain does not put first", route)
+		}},
+	{0.001, func(w *routing.Workload, m *move) (bool, bool) { return w.Hedge == nil, m.hedge },
+		func(*routing.Workload, *move, string) string {
+			return "attempts ran beside another, but the policy does not hedge"
+		}},
 	{0, func(w *routing.Workload, m *move) (bool, bool) {
 		return true, m.nth == trace.MostAttempts(&w.Chain[m.step])
 	},
@@ -112,10 +121,6 @@ var rules = []rule{
 	}, func(_ *routing.Workload, m *move, _ string) string {
 		return fmt.Sprintf("retries waited for a time that the policy's backoff cannot give, such as %s", show(m.waitMS()))
 	}},
-	{0.001, func(w *routing.Workload, m *move) (bool, bool) { return w.Hedge == nil, m.hedge },
-		func(*routing.Workload, *move, string) string {
-			return "attempts ran beside another, but the policy does not hedge"
-		}},
 	{0.5, func(w *routing.Workload, m *move) (bool, bool) {
 		slow := w.Hedge != nil && m.number == 0 && m.step+1 < len(w.Chain) && trace.Exceeds(m.latencyMS(), *w.Hedge.After)
 		return slow && !m.request.Stream && !m.vetoable, !m.overlapping

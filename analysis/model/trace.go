@@ -6,6 +6,7 @@
 package model
 
 import (
+	"math"
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/price"
@@ -121,3 +122,27 @@ func Duration(ms float32) time.Duration {
 
 // Milliseconds is the inverse of Duration.
 func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// WholeSeconds reports whether the answers' latencies were rounded to seconds. A few round values may be a mock's.
+func (t *Trace) WholeSeconds() bool {
+	const second, inARow = 1000, 4
+	seen := map[int]bool{}
+	for i := range t.Attempts {
+		if a := &t.Attempts[i]; a.Class.Answered() && known(a.LatencyMS) {
+			if math.Mod(float64(a.LatencyMS), second) != 0 {
+				return false
+			}
+			seen[int(a.LatencyMS/second)] = true
+		}
+	}
+	for from := range seen {
+		to := from
+		for seen[to] {
+			to++
+		}
+		if to-from >= inARow {
+			return true
+		}
+	}
+	return false
+}

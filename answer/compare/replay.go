@@ -67,7 +67,7 @@ func replayed(o *experiment.Outcome) *Workload {
 // doubtSmallLog takes back passes that rest on too few requests. The replay is right about
 // those, but they may hold none of the rare events on which two policies differ.
 func (w *Workload) doubtSmallLog() {
-	const fewest = 300 // the least that bounds a p99
+	const fewest = experiment.FewestForP99
 	for i := range w.Checks {
 		if c := &w.Checks[i]; c.Verdict == figure.Pass && w.Requests < fewest {
 			c.Verdict, c.Growth = figure.Inconclusive, fewest/w.Requests

@@ -79,13 +79,13 @@ func structuralError(f *Forecast, n figure.Name, d *detail) float64 {
 	return math.Hypot(extra, size*math.Hypot(inferredError*float64(shares.Inferred), extrapolatedError*float64(shares.Extrapolated)))
 }
 
-// samplingErrors returns each figure's standard error from the log being a sample.
+// samplingErrors returns each figure's standard error from the log being a sample of the traffic, or the traffic a sample of the log.
 func samplingErrors(t *sim.Tally, traffic *model.Traffic) (errors [figure.Names]float64) {
-	kept := float64(traffic.Sampled) / float64(len(traffic.Arrivals))
-	if traffic.Sampled == 0 || kept >= 1 || t.Requests == 0 {
+	logged := t.Requests * float64(traffic.Sampled) / float64(len(traffic.Arrivals))
+	if logged == 0 || logged == t.Requests {
 		return errors
 	}
-	perRoot, values := math.Sqrt((1-kept)/(kept*t.Requests)), t.Values()
+	perRoot, values := math.Sqrt(math.Abs(1/logged-1/t.Requests)), t.Values()
 	for n := range figure.Names {
 		switch value := values[n]; {
 		case n.Unit() == figure.Milliseconds:

@@ -68,18 +68,21 @@ func checkAgainstLog(log *analysis.Inputs, replayed Prediction, unmodelled []str
 	for _, f := range replayed {
 		figures += len(checked) + len(f.Routes)
 	}
+	rounded := log.Trace.WholeSeconds()
 	for name, measured := range log.MeasureWorkloads() {
 		c := Unchecked(measured.Set)
 		c.PartlyPriced = measured.PartlyPriced()
-		// So few requests may all go another way by luck. No gate passes a change on them.
-		if f := replayed[name]; f != nil && measured.Requests > FewRequests {
-			allowance := Allowance(figures, len(f.draws[0]))
+		switch f := replayed[name]; {
+		case rounded && closeEnough*measured.AcceptedP99.Value < 1000:
+			c.Doubt("The log rounds latencies to whole seconds, which is too coarse to show what a timeout or a hedge would do. Log milliseconds.")
+		case f != nil && measured.Requests > FewRequests: // fewer may all go another way by luck, and no gate passes a change on them
+			allowance, tolerated := Allowance(figures, len(f.draws[0])), closeEnough
 			contradictions := log.Contradictions[name]
 			if len(contradictions) > 0 {
-				allowance = 0 // the policy is known to be wrong, so a difference is not luck
+				allowance, tolerated = 0, figure.Negligible // the policy is known to be wrong, so a difference is not luck
 			}
 			c.Replayed = f.Set
-			if c.Mismatches = mismatches(f, measured, allowance); len(c.Mismatches) > 0 {
+			if c.Mismatches = mismatches(f, measured, allowance, tolerated); len(c.Mismatches) > 0 {
 				c.Doubt(mismatchReason(log, name, c.Mismatches, contradictions, unmodelled))
 			}
 		}
@@ -98,7 +101,7 @@ func checkAgainstLog(log *analysis.Inputs, replayed Prediction, unmodelled []str
 	return checks
 }
 
-func mismatches(f *Forecast, measured *analysis.Measures, allowance float64) (found []Mismatch) {
+func mismatches(f *Forecast, measured *analysis.Measures, allowance, tolerated float64) (found []Mismatch) {
 	requests := float64(measured.Requests)
 	for _, n := range checked {
 		m := Mismatch{n.Key(), n.String(), n.Unit(), *f.At(n), *measured.At(n)}
@@ -118,7 +121,7 @@ func mismatches(f *Forecast, measured *analysis.Measures, allowance float64) (fo
 			m.Label, m.Replayed, m.Measured = "the failure rate", m.Replayed.Complement(), m.Measured.Complement()
 		}
 		// An unknown on either side is no mismatch: nothing is predicted of it, or nothing contradicts it.
-		if miss > noise && miss > Matters(m.Unit, m.Measured.Value, requests, closeEnough) {
+		if miss > noise && miss > Matters(m.Unit, m.Measured.Value, requests, tolerated) {
 			found = append(found, m)
 		}
 	}
@@ -165,10 +168,12 @@ func mismatchReason(log *analysis.Inputs, workload string, found []Mismatch, con
 		cause = "The prices in use seem not to be those that the log was billed at."
 	case len(unmodelled) > 0:
 		cause = fmt.Sprintf("The likely cause is %s, which the replay does not model.", strings.Join(unmodelled, ", "))
+	case found[0].Key == "":
+		cause = "The weights of a group, or the order of the chain, seem not to be the gateway's."
 	case !log.Coverage.Complete():
 		cause = "The log hides attempts, and those that were inferred may be wrong: " + log.Coverage.Advice + "."
 	default:
-		cause = "The gateway seems to do something that the policy does not say, such as a breaker, a budget or a quota, or the policy changed within the log."
+		cause = "The gateway seems to do something that the policy does not say, such as other weights, a breaker, a budget or a quota, or the policy changed within the log."
 	}
 	return fmt.Sprintf("A replay of %s does not give back the log of %q: %s. %s", policy, workload, strings.Join(differences, ", and "), cause)
 }

@@ -2,12 +2,14 @@ package experiment_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/internal/testbed/logged"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
@@ -133,4 +135,48 @@ func TestALogOfTwoPoliciesIsItsOwnBaseline(t *testing.T) {
 	got := testkit.Must(e.Try(t.Context(), experiment.Candidate{Policy: retry})).Workloads["w0"]
 	wantDoubt(t, got.Inconclusive, "")
 	testkit.Near(t, "the failure rate", 1-got.AcceptedRate.Value, 0.04, 0.15)
+}
+
+func TestARouteThatLeadsElsewhereIsNotReplayedAsBefore(t *testing.T) {
+	t.Parallel()
+	on := func(provider, model string) *routing.Policy {
+		p := policyOf("{w0: " + plainChain + "}")
+		p.Routes[0].Provider, p.Routes[0].Model = provider, model
+		return p
+	}
+	log := "started_at,latency_ms,workload,route,outcome,model\n"
+	for i := range 50 {
+		log += fmt.Sprintf("%d,%d,w0,main,accepted,big-2026-01-15\n", 1772323200+i, 900+i)
+	}
+	path := testkit.Save(t, t.TempDir(), "log.csv", log)
+	for _, current := range []*routing.Policy{on("acme", "big"), nil} {
+		for candidate, says := range map[*routing.Policy]string{on("acme", "big"): "", on("ACME", "acme/big"): "", on("", ""): "", on("acme", "big-mini"): `leads to "acme/big-mini"`} {
+			in := logged.File(t, path, analysis.Options{Current: current, Candidates: []*routing.Policy{candidate}})
+			got := testkit.Must(logged.Start(t, in, experiment.Setup{Replications: 8}).Try(t.Context(), experiment.Candidate{Policy: in.Candidates[0]}))
+			wantDoubt(t, got.Workloads["w0"].Inconclusive, says)
+		}
+	}
+}
+
+func TestWholeSecondsAreTooCoarseForAShortTail(t *testing.T) {
+	t.Parallel()
+	for shortest, says := range map[int]string{1: "whole seconds", 22: ""} {
+		log := "started_at,latency_ms,workload,route,outcome\n"
+		for i := range 100 {
+			log += fmt.Sprintf("%d,%d000,w0,main,accepted\n", 1772323200+i, shortest+i%6)
+		}
+		e := start(t, testkit.Save(t, t.TempDir(), "log.csv", log), policyOf("{w0: "+plainChain+"}"), scenario.Conditions{})
+		wantDoubt(t, e.Checks["w0"].Inconclusive, says)
+	}
+}
+
+func TestAPartOfTheTrafficAllowsForWhichPartItIs(t *testing.T) {
+	t.Parallel()
+	log, p := plainLog(t, 4000, 1, ""), policyOf("{w0: "+plainChain+"}")
+	wantDoubt(t, itself(t, start(t, log, p, scenario.Conditions{Traffic: 0.01}))["w0"].Inconclusive, "leaves 40 requests")
+	part := itself(t, start(t, log, p, scenario.Conditions{Traffic: 0.2}))["w0"]
+	wantDoubt(t, part.Inconclusive, "")
+	// The slow twentieth is spread evenly over 8 s, and p99's level has the error of a share among 800 of 4,000.
+	levelError := math.Sqrt(0.99 * 0.01 * (1.0/800 - 1.0/4000))
+	testkit.Near(t, "the reach of p99", part.AcceptedP99.High-part.AcceptedP99.Value, figure.Z90*levelError*20*8000, 0.5)
 }

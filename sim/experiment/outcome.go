@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/routing"
@@ -100,19 +99,14 @@ func (e *Experiment) Try(ctx context.Context, c Candidate) (r *Result, err error
 		if e.rest != nil && e.Rules(c.Policy, name) == nil && e.Rules(e.Log.Current, name) == nil {
 			o.Doubt(fmt.Sprintf("Neither policy has a workload for %q, so nothing shows what the change does to it. Add one, or leave it out with --workload.", name))
 		}
+		if o.Rules != nil {
+			o.Doubt(e.repointed(r.Policy, o.Rules)...)
+		}
 		o.Doubt(doubts...)
 		r.Workloads[name] = o
 	}
 	r.Timeline, err = e.Timeline(r.Policy)
 	return r, err
-}
-
-func (e *Experiment) unmodelledChange(c Candidate) string {
-	settings := strings.Join(c.Unmodelled, ", ")
-	if e.Log.Inferred {
-		return fmt.Sprintf("%s sets %s, which the replay does not model. If the gateway already runs with that, name its config with --baseline.", c.Policy.File, settings)
-	}
-	return fmt.Sprintf("%s and %s differ in %s, which the replay does not model. Try that change as a canary.", e.Log.Current.File, c.Policy.File, settings)
 }
 
 // Outcome sets a workload's forecast beside the current policy's. It must come from the experiment's own runs.
@@ -121,6 +115,9 @@ func (e *Experiment) Outcome(workload string, p *routing.Policy, f *Forecast) *O
 	o := &Outcome{
 		Forecast: *f, Baseline: base.Set, Difference: Difference(base, f), LogCheck: e.Checks[workload], Gaps: gapsIn(e.Model, f),
 		Unsupported: Unsupported(e.Model, f), BaselineLatency: base.AcceptedLatency, Rules: e.Rules(p, workload),
+	}
+	if e.thinned() && f.Requests < FewestForP99 {
+		o.Doubt(fmt.Sprintf("So little traffic leaves %.0f requests of %q, too few to show its tail or its failures. Give a larger --traffic, or a longer log.", f.Requests, workload))
 	}
 	if o.Unsupported {
 		o.Doubt(fmt.Sprintf("Over a tenth of the attempts of %q go to a route that the log never saw answer, so its figures are a guess.", workload))

@@ -3,12 +3,10 @@ package experiment
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
 
@@ -49,27 +47,4 @@ func (e *Experiment) Cope(ctx context.Context, candidate *routing.Policy) (c *Co
 		*c.Baseline, err = StressOf(ctx, e.scenario, e.Current, e.Runs.Seed)
 	}
 	return c, err
-}
-
-// Doubts returns the reasons to be inconclusive that hold for every workload under a deployed policy.
-func (e *Experiment) Doubts(p *routing.Policy) ([]string, error) {
-	s := e.scenario
-	struck := len(s.Spells) == 0 || s.StrikesLog
-	hooks := &sim.Hooks{Attempt: func(a *sim.AttemptEvent) {
-		struck = struck || slices.ContainsFunc(s.On(a.Call.Route), func(spell *scenario.Spell) bool { return spell.Covers(a.Start) })
-	}}
-	for _, policy := range []*routing.Policy{p, e.Current} {
-		if struck {
-			break
-		}
-		from, to := s.Requests(s.Window())
-		if _, err := e.Replayer.Run(policy, sim.RunOptions{Seed: e.Runs.Seed, Spans: []sim.Span{{From: from, To: to, Weight: 1}}, Hooks: hooks}); err != nil {
-			return nil, err
-		}
-	}
-	if struck {
-		return nil, nil
-	}
-	return []string{"The scenario strikes no request: nothing calls its routes while it lasts. " +
-		"Make it longer, start it where there is traffic, or add a fault on the route before."}, nil
 }
