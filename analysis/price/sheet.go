@@ -34,6 +34,7 @@ func Settle(routes []routing.Route, called []Route, policies []*routing.Policy, 
 			s.Warnings.Add("route %q: %s overrides the policy's price", stated.Name, list.File)
 		}
 		s.warnOfPrices(stated.Name, prices.Models)
+		s.warnOfFree(stated.Name, called[i].Models, prices.Models)
 		s.Routes[i].Price, s.Table = prices.Price, append(s.Table, routePrice(stated.Name, prices))
 		listed = listed || slices.ContainsFunc(prices.Models, func(m Model) bool { return m.Source == Listed })
 	}
@@ -97,6 +98,17 @@ func (s *Sheet) warnOfPrices(route string, models []Model) {
 		}
 		s.Warnings.Add("route %q: answers%s that logged $%.4g come to $%.4g at the %s's price; %s", route, of, m.Check.Logged, m.Check.Priced, m.Source, holds)
 		warned++
+	}
+}
+
+// warnOfFree names the models that count as free only because the log says 0, which a gateway also logs when it lacks a price.
+func (s *Sheet) warnOfFree(route string, called, settled []Model) {
+	for i, m := range called {
+		stated := settled[i].Source == Listed || settled[i].Source == InPolicy
+		if !stated && len(m.Bills) > 0 && !slices.ContainsFunc(m.Bills, func(b Bill) bool { return b.USD != 0 }) {
+			s.Warnings.Add("%q logs a cost of 0 for its answers, and counts as free; if the gateway only lacks its price, give one in the policy or with --prices",
+				cmp.Or(m.String(), route))
+		}
 	}
 }
 

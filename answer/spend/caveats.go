@@ -26,8 +26,12 @@ func (e evidence) otherReadings(days *dayModel) (readings []Reading) {
 	}
 	earlier, last := days.offsets[:len(days.offsets)-recent], days.offsets[len(days.offsets)-recent:]
 	apart := slices.Min(last) > slices.Max(earlier) || slices.Max(last) < slices.Min(earlier)
-	if level := 1 + stat.Mean(last, nil)*math.Sqrt(days.freedom/days.seen); apart && max(level, 1/level) > farApart {
-		readings = append(readings, Reading{"traffic stays as in its last two days", figure.Number(days.usd * level)})
+	month := 0.0
+	for _, d := range e.days[len(e.days)-recent:] {
+		month += d.usd * MonthDays / recent
+	}
+	if apart && max(month/days.usd, days.usd/month) > farApart {
+		readings = append(readings, Reading{"traffic stays as in its last two days", figure.Number(month)})
 	}
 	return readings
 }
