@@ -108,7 +108,10 @@ func (f *inputFlags) experimentOn(cmd *cobra.Command, in *analysis.Inputs, setup
 
 // candidate returns the one candidate policy that was read with the log.
 func (f *inputFlags) candidate(in *analysis.Inputs) experiment.Candidate {
-	return experiment.Candidate{Policy: in.Candidates[0], Unmodelled: f.configs[len(f.configs)-1].UnmodelledChanges(f.current)}
+	config := f.configs[len(f.configs)-1]
+	return experiment.Candidate{
+		Policy: in.Candidates[0], Unmodelled: config.UnmodelledChanges(f.current), OtherNotation: f.current != nil && f.current.Gateway != config.Gateway,
+	}
 }
 
 func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Options, err error) {

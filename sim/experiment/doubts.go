@@ -57,11 +57,11 @@ func (e *Experiment) unmodelledChange(c Candidate) string {
 }
 
 // repointed names the routes of a workload that keep their name but lead somewhere else. A replay would give them the old one's answers.
-func (e *Experiment) repointed(p *routing.Policy, w *routing.Workload) (reasons []string) {
+func (e *Experiment) repointed(p *routing.Policy, w *routing.Workload, onlyModels bool) (reasons []string) {
 	for _, step := range w.Chain {
 		for _, member := range step.Members() {
 			now := &p.Routes[p.RouteIndex(member.Route)]
-			if was := e.targetsOf(now); len(was) > 0 && !slices.ContainsFunc(was, func(n price.Name) bool { return leadsTo(now, n) }) {
+			if was := e.targetsOf(now); len(was) > 0 && !slices.ContainsFunc(was, func(n price.Name) bool { return leadsTo(now, n, onlyModels) }) {
 				reasons = append(reasons, fmt.Sprintf("Route %q led to %s, and in %s it leads to %s, which the log never saw answer there. "+
 					"Give it a name of its own and log some traffic on it, or try it as a canary.", now.Name, describe(was[0]), p.File, describe(nameOf(now))))
 			}
@@ -94,10 +94,10 @@ func nameOf(r *routing.Route) price.Name {
 }
 
 // leadsTo reports whether a route may be the same as a target. What either leaves out agrees with anything.
-func leadsTo(r *routing.Route, target price.Name) bool {
+func leadsTo(r *routing.Route, target price.Name, onlyModels bool) bool {
 	same := func(a, b string) bool { return a == "" || b == "" || strings.EqualFold(a, b) }
 	was, now := price.BareModel(target.Model, target.Provider), price.BareModel(r.Model, r.Provider)
-	return same(target.Provider, r.Provider) && same(target.Region, r.Region) &&
+	return (onlyModels || same(target.Provider, r.Provider) && same(target.Region, r.Region)) &&
 		(same(was, now) || was == price.Undated(now) || was == strings.TrimSuffix(now, "-latest"))
 }
 

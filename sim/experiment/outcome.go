@@ -14,6 +14,8 @@ type Candidate struct {
 	Policy *routing.Policy
 	// Unmodelled names the settings in which its file differs from the current one, and which the two policies leave out.
 	Unmodelled []string
+	// OtherNotation is set when one of the two files is for another gateway, which has its own names for providers and regions.
+	OtherNotation bool
 }
 
 // Result is a candidate beside the baseline.
@@ -100,7 +102,7 @@ func (e *Experiment) Try(ctx context.Context, c Candidate) (r *Result, err error
 			o.Doubt(fmt.Sprintf("Neither policy has a workload for %q, so nothing shows what the change does to it. Add one, or leave it out with --workload.", name))
 		}
 		if o.Rules != nil {
-			o.Doubt(e.repointed(r.Policy, o.Rules)...)
+			o.Doubt(e.repointed(r.Policy, o.Rules, c.OtherNotation)...)
 		}
 		o.Doubt(doubts...)
 		r.Workloads[name] = o
