@@ -41,6 +41,9 @@ type source struct {
 	log *Log
 }
 
+// Remedy returns how a gateway's config can be rid of a kind of finding, or "".
+func (c *Config) Remedy(kind string) string { return c.source.gateway.Remedies[kind] }
+
 // Text returns the file of a hindcast policy. For a gateway's config, which may hold keys, it returns nil.
 func (c *Config) Text() []byte {
 	if c.Gateway != "" {

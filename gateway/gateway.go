@@ -33,6 +33,8 @@ type Gateway struct {
 	Providers []string
 	// Identity has the dotted keys that tell the items of a list apart, so that two configs can be compared in any order.
 	Identity []string
+	// Remedies say how to mend a config in its own terms, by the kind of finding that explain reports.
+	Remedies map[string]string
 }
 
 // List is some gateways, in the order in which a file is tried against them.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -77,9 +78,17 @@ func unmatched(own, others []fingerprint) (keys []string) {
 	return keys
 }
 
+// fewNames puts the likeliest causes first: the strategy of a whole router, then the rest by how much of the file they govern.
 func fewNames(keys []string) []string {
 	const most = 4
-	if keys = slices.Compact(slices.Sorted(slices.Values(keys))); len(keys) > most {
+	depth := func(key string) int {
+		if strings.Contains(key, "strategy") {
+			return 0
+		}
+		return 1 + strings.Count(key, ".")
+	}
+	slices.SortFunc(keys, func(a, b string) int { return cmp.Or(depth(a)-depth(b), strings.Compare(a, b)) })
+	if keys = slices.Compact(keys); len(keys) > most {
 		return append(keys[:most-1], fmt.Sprintf("%d more settings", len(keys)-most+1))
 	}
 	return keys

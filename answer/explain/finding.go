@@ -112,36 +112,10 @@ func (x *examiner) advice(kind Kind, native string) string {
 	if x.Gateway == "" {
 		return "; " + native
 	}
-	if text := gatewayAdvice[x.Gateway][kind]; text != "" {
+	if text := x.config.Remedy(string(kind)); text != "" {
 		return "; " + text
 	}
 	return ""
-}
-
-var gatewayAdvice = map[string]map[Kind]string{
-	"litellm": {
-		BreakerNeverTrips: "set allowed_fails to a number that an outage passes within cooldown_time, other than 3",
-		BreakerNoRoute:    "give the group a fallback, or its deployment `cooldown_time: 0`",
-		LateFallback:      "set timeout in router_settings",
-		TerminalGoesOn:    "LiteLLM falls back on any error, but for refusals when content_policy_fallbacks has no target for the group",
-		DearFallback:      "provider_budget_config can cap a provider's spend",
-	},
-	"portkey": {
-		LateFallback:   "set request_timeout",
-		TimeoutStops:   "add 408 to strategy.on_status_codes",
-		TerminalGoesOn: "list the statuses that may fall back in on_status_codes, such as [408, 429, 500, 502, 503, 504, 529]",
-	},
-	"envoy": {
-		Unreachable:    "set retry.numAttemptsPerPriority, with numRetries enough to get there",
-		LateFallback:   "set retry.perRetry.timeout well under the route's timeouts.request",
-		TimeoutStops:   "add the trigger `reset` or `5xx` to retry.retryOn",
-		TerminalGoesOn: "take 400 and 401 out of retry.retryOn.httpStatusCodes",
-	},
-	"bifrost": {
-		LateFallback:   "lower default_request_timeout_in_seconds",
-		TerminalGoesOn: "Bifrost falls back on any error",
-		DearFallback:   "a governance budget can cap a provider's spend",
-	},
 }
 
 func stepKey(i int) string { return fmt.Sprintf("chain.%d", i) }

@@ -167,7 +167,7 @@ func mismatchReason(log *analysis.Inputs, workload string, found []Mismatch, con
 	case onlyCost:
 		cause = "The prices in use seem not to be those that the log was billed at."
 	case len(unmodelled) > 0:
-		cause = fmt.Sprintf("The likely cause is %s, which the replay does not model.", strings.Join(unmodelled, ", "))
+		cause = fmt.Sprintf("The likely cause is among the settings that the replay does not model: %s.", strings.Join(unmodelled, ", "))
 	case found[0].Key == "":
 		cause = "The weights of a group, or the order of the chain, seem not to be the gateway's."
 	case !log.Coverage.Complete():
