@@ -49,7 +49,7 @@ func (n normalizer) convert(f field, from string) string {
 	return "to_number(" + text + ")"
 }
 
-// policyNames are the fields of the native log that are kept as they are, since a policy is matched on them.
+// policyNames are the fields of the native log that are masked only if they are surely keys, since a policy is matched on them.
 var policyNames = []string{"workload", "route", "provider", "model", "region", "breaker_state"}
 
 // text returns SQL for a text field. A blank id would join
@@ -74,7 +74,7 @@ func (n normalizer) vetted(f field, text string) string {
 	case n.native && strings.HasSuffix(f.name, "_id"):
 		mask = "masked_id(%s)"
 	case n.native && slices.Contains(policyNames, f.name):
-		mask = "%s"
+		mask = "masked_name(%s)"
 	}
 	return fmt.Sprintf("CASE WHEN is_object(%s) THEN NULL ELSE "+mask+" END", text, text)
 }

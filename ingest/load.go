@@ -103,7 +103,7 @@ func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
 
 // transact adds all of the sources, or nothing.
 func (l *loader) transact(ctx context.Context, sources []*source) error {
-	macros := macrosSQL
+	macros := secretMacrosSQL + macrosSQL
 	if slices.ContainsFunc(sources, func(src *source) bool { return src.format.build == nil }) {
 		macros += formatHelpersSQL
 	}

@@ -52,9 +52,6 @@ CREATE OR REPLACE TEMP MACRO millis_between(a, b) AS (epoch_us(b) - epoch_us(a))
 
 CREATE OR REPLACE TEMP MACRO as_json(x) AS TRY_CAST(x AS JSON);
 
-CREATE OR REPLACE TEMP MACRO is_personal(x) AS regexp_matches(x,
-    '[\w.+-]@[\w-]+\.[A-Za-z]{2}|\b\d{1,3}(\.\d{1,3}){3}\b|\[[0-9a-fA-F:]{3,}\]|^[0-9a-fA-F:]*::[0-9a-fA-F:]+$|^([0-9a-fA-F]{1,4}:){7}|\b(sk|pk|gsk|xai)[-_][\w-]{12}|\b(AKIA|AIza)\w{12}|[Bb]earer ');
-
 -- An id or name that holds an address or key still groups rows, without showing it.
 CREATE OR REPLACE TEMP MACRO masked(x) AS CASE WHEN is_personal(x) THEN 'masked-' || left(sha256(x), 16) ELSE x END;
 
@@ -62,8 +59,12 @@ CREATE OR REPLACE TEMP MACRO masked(x) AS CASE WHEN is_personal(x) THEN 'masked-
 CREATE OR REPLACE TEMP MACRO pseudonym(x) AS
     CASE WHEN strlen(x) = 23 AND prefix(x, 'masked-') THEN x ELSE 'masked-' || left(sha256(x), 16) END;
 
--- The cheap form for the native log's ids, which are on every row and can at worst be built from an e-mail address.
-CREATE OR REPLACE TEMP MACRO masked_id(x) AS CASE WHEN contains(x, '@') THEN masked(x) ELSE x END;
+-- The cheap form for the native log's ids, which are on every row.
+CREATE OR REPLACE TEMP MACRO masked_id(x) AS
+    CASE WHEN has_key(x) THEN pseudonym(x) WHEN contains(x, '@') THEN masked(x) ELSE x END;
+
+-- A name that a policy is matched on may look like an address, or a little like a key.
+CREATE OR REPLACE TEMP MACRO masked_name(x) AS CASE WHEN has_sure_key(x) THEN pseudonym(x) ELSE x END;
 
 -- Text that may echo a prompt is kept only if it reads as a code: a few plain words.
 CREATE OR REPLACE TEMP MACRO code_only(x) AS CASE

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// migrate brings a store of schema 1 up to date. Its parts stay as they are, since a part has only
+// migrate brings a store of schema 1 up to date. Its parts keep their columns, since a part has only
 // the columns that its input had. A store that is open for reading is not written to: each connection lays the changes over it.
 func (s *Store) migrate(ctx context.Context) error {
 	parts, err := listParts(ctx, s.db)
@@ -21,7 +21,11 @@ func (s *Store) migrate(ctx context.Context) error {
 			INSERT INTO omissions (source_id, file, rows, cause) SELECT source_id, file, count(*), %s FROM rejects GROUP BY ALL; %s`,
 			scope, omissionsTable, Quote(setAsideCause), viewsSQL(parts, checked, scope))
 	}
-	statements := fmt.Sprintf("BEGIN; %s; UPDATE hindcast SET schema_version = %d; COMMIT", changes(""), schemaVersion)
+	masking, err := s.maskStoredKeysSQL(ctx)
+	if err != nil {
+		return err
+	}
+	statements := fmt.Sprintf("BEGIN; %s %s; UPDATE hindcast SET schema_version = %d; COMMIT", masking, changes(""), schemaVersion)
 	if s.readOnly {
 		s.overlay = changes("TEMP")
 		statements = s.overlay // for the one connection that is already open

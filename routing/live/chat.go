@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/hindcast/hindcast/internal/mask"
 	"github.com/hindcast/hindcast/internal/schema"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -140,7 +141,7 @@ func (c *chat) readHeaders() *Error {
 	}
 	if c.operation != c.logID {
 		const suffix = 10 // 50 random bits
-		c.logID = c.operation + "." + c.logID[:suffix]
+		c.logID = mask.ID(c.operation) + "." + c.logID[:suffix]
 	}
 	if text := header.Get(HeaderDeadline); text != "" {
 		ms, err := strconv.ParseFloat(text, 64)

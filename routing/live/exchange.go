@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/hindcast/hindcast/internal/mask"
 	"github.com/hindcast/hindcast/internal/sse"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -75,9 +76,9 @@ func (l *leg) answeredWith(response *http.Response, got *completion, body []byte
 
 var codeLike = regexp.MustCompile(`^[\w.:/\[\]-]{1,128}$`)
 
-// code returns text if it is an identifier. Anything else could be part of a prompt, and stays out of the log.
+// code returns text if it is an identifier. Anything else could be a key or part of a prompt, and stays out of the log.
 func code(text string) string {
-	if codeLike.MatchString(text) {
+	if codeLike.MatchString(text) && !mask.HasKey(text) {
 		return strings.Clone(text)
 	}
 	return ""

@@ -14,22 +14,26 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/hindcast/hindcast/internal/mask"
 	"github.com/hindcast/hindcast/routing"
 )
 
 // row starts a row with what all of a request's rows share.
 func (f *flight) row(event string, from, to routing.Time) routing.Attempt {
 	row := routing.Attempt{
-		Event: event, OperationID: f.logID, Workload: f.model, StartedAt: from.UTC(), LatencyMS: milliseconds(to.Sub(from)),
+		Event: event, OperationID: f.logID, Workload: mask.Name(f.model), StartedAt: from.UTC(), LatencyMS: milliseconds(to.Sub(from)),
 		Stream: f.stream, Instance: f.transport.options.Instance, PolicyVersion: f.plan.version,
-		Organization: f.field("organization"), Workspace: f.field("workspace"),
-		Environment: f.field("environment"), Application: f.field("application"), SessionID: f.session, EndUser: f.endUser,
+		Organization: f.logged("organization"), Workspace: f.logged("workspace"),
+		Environment: f.logged("environment"), Application: f.logged("application"), SessionID: f.session, EndUser: f.endUser,
 	}
 	if f.request.Deadline > 0 {
 		row.DeadlineMS = new(milliseconds(f.request.Deadline))
 	}
 	return row
 }
+
+// logged returns the request's value for a field as the log may show it.
+func (f *flight) logged(name string) string { return mask.Field(f.field(name)) }
 
 func (f *flight) attemptRow(l *leg, costUSD float64) routing.Attempt {
 	r, row := l.reply, f.row(routing.EventAttempt, l.Start, l.end)
@@ -80,7 +84,7 @@ func (f *flight) labels() (members string) {
 		members = "," + quote(policyWorkload) + ":" + quote(f.workloadName())
 	}
 	for _, name := range f.plan.labels {
-		if value := f.field(name); value != "" {
+		if value := f.logged(name); value != "" {
 			members += "," + quote(name) + ":" + quote(value)
 		}
 	}

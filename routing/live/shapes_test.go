@@ -13,6 +13,7 @@ import (
 	"github.com/openai/openai-go/v3"
 	"github.com/tidwall/gjson"
 
+	"github.com/hindcast/hindcast/internal/mask"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -215,7 +216,7 @@ func TestTheLogNamesTheSessionTheTierAndAPseudonym(t *testing.T) {
 		"as served":   {`,"safety_identifier":"abc","user":"other","session_id":"s-1","service_tier":"priority"`, nil, served, [3]string{"s-1", abc, "default"}},
 		"in headers":  {`,"user":"other"`, []string{"Hindcast-End-User", abc, "Hindcast-Session-Id", "s-2"}, says("hello"), [3]string{"s-2", abc, ""}},
 		"addresses": {`,"user":"` + secret + `@example.com","session_id":"` + secret + `@example.com"`, nil, says("hello"),
-			[3]string{pseudonym(secret + "@example.com"), pseudonym(secret + "@example.com"), ""}},
+			[3]string{mask.Pseudonym(secret + "@example.com"), mask.Pseudonym(secret + "@example.com"), ""}},
 	} {
 		inBubble(t, name, func(t *testing.T) {
 			r := newRig(t, usual, Options{}, c.reply)
@@ -226,4 +227,20 @@ func TestTheLogNamesTheSessionTheTierAndAPseudonym(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheLogMasksKeysAndAddressesInHeaders(t *testing.T) {
+	key, address := "hf_"+strings.Repeat("k", 30), "ann@example.com"
+	inBubble(t, "headers", func(t *testing.T) {
+		r := newRig(t, usual, Options{}, says("hello"))
+		r.ask(t.Context(), "", HeaderOperation, key, "Hindcast-Session-Id", key, "Hindcast-Service-Tier", key,
+			"Hindcast-Workspace", key, "Hindcast-Organization", address, "Hindcast-Application", "search")
+		row, masked := r.rows()[0], mask.Pseudonym(key)
+		operation, _, _ := strings.Cut(row.OperationID, ".")
+		attempt, _, _ := strings.Cut(row.AttemptID, ".")
+		got := [...]string{operation, attempt, row.SessionID, row.ServiceTier, row.Workspace, row.Organization, row.Application}
+		if want := [...]string{masked, masked, masked, "", masked, mask.Pseudonym(address), "search"}; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
 }
