@@ -67,6 +67,9 @@ func splitTraces(rows []tracedRow, loneAnswers int) []*chain {
 			if isSession(trace) {
 				h.ids = shared
 			}
+			if filler.MatchString(trace[0].trace) {
+				h.ids = noTrace
+			}
 			chains = append(chains, splitTrace(trace, h)...)
 		}
 		return chains
@@ -90,7 +93,7 @@ func splitTrace(rows []tracedRow, h habits) []*chain {
 		r := &rows[i]
 		r.late = 0
 		// Without a time, a row is only known to be of its trace, and an answer never to be a request's second.
-		if r.undated && len(chains) > 0 && (!r.accepted || h.ids != shared) {
+		if r.undated && len(chains) > 0 && h.ids != noTrace && (!r.accepted || h.ids != shared) {
 			c := chains[len(chains)-1]
 			c.rows = append(c.rows, r)
 			continue

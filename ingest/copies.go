@@ -30,3 +30,24 @@ func (l *loader) numberCopies(ctx context.Context, p *part) error {
 	return l.write(ctx, p, fmt.Sprintf(`SELECT COLUMNS(lambda name: name NOT IN ('copy', 'id', 'number')), coalesce(number, %s) AS copy
 		FROM %s p LEFT JOIN copies ON id = p.rowid`, p.get("copy", "INTEGER"), p.table()))
 }
+
+// providerRepeatsSQL finds the later copies, within a file, of rows whose only id is the provider's.
+// An id that is also on a different row is a placeholder, and shows nothing.
+const providerRepeatsSQL = `
+	SELECT id FROM (%s) WHERE hash(provider_request_id) IN (SELECT hash(provider_request_id) AS name FROM (%[1]s) GROUP BY name HAVING count(*) > 1)
+		AND %s = 0
+	WINDOW one AS (PARTITION BY provider_request_id, event)
+	QUALIFY min(%s) OVER one = max(%[3]s) OVER one AND id > min(id) OVER (PARTITION BY provider_request_id, event, origin)`
+
+// dropProviderRepeats takes out of the new part p the equal rows that the provider's id shows to be one call.
+func (l *loader) dropProviderRepeats(ctx context.Context, p *part) error {
+	if !p.has("provider_request_id") {
+		return nil
+	}
+	rows := rowsWhere([]part{*p}, "provider_request_id IS NOT NULL AND operation_id IS NULL AND trace_id IS NULL AND attempt_id IS NULL")
+	query := fmt.Sprintf(providerRepeatsSQL, rows, wordingSQL("provider_request_id"), wholeRow.contentHash())
+	if found, err := l.count(ctx, "CREATE OR REPLACE TEMP TABLE copies AS "+query); err != nil || found == 0 {
+		return err
+	}
+	return l.write(ctx, p, "FROM "+p.table()+" WHERE rowid NOT IN (FROM copies)")
+}

@@ -27,6 +27,9 @@ type deduper struct {
 
 // dropUnwanted takes out of the new part p its bad rows, its repeats and the rows that the store already has.
 func (l *loader) dropUnwanted(ctx context.Context, src *source, p *part, hasBadRows bool) error {
+	if err := l.dropProviderRepeats(ctx, p); err != nil {
+		return err
+	}
 	if err := l.findOddIDs(ctx, p); err != nil {
 		return err
 	}
@@ -205,16 +208,19 @@ func basisOf(a, b *candidate) basis {
 	return byContent
 }
 
+var vagueSQL = fmt.Sprintf("CASE WHEN outcome <> 'accepted' AND %s %% %d = 0 THEN %s > 0 ELSE false END",
+	startSQL, second, wordingSQL("coalesce(attempt_id, operation_id, trace_id)"))
+
 // search adds to the table of repeats those among suspects that are found on the given basis.
 func (d *deduper) search(ctx context.Context, by basis, suspects string) error {
 	terms := []string{
 		"key", "coalesce(" + startSQL + ", " + fmt.Sprint(always.first) + ")", hashOrZero("coalesce(operation_id, trace_id)"),
 		"coalesce(" + latencySQL + ", -1)", "part", "id", "origin", hashOrZero("attempt_id"),
-		hashOrZero("coalesce(trace_id, " + loggedIDSQL + ")"), "trace_id IS NOT NULL", knowsSQL(d.part), d.contentSQL(), cellWordsSQL(),
+		hashOrZero("coalesce(trace_id, " + loggedIDSQL + ")"), "trace_id IS NOT NULL", vagueSQL, knowsSQL(d.part), d.contentSQL(), cellWordsSQL(),
 	}
 	query := "SELECT " + strings.Join(terms, ", ") + " FROM (" + suspects + ") ORDER BY 1, 2, 3, 4, part, id"
 	var r candidate
-	dest := []any{&r.key, &r.start, &r.name, &r.latency, &r.part, &r.id, &r.originID, &r.callID, &r.alias, &r.traced, &r.knows, &r.content}
+	dest := []any{&r.key, &r.start, &r.name, &r.latency, &r.part, &r.id, &r.originID, &r.callID, &r.alias, &r.traced, &r.vague, &r.knows, &r.content}
 	for i := range r.cells {
 		dest = append(dest, &r.cells[i])
 	}

@@ -33,7 +33,7 @@ func follows(c *chain, r *tracedRow, h habits) bool {
 		return false
 	case r.repeats || last.attempt >= 0 && r.attempt > last.attempt:
 		return gap <= maxHiddenGap
-	case r.route == first.route && r.attempt >= 0 && r.attempt <= first.attempt:
+	case h.ids == noTrace, r.route == first.route && r.attempt >= 0 && r.attempt <= first.attempt:
 		return false
 	case r.gapsHidden && last.gapsHidden && !r.accepted && !r.cooldown && !last.cooldown:
 		// Such a log has one failure for a request, so a second one begins another.

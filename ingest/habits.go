@@ -12,6 +12,7 @@ const (
 	perhapsShared sharing = iota
 	unshared              // the log's ids are nearly all those of single requests
 	shared                // this trace goes on after an answer
+	noTrace               // its id is a placeholder
 )
 
 // habits is what the log as a whole shows of a trace's requests.

@@ -19,6 +19,7 @@ type candidate struct {
 	// Each is 0 if there is none.
 	callID, name, alias uint64
 	traced              bool
+	vague               bool // it is a failure with a rounded start, whose best id reads as a placeholder
 	cells               [(cellCount + cellsPerWord - 1) / cellsPerWord]uint64
 	knows               uint64 // a bit for each column that it has a value for
 	content             uint64 // a hash of the whole row, if any row may be open
@@ -175,6 +176,8 @@ func compare(a, b *candidate) likeness {
 func loggedTwice(a, b *candidate) bool {
 	call, _ := a.sharesID(b)
 	switch like := compare(a, b); {
+	case a.vague: // quick failures of one second look the same
+		return false
 	case call:
 		// Two counters can give one id in the same second, but hardly in the same millisecond.
 		return like <= alike || like == doubtful && a.start%second != 0

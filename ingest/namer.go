@@ -2,6 +2,8 @@ package ingest
 
 import (
 	"database/sql/driver"
+
+	"github.com/hindcast/hindcast/routing"
 )
 
 // namer numbers the requests of each id. The ids of one stem come one after another, and share its numbers.
@@ -9,7 +11,9 @@ type namer struct {
 	stem    uint64
 	highest int32
 	named   int64
-	changed map[int]bool // the parts that have a row to rename
+	// Failures that only a guess joins to the next call, and that only a guess parts from it.
+	joined, parted int64
+	changed        map[int]bool // the parts that have a row to rename
 }
 
 // name returns the rows of the table of renames for a batch of ids.
@@ -22,43 +26,89 @@ func (n *namer) name(rows []idRow) (renames [][]driver.Value) {
 		}
 		ids, rows = append(ids, rows[:end]), rows[end:]
 	}
-	shown := make([]reuse, len(ids))
-	var atLeast [reusedByFiles + 1]int
-	for i, rows := range ids {
-		shown[i] = reuseShown(rows)
-		for level := range shown[i] + 1 {
-			atLeast[level]++
-		}
-	}
-	// What most of the ids in doubt show is likely to hold for the others.
-	usual := reusedByFiles
-	for 2*atLeast[usual] <= len(ids) && usual > notReused {
-		usual--
-	}
-	for i, rows := range ids {
-		renames = n.number(renames, splitReused(rows, max(usual, min(shown[i], reusedAtOnce))))
+	for i, h := range findHabits(ids) {
+		requests := splitReused(ids[i], h)
+		n.countGuesses(ids[i], requests, h)
+		renames = n.number(renames, requests)
 	}
 	return renames
 }
 
-// reuseShown says what the rows of one id prove.
-func reuseShown(rows []idRow) reuse {
-	requests := splitReused(rows, notReused)
-	shown := notReused
-	if len(requests) > 1 || rows[0].taken && requests[0].number != 1 {
-		shown = reusedInTime
-	}
-	for i, q := range requests[1:] {
-		before, first := requests[i], q.rows[0]
-		switch {
-		case first.start-before.quietFrom > maxSilenceIfReused || differ(before.instance, q.instance):
-		case first.origin != before.rows[0].origin && q.instance == 0:
-			return reusedByFiles
-		default:
-			shown = reusedAtOnce
+// findHabits says how far each of the ids can be trusted.
+func findHabits(ids [][]idRow) []idHabits {
+	habits, files, placeholders, between := make([]idHabits, len(ids)), findReplicas(ids), findPlaceholders(ids), pauses{}
+	var atLeast [reusedAtOnce + 1]int
+	for i, rows := range ids {
+		if habits[i] = (idHabits{noID, files, between}); !placeholders[i] {
+			habits[i].reuse = reuseShown(rows, files)
+			for level := range habits[i].reuse + 1 {
+				atLeast[level]++
+			}
 		}
 	}
-	return shown
+	// What most of the ids in doubt show is likely to hold for the others.
+	usual := reusedAtOnce
+	for 2*atLeast[usual] <= atLeast[notReused] && usual > notReused {
+		usual--
+	}
+	for i, rows := range ids {
+		if habits[i].reuse = max(usual, habits[i].reuse); habits[i].guesses() {
+			eachStep(pointersTo(rows), func(last, r *idRow) {
+				if !files.sideBySide(last, r) {
+					between.add(last, r)
+				}
+			})
+		}
+	}
+	between.sort()
+	return habits
+}
+
+// guesses reports whether times must tell the id's retries from its new requests.
+func (h idHabits) guesses() bool { return h.reuse == reusedInTime || h.reuse == reusedAtOnce }
+
+func pointersTo(rows []idRow) []*idRow {
+	pointers := make([]*idRow, len(rows))
+	for i := range rows {
+		pointers[i] = &rows[i]
+	}
+	return pointers
+}
+
+// reuseShown says what the rows of one id prove.
+func reuseShown(rows []idRow, files replicas) reuse {
+	requests := splitReused(rows, idHabits{replicas: files})
+	for i, q := range requests[1:] {
+		before, first := requests[i], q.rows[0]
+		if first.start-before.quietFrom <= maxSilenceIfReused && !differ(before.instance, q.instance) && !files.sideBySide(first, before.rows[0]) {
+			return reusedAtOnce
+		}
+	}
+	if len(requests) > 1 || rows[0].taken && requests[0].number != 1 {
+		return reusedInTime
+	}
+	return notReused
+}
+
+func (n *namer) countGuesses(rows []idRow, requests []*idRequest, h idHabits) {
+	if !h.guesses() {
+		return
+	}
+	isNewStep := func(last, r *idRow) bool {
+		return last.class != routing.Accepted && (last.number == 0 || r.number == 0)
+	}
+	for _, q := range requests {
+		eachStep(q.rows, func(last, r *idRow) {
+			if v := h.pauses.judge(last, r); isNewStep(last, r) && (v == likelyRetry || v == tooFewPauses && h.reuse == reusedAtOnce) {
+				n.joined++
+			}
+		})
+	}
+	eachStep(pointersTo(rows), func(last, r *idRow) {
+		if isNewStep(last, r) && r.pauseAfter(last) <= maxFirstWait && !h.replicas.sideBySide(last, r) && h.pauses.judge(last, r) == likelyNew {
+			n.parted++
+		}
+	})
 }
 
 func (n *namer) number(renames [][]driver.Value, requests []*idRequest) [][]driver.Value {

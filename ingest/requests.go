@@ -25,11 +25,20 @@ func (l *loader) nameRequests(ctx context.Context, src *source, p *part) error {
 	if err := l.numberCopies(ctx, p); err != nil || !p.has("operation_id") {
 		return err
 	}
-	renamed, err := l.splitReusedIDs(ctx, p)
-	if err != nil || renamed == 0 {
+	var n namer
+	err := l.splitReusedIDs(ctx, p, &n)
+	if n.joined > 0 {
+		l.warnf("%s: up to %d more requests may have failed than are counted: each is a failure that was taken to be retried by "+
+			"the next call under its reused operation_id; an attempt column would settle it", src.name(), n.joined)
+	}
+	if n.parted > 0 {
+		l.warnf("%s: %d failures count as failed requests although another call under their operation_id came soon after, "+
+			"since calls come as soon after answers; if those are retries, an attempt column would show it", src.name(), n.parted)
+	}
+	if err != nil || n.named == 0 {
 		return err
 	}
-	l.warnf("%s: %d requests have the operation_id of another, so they are counted apart and named ID#2, ID#3 and so on", src.name(), renamed)
+	l.warnf("%s: %d requests have the operation_id of another, so they are counted apart and named ID#2, ID#3 and so on", src.name(), n.named)
 	checked := len(l.opts.Checks) > 0
 	if !checked {
 		err = l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM checks").Scan(&checked)
@@ -61,7 +70,8 @@ const oddIDsSQL = `
 		OR min(hash(instance)) <> max(hash(instance)) OR min(origin) <> max(origin)
 		OR epoch_us(max(started_at)) - min(` + endSQL + `) > %[2]d
 		OR max(started_at) FILTER (NOT whole AND coalesce(attempt, 0) <= 1) > min(started_at) FILTER (answered)
-		OR min(started_at) FILTER (attempt > 1) < min(started_at) FILTER (attempt = 1 AND NOT whole)`
+		OR min(started_at) FILTER (attempt > 1) < min(started_at) FILTER (attempt = 1 AND NOT whole)
+		OR %[3]s > 0`
 
 // findOddIDs fills the table odd_ids, unless that has been done. On a clean log it is all that identity costs.
 func (l *loader) findOddIDs(ctx context.Context, p *part) error {
@@ -70,7 +80,7 @@ func (l *loader) findOddIDs(ctx context.Context, p *part) error {
 	}
 	query := "SELECT 0::UBIGINT AS name LIMIT 0"
 	if p.has("operation_id") {
-		query = fmt.Sprintf(oddIDsSQL, rowsWhere([]part{*p}, ownIDSQL), maxFirstWait)
+		query = fmt.Sprintf(oddIDsSQL, rowsWhere([]part{*p}, ownIDSQL), maxFirstWait, wordingSQL("min(operation_id)"))
 	}
 	count, err := l.count(ctx, "CREATE OR REPLACE TEMP TABLE odd_ids AS "+query)
 	p.oddIDs = &count
@@ -78,11 +88,11 @@ func (l *loader) findOddIDs(ctx context.Context, p *part) error {
 }
 
 // splitReusedIDs gives names of their own to the requests of p that share an operation_id with another,
-// in p or in the store, and returns how many it named. A stored request keeps its name.
-func (l *loader) splitReusedIDs(ctx context.Context, p *part) (named int64, err error) {
+// in p or in the store. A stored request keeps its name.
+func (l *loader) splitReusedIDs(ctx context.Context, p *part, n *namer) error {
 	own := rowsWhere([]part{*p}, ownIDSQL)
 	if err := l.findOddIDs(ctx, p); err != nil {
-		return 0, err
+		return err
 	}
 	// This is the one step of a load that reads the whole store, and it reads one column.
 	others := slices.DeleteFunc(l.otherParts(*p), func(other part) bool { return !other.has("operation_id") })
@@ -93,21 +103,21 @@ func (l *loader) splitReusedIDs(ctx context.Context, p *part) (named int64, err 
 	}
 	stored, err := l.count(ctx, "CREATE OR REPLACE TEMP TABLE namesakes AS "+namesakes)
 	if err != nil || *p.oddIDs+stored == 0 {
-		return 0, err
+		return err
 	}
 	// No attempt lasts a day, so none that began before then can be followed by a row of p.
 	rows, err := l.rowsBeside(ctx, *p, others, 24*hour, maxSilence, ownIDSQL)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if err := l.exec(ctx, "CREATE OR REPLACE TEMP TABLE renames (part INTEGER, id BIGINT, was INTEGER, number INTEGER)"); err != nil {
-		return 0, err
+		return err
 	}
 	var r idRow
 	dest := []any{&r.stem, &r.name, &r.taken, &r.highest, &r.part, &r.id, &r.origin, &r.number, &r.start, &r.end, &r.waited, &r.retryAfter,
-		&r.attempt, &r.kind, (*uint8)(&r.class), &r.whole, &r.coversAll, &r.instance, &r.route, &r.workload, &r.prompt}
+		&r.attempt, &r.kind, (*uint8)(&r.class), &r.whole, &r.coversAll, &r.instance, &r.route, &r.workload, &r.prompt, (*int32)(&r.wording)}
 	query := fmt.Sprintf(idRowsSQL, own, rows, p.id, stemSQL("operation_id"), int64(noStart))
-	n := namer{changed: map[int]bool{}}
+	n.changed = map[int]bool{}
 	err = inBatches(ctx, l, query, &r, dest, func(a, b *idRow) bool { return a.name == b.name }, func(rows []idRow) error {
 		return l.appendRows("renames", n.name(rows))
 	})
@@ -119,7 +129,7 @@ func (l *loader) splitReusedIDs(ctx context.Context, p *part) (named int64, err 
 	if err == nil && n.changed[p.id] {
 		err = l.rename(ctx, p)
 	}
-	return n.named, err
+	return err
 }
 
 // idRowsSQL reads the rows of the ids that are odd or that the store has, in the order that [splitReused] needs.
@@ -140,7 +150,7 @@ var idRowsSQL = `
 		coalesce(backoff_ms * 1e3, 0)::BIGINT, coalesce(retry_after_ms * 1e3, 0)::BIGINT,
 		coalesce(attempt, -1), coalesce(enum_code(kind)::INTEGER, -1), enum_code(outcome), event = 'request', covers IS NOT DISTINCT FROM 'request',
 		` + hashOrZero("instance") + `, ` + hashOrZero("coalesce(route, provider || model, model, provider)") + `,
-		` + hashOrZero("workload") + `, coalesce(input_tokens, 0)::UBIGINT
+		` + hashOrZero("workload") + `, coalesce(input_tokens, 0)::UBIGINT, ` + wordingSQL(stemSQL("operation_id")) + `
 	FROM numbered LEFT JOIN numbers USING (stem) WHERE name IN (FROM own)
 	ORDER BY stem, name, started_at, event <> 'request', attempt, outcome = 'accepted', latency_ms, origin, id`
 

@@ -25,7 +25,10 @@ type idRow struct {
 	coversAll                 bool // a gateway's line for the whole request, which may lie over those of its calls
 	instance, route, workload uint64
 	prompt                    uint64 // its input tokens, or 0
+	wording                   wording
 }
+
+func (r *idRow) saysLater() bool { return r.kind > int32(routing.Primary) || r.attempt > 1 }
 
 // idRequest is the rows of one request, in order of start.
 type idRequest struct {
@@ -55,13 +58,20 @@ const (
 	reusedInTime
 	// reusedAtOnce is for those of sessions, where the next request may come as soon as a retry would.
 	reusedAtOnce
-	// reusedByFiles is for the files of replicas that count at the same time, and do not say which replica they are.
-	reusedByFiles
+	// noID is for what stands in for an id. It joins only the rows that say that they are later attempts.
+	noID
 )
+
+// idHabits is what the log as a whole shows of an id. The zero value trusts it.
+type idHabits struct {
+	reuse    reuse
+	replicas replicas
+	pauses   pauses
+}
 
 // splitReused divides the rows of one id into requests. They come in order of start, a request row before its attempts
 // and a failure before an answer; rows without a start come last.
-func splitReused(rows []idRow, ids reuse) []*idRequest {
+func splitReused(rows []idRow, ids idHabits) []*idRequest {
 	var requests []*idRequest
 	for i := range rows {
 		r := &rows[i]
@@ -126,9 +136,8 @@ func (q *idRequest) distance(r *idRow) [2]int64 {
 }
 
 // admits reports whether the row can be of the request.
-func (q *idRequest) admits(r *idRow, ids reuse) bool {
-	reused, saysLater := ids != notReused, r.kind > int32(routing.Primary)
-	later := saysLater || r.attempt > 1 || q.continues(r)
+func (q *idRequest) admits(r *idRow, ids idHabits) bool {
+	reused, later := ids.reuse != notReused, r.saysLater() || q.continues(r)
 	silence := int64(maxSilence)
 	if reused && !later {
 		silence = maxSilenceIfReused
@@ -139,7 +148,7 @@ func (q *idRequest) admits(r *idRow, ids reuse) bool {
 		return false
 	case differ(q.instance, r.instance) && !q.continues(r): // a caller's retry may reach another replica
 		return false
-	case ids == reusedByFiles && !later && r.origin != q.rows[0].origin:
+	case !later && ids.replicas.sideBySide(r, q.rows[0]):
 		return false
 	case timed && r.start-r.waited-q.quietFrom > silence:
 		return false
@@ -147,7 +156,7 @@ func (q *idRequest) admits(r *idRow, ids reuse) bool {
 		return q.whole == nil && (!timed || r.class != routing.Skipped && !reused || r.start <= q.quietFrom+r.slack())
 	case q.whole != nil && timed && !later && (reused || q.whole.class == routing.Skipped) && r.start > q.whole.end+r.slack():
 		return false
-	case q.last == nil || saysLater && r.attempt <= 1: // some logs count each route's attempts from 1
+	case q.last == nil || r.saysLater() && r.attempt <= 1: // some logs count each route's attempts from 1
 		return true
 	case r.attempt > 0 && slices.ContainsFunc(q.rows[max(0, len(q.rows)-maxTried):], func(o *idRow) bool { return !o.whole && o.attempt == r.attempt }):
 		return false
@@ -162,20 +171,20 @@ func (q *idRequest) admits(r *idRow, ids reuse) bool {
 }
 
 // admitsUnmarked judges by times and routes an attempt that does not say whether it is the first.
-func (q *idRequest) admitsUnmarked(r *idRow, ids reuse) bool {
-	other, accepted, reused := q.last, r.class == routing.Accepted, ids != notReused
+func (q *idRequest) admitsUnmarked(r *idRow, ids idHabits) bool {
+	other, accepted, reused := q.last, r.class == routing.Accepted, ids.reuse != notReused
 	if q.answer != nil {
 		other = q.answer
 	}
 	hedged := differ(r.route, other.route) || r.class == routing.Cancelled || other.class == routing.Cancelled
 	switch {
-	case ids >= reusedAtOnce && q.asksSomethingElse(r):
+	case ids.reuse == noID, ids.reuse == reusedAtOnce && q.asksSomethingElse(r):
 		return false
 	case r.start == noStart || other.start == noStart:
 		return q.answer == nil || !accepted
 	case q.answer == nil:
 		beside := r.start > other.start && r.start+r.slack() < other.end
-		return !reused || !beside || hedged
+		return !reused || (!beside || hedged) && ids.pauses.judge(other, r) != likelyNew
 	case accepted:
 		return r.start < other.end && (hedged || r.coversAll != other.coversAll)
 	case hedged:
