@@ -19,11 +19,8 @@ func (l *loader) addPart(ctx context.Context, src *source) error {
 	if err := l.conn.QueryRowContext(ctx, "SELECT coalesce(max(source_id), 0) + 1 FROM sources").Scan(&p.id); err != nil {
 		return err
 	}
-	parse := l.parse
-	if src.format == native {
-		parse = l.parseNative
-	}
-	if err := parse(ctx, src, &p); err != nil {
+	tallies, err := l.readRows(ctx, src, &p)
+	if err != nil {
 		return err
 	}
 	if src.format.build != nil { // a gateway's query does not keep the order of its rows
@@ -34,12 +31,11 @@ func (l *loader) addPart(ctx context.Context, src *source) error {
 	if p.rows == 0 && src.format.Calls != "" {
 		l.warnf("%s has no model calls; in the %s format those are %s", src.name(), src.format.Name, src.format.Calls)
 	}
-	tallies, err := l.tallyRows(ctx, src, p)
+	rejects, err := l.setAside(ctx, src, p, tallies)
 	if err != nil {
 		return err
 	}
-	rejects, err := l.setAside(ctx, src, p, tallies)
-	if err != nil {
+	if err := l.checkMeanings(ctx, src, p); err != nil {
 		return err
 	}
 	result := Source{Name: src.name(), Format: src.format.Name, Files: len(src.files)}
@@ -76,4 +72,39 @@ func (l *loader) addPart(ctx context.Context, src *source) error {
 	l.parts = append(l.parts, p)
 	l.summarize(result, rejects)
 	return l.record(ctx, p.id, result, rejects)
+}
+
+// readRows writes every row of src to p, and counts them. It reads again if rows turn out to share a line.
+func (l *loader) readRows(ctx context.Context, src *source, p *part) ([]tally, error) {
+	parse := l.parse
+	if src.format == native {
+		parse = l.parseNative
+	}
+	if err := parse(ctx, src, p); err != nil {
+		return nil, err
+	}
+	tallies, err := l.tallyRows(ctx, src, *p)
+	if err != nil {
+		return nil, err
+	}
+	if split, err := l.splitJoined(ctx, src, tallies); err != nil || !split {
+		return tallies, err
+	}
+	if err := parse(ctx, src, p); err != nil {
+		return nil, err
+	}
+	return l.tallyRows(ctx, src, *p)
+}
+
+// checkMeanings looks, in a table that the user wrote, for columns that read well but do not mean what they were taken for.
+func (l *loader) checkMeanings(ctx context.Context, src *source, p part) error {
+	if src.format.build == nil {
+		return nil
+	}
+	for _, check := range []func(context.Context, *source, part) error{l.checkExpressions, l.checkMarks, l.checkErrorWord, l.checkSpeed, l.settleCache} {
+		if err := check(ctx, src, p); err != nil {
+			return err
+		}
+	}
+	return nil
 }

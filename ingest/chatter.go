@@ -62,7 +62,7 @@ func (l *loader) siftLines(ctx context.Context, src *source, p part, tallies []t
 				if tallies[i].bad > 0 && !judge.mayBeCall(lines.text) {
 					tallies[i].bad, chatter = tallies[i].bad-1, chatter+1
 				} else if len(rejects[i]) < maxLocatedRows {
-					rejects[i] = append(rejects[i], Reject{f.name, int64(lines.line), cause})
+					rejects[i] = append(rejects[i], Reject{f.name, f.writtenLine(int64(lines.line)), cause})
 				}
 				if err := advance(); err != nil {
 					return err

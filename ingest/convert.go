@@ -55,7 +55,8 @@ var policyNames = []string{"workload", "route", "provider", "model", "region", "
 // text returns SQL for a text field. A blank id would join
 // strangers into one request, and a blank error would make an answer a failure.
 func (n normalizer) text(f field, text string) string {
-	known := fmt.Sprintf("CASE WHEN strlen(%s) > 4 THEN %[1]s WHEN NOT %s THEN %[1]s END", text, among("lower("+text+")", blanks))
+	// The first test spares most text the search: a longer blank starts with a bracket, or is one word.
+	known := fmt.Sprintf("CASE WHEN strlen(%s) > 4 AND NOT (prefix(%[1]s, '(') OR prefix(%[1]s, '<') OR %[1]s = 'undefined') THEN %[1]s WHEN NOT %s THEN %[1]s END", text, among("lower("+text+")", blanks))
 	switch isID := strings.HasSuffix(f.name, "_id"); {
 	case f.name == "end_user":
 		return "pseudonym(" + known + ")"

@@ -130,7 +130,9 @@ func (t *table) widths() string {
 	return intList(slices.Compact(widths))
 }
 
-func intList(numbers []int) string { return strings.ReplaceAll(fmt.Sprint(numbers), " ", ",") }
+func intList[T int | uint64](numbers []T) string {
+	return strings.ReplaceAll(fmt.Sprint(numbers), " ", ",")
+}
 
 // maxMixed is how many files of different shapes one reader takes. Each costs it memory and time for every other.
 const maxMixed = 128

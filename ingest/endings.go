@@ -26,7 +26,15 @@ var (
 	someError = strings.Fields("true 1 1.0 t yes y")
 )
 
+// usualFinishes end nearly all answers, so the classifier need not be asked about them.
+var usualFinishes = slices.Concat(routing.TruncatedFinishes(),
+	strings.Fields("stop end_turn tool_calls tool-calls tool_use function_call stop_sequence complete completed eos eos_token"))
+
+// statusList is how nginx and its like write the statuses of a request's tries, with a dash for one that got none.
+const statusList = `^(?:(?:[1-5]\d\d|-) *[,:;] *)+([1-5]\d\d)$`
+
 var (
+	lastStatus   = regexp.MustCompile(statusList)
 	statusInText = regexp.MustCompile(`(?i)^(?:(?:http(?:/\d(?:\.\d)?)?|status|error|code)[ _:=-]*){0,3}([1-5]\d\d)(?:$|[ :_-]+\D)|\(([1-5]\d\d)\)$`)
 	failureStem  = regexp.MustCompile(`(?i)err(?:or|no|\b)|fail|exception|time[d _-]*out|abort|cancel|refus|reject|denied|block|invalid|` +
 		`crash|disconnect|unsuccess|throttl|\b[45]xx\b|^(?:ko|nok|false)$`)
@@ -46,8 +54,9 @@ var statusNames = func() map[string]int {
 }()
 
 // parseStatus reads a status that comes with words, as in "HTTP 429" or "503 Service Unavailable", or that is only words.
+// Of a list it takes the last, which is how the call ended.
 func parseStatus(text string) (status int, ok bool) {
-	text = strings.TrimSpace(text)
+	text = lastStatus.ReplaceAllString(strings.TrimSpace(text), "$1")
 	if m := statusInText.FindStringSubmatch(text); m != nil {
 		status, err := strconv.Atoi(m[1] + m[2])
 		return status, err == nil
@@ -88,11 +97,16 @@ func (n normalizer) wordTerms() []string {
 	terms := []string{word + " AS outcome_word"}
 	for _, name := range []string{"error_type", "error_message"} {
 		if n.has(name) {
-			terms = append(terms, fmt.Sprintf("CASE WHEN c_%s IS NOT NULL THEN %s OR CASE WHEN is_bracketed(c_%[1]s) THEN is_empty(c_%[1]s) ELSE false END END AS no_%[1]s",
-				name, among("lower(trim(left(c_"+name+", 16)))", slices.Concat(noError, blanks))))
+			terms = append(terms, saysNoError("c_"+name)+" AS no_"+name)
 		}
 	}
 	return terms
+}
+
+// saysNoError returns SQL for whether the text of an error says that there was none, which is NULL for no text.
+func saysNoError(text string) string {
+	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s OR CASE WHEN is_bracketed(%[1]s) THEN is_empty(%[1]s) ELSE false END END",
+		text, among("lower(trim(left("+text+", 16)))", slices.Concat(noError, blanks)))
 }
 
 // errorIn returns SQL for the text of an error field, which is NULL where it says that there was none.
@@ -153,14 +167,19 @@ func (n normalizer) verdict() string {
 	provider, finish, validation := n.value("provider"), n.value("finish_reason"), n.value("validation")
 	judged := fmt.Sprintf("classify(%s, %s, NULL, NULL, %s, %s::VARCHAR)", provider, status, finish, validation)
 	failedFinish := finish + " <> 'stop' AND " + among("lower("+finish+")", routing.FailedFinishes())
+	// Any other reason that names a failure is read as an error's code.
+	errorFinish := fmt.Sprintf("CASE WHEN %s IS NULL OR %[1]s = 'stop' THEN false WHEN %s THEN false ELSE names_failure(%[1]s) END",
+		finish, among("lower("+finish+")", usualFinishes))
 	return fmt.Sprintf(`CASE WHEN %[1]s IS NOT NULL THEN NULL
 		WHEN %[2]s >= 300 OR %[3]s IS NOT NULL OR %[4]s IS NOT NULL OR failure_word IS NOT NULL THEN
 			classify(%[7]s, %[2]s, left(nullif(concat_ws(' ', %[3]s, failure_word), ''), 200),
 				left(coalesce(%[4]s, CASE WHEN contains(%[3]s, ' ') THEN %[3]s END, failure_word), 4096), NULL, NULL)
 		WHEN outcome_word IS NOT NULL AND %[8]s THEN classify(%[7]s, %[2]s, 'error', NULL, NULL, NULL)
-		WHEN %[6]s = 'failed' OR %[9]s THEN %[10]s WHEN %[11]s THEN %[12]s WHEN %[13]t THEN %[10]s END`,
+		WHEN %[6]s = 'failed' OR %[9]s THEN %[10]s
+		WHEN %[14]s THEN classify(%[7]s, %[2]s, left(%[5]s, 200), NULL, %[5]s, NULL)
+		WHEN %[11]s THEN %[12]s WHEN %[13]t THEN %[10]s END`,
 		n.value("outcome"), status, errorType, message, finish, validation, provider,
-		among("outcome_word", vagueFailure), failedFinish, judged, n.doubted(), doubtVerdict, n.judgeAnswers)
+		among("outcome_word", vagueFailure), failedFinish, judged, n.doubted(), doubtVerdict, n.judgeAnswers, errorFinish)
 }
 
 func (n normalizer) outcome() string {

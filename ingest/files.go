@@ -21,12 +21,13 @@ type file struct {
 	path        string // where DuckDB reads it: the origin, or a copy in the spool
 	size        int64
 	modified    time.Time
-	compression string // "none", "gzip" or "zstd"
-	inFolder    bool   // found in a folder, where other files may lie beside the logs
-	fault       fault  // of its archive, once reading has come to it
-	salvaged    bool   // it is a copy of the whole rows before that fault
-	shape       *shape // its own columns, if it is CSV, Parquet or Arrow
-	rows        int64  // an estimate
+	compression string  // "none", "gzip" or "zstd"
+	inFolder    bool    // found in a folder, where other files may lie beside the logs
+	fault       fault   // of its archive, once reading has come to it
+	salvaged    bool    // it is a copy of the whole rows before that fault
+	shape       *shape  // its own columns, if it is CSV, Parquet or Arrow
+	rows        int64   // an estimate
+	splits      []int64 // in a copy whose joined rows were split, the lines that this added
 }
 
 func newFile(name string, info fs.FileInfo) (file, error) {

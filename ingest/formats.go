@@ -32,8 +32,13 @@ var native = &format{
 	},
 	build: func(s *selection) (string, error) {
 		for _, name := range nativeFields {
-			s.addField(name)
+			if sql := s.implied(name); sql != "" {
+				s.add(sql, name)
+			} else {
+				s.addField(name)
+			}
 		}
+		s.addMarks(nil)
 		s.watch()
 		return "FROM source", nil
 	},

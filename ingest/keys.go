@@ -24,7 +24,7 @@ func (t *table) unseenFields() []string {
 	if !t.container.isJSON() {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(nativeFields), t.has)
+	return slices.DeleteFunc(slices.Concat(nativeFields, lateCacheKeys), t.has)
 }
 
 func (t *table) expect(keys ...string) {

@@ -161,6 +161,9 @@ func (l *loader) addAll(ctx context.Context, sources []*source) error {
 	}
 	l.udfs.onTick = nil
 	l.warnRejected()
+	if err := l.warnPartial(ctx, sources); err != nil {
+		return readable(err)
+	}
 	if err := l.recordSkipped(ctx); err != nil {
 		return err
 	}

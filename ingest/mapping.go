@@ -110,7 +110,8 @@ func (m *mapping) format(ctx context.Context, q querier) *format {
 			}
 			return cmp.Or(m.Columns[field], field)
 		})
-		query := "SELECT COLUMNS('^__'), " + strings.Join(terms, ",\n") + " FROM source"
+		s.addMarks(m)
+		query := "SELECT COLUMNS('^__'), " + strings.Join(terms, ",\n") + " FROM " + m.evaluated()
 		if m.Where != "" {
 			query += " WHERE " + emptyColumn + " OR " + guarded(m.Where)
 		}
@@ -178,10 +179,16 @@ func (m *mapping) origin(s *selection, name string) (string, error) {
 	if value, ok := m.Constants[name]; ok {
 		return Quote(value), nil
 	}
-	if expression := m.Expressions[name]; expression != "" {
-		return guarded(expression), nil
+	if m.Expressions[name] != "" {
+		return "(" + resultOf(name) + ").value", nil
 	}
 	column, named := m.Columns[name]
+	if !named {
+		if sql := s.implied(name); sql != "" {
+			s.add(sql, "__"+name+"_column")
+			return Ident("__" + name + "_column"), nil
+		}
+	}
 	if !named && s.table.has(name) {
 		column = name
 	}

@@ -178,6 +178,12 @@ func (n normalizer) stored() []string {
 	if n.has("finish_reason") {
 		terms = append(terms, "CASE WHEN "+n.unfinished()+" THEN true END AS unfinished")
 	}
+	if n.has("__" + markedColumn) {
+		terms = append(terms, fmt.Sprintf("CASE WHEN class = 'accepted'::outcome_class THEN __%s END AS %[1]s", markedColumn))
+	}
+	if n.has("__" + erredColumn) {
+		terms = append(terms, fmt.Sprintf("__%s AS %[1]s", erredColumn))
+	}
 	return append(terms, n.odd(objects)+" AS odd")
 }
 

@@ -187,7 +187,7 @@ func placeRows(f file, t *table, rows []Reject) ([]Reject, error) {
 	case t.container == csvFile:
 		return csvLines(f, t, rows, nil)
 	case t.container == jsonLines && t.envelope == "":
-		return rows, f.read(func(r *bufio.Reader) error { return renumber(rows, nextJSONLine(r)) })
+		return rows, f.read(func(r *bufio.Reader) error { return renumber(rows, f.nextJSONLine(r)) })
 	}
 	return rows, nil
 }

@@ -123,7 +123,7 @@ func (t *table) unwrap(objects []jsonObject) []jsonObject {
 		// A Langfuse trace lists its observations beside many keys of its own.
 		isPage := len(first) <= maxPageKeys && first["latency_ms"] == nil || key == "observations"
 		if isPage && json.Unmarshal(first[key], &rows) == nil && len(rows) > 0 {
-			t.envelope = key
+			t.envelope, t.total = key, statedTotal(first)
 			return rows[:min(len(rows), enoughRows)]
 		}
 	}

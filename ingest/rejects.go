@@ -201,13 +201,13 @@ func renumber(rejects []Reject, next func() (int64, error)) error {
 	return nil
 }
 
-func nextJSONLine(r io.Reader) func() (int64, error) {
+func (f file) nextJSONLine(r io.Reader) func() (int64, error) {
 	lines := new(table).newRowReader(r)
 	return func() (int64, error) {
 		if !lines.nextFilled() {
 			return 0, cmp.Or(lines.err, io.EOF)
 		}
-		return int64(lines.line), nil
+		return f.writtenLine(int64(lines.line)), nil
 	}
 }
 

@@ -57,7 +57,8 @@ func (s *Store) openSealed(ctx context.Context, inputs []file) (*sql.DB, *sql.Co
 	if err != nil {
 		return nil, nil, errors.Join(err, db.Close())
 	}
-	_, err = conn.ExecContext(ctx, fmt.Sprintf(`%s; USE store;
+	// DuckDB would lift a cast that is written twice out of its TRY, and its error would quote the cell.
+	_, err = conn.ExecContext(ctx, fmt.Sprintf(`%s; USE store; SET disabled_optimizers = 'common_subexpressions';
 		SET allowed_directories = [%s]; SET allowed_paths = [%s];
 		SET enable_external_access = false; SET lock_configuration = true`,
 		s.setupSQL("sealed-spill"), Quote(s.scratch.dir), quoteList(slices.Compact(paths))))

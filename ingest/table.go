@@ -47,6 +47,7 @@ type table struct {
 	looks     map[string]string // the type that a text column seems to have
 	rowBytes  int               // of a typical row of text
 	largest   int               // JSON: bytes in the largest object seen
+	total     int64             // JSON: the rows of the whole export, as its pages state it
 	reordered bool              // CSV: not all rows were written with their cells in the order of columns
 	nameless  bool              // CSV: what stands for its header may be data, so it is never shown
 }
@@ -55,6 +56,7 @@ type table struct {
 func (t *table) absorb(other *table) {
 	t.files = append(t.files, other.files...)
 	t.largest, t.nameless = max(t.largest, other.largest), t.nameless || other.nameless
+	t.total = max(t.total, other.total)
 	t.reordered = t.reordered || other.reordered || t.container == csvFile && t.header != other.header
 	for _, c := range other.columns {
 		// In CSV, a column that is spelled another way is still the same one.

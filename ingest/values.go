@@ -9,7 +9,10 @@ import (
 )
 
 // blanks are the ways in which a number, time or class is written as unknown.
-var blanks = []string{"", "-", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "nil", `\n`, "undefined", "<nil>"}
+var blanks = []string{
+	"", "-", "--", "\u2013", "\u2014", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "nil", `\n`, "undefined",
+	"<na>", "<nil>", "<null>", "<none>", "<empty>", "(nil)", "(null)", "(none)", "(empty)", "(blank)", "(not set)",
+}
 
 func isBlank(text string) bool {
 	return slices.Contains(blanks, strings.ToLower(strings.TrimSpace(text)))

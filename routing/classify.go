@@ -139,7 +139,7 @@ func (e clues) builtIn() Verdict {
 func (e clues) answer() Verdict {
 	v := Verdict{Class: Accepted, Rule: "answered", Truncated: slices.Contains(truncatedFinishes, e.finish)}
 	if class, ok := finishClasses[e.finish]; ok {
-		v.Class, v.Rule = class, "finish "+e.finish
+		v.Class, v.Rule, v.Cut = class, "finish "+e.finish, class == Timeout
 	}
 	if e.invalid && v.Class == Accepted {
 		v.Class, v.Rule = Validation, "validation failed"

@@ -137,4 +137,10 @@ var finishClasses = map[string]Class{
 	"model_context_window_exceeded": Incompatible, "language": Incompatible,
 
 	"other": Ambiguous, "image_other": Ambiguous, "finish_reason_unspecified": Ambiguous, "error": Ambiguous,
+
+	// Inference servers and proxies end a call that broke off with these. It had been sent, and may be billed.
+	"abort": Ambiguous, "aborted": Ambiguous, "failed": Ambiguous, "failure": Ambiguous, "interrupted": Ambiguous,
+	"network_error": Ambiguous, "connection_error": Ambiguous,
+	"timeout": Timeout, "timed_out": Timeout,
+	"cancelled": Cancelled, "canceled": Cancelled,
 }

@@ -76,6 +76,8 @@ func TestClassifyJudgesAnswersAndTimeouts(t *testing.T) {
 		{ErrorType: "APITimeoutError"}:                         {Class: Timeout, Cut: true},
 		{Status: 504, ErrorType: "request_timed_out"}:          {Class: Timeout, Cut: true},
 		{FinishReason: "insufficient_system_resource"}:         {Class: Overload},
+		{Status: 200, FinishReason: "abort"}:                   {Class: Ambiguous},
+		{Status: 200, FinishReason: "timeout"}:                 {Class: Timeout, Cut: true},
 		{FinishReason: "content-filter"}:                       {Class: Refusal},
 		{FinishReason: "model_length"}:                         {Class: Accepted, Truncated: true},
 		{Status: 504}:                                          {Class: Timeout},

@@ -24,6 +24,11 @@ WITH generations AS MATERIALIZED (
         len(values_of(usage, '^prompt')) > 0 AS names_prompt,
         list_max(values_of(usage, '^total')) = plain_in + plain_out AS overlapping
     FROM generations
+), judged AS (
+    -- A generation is written when it starts. If the program crashes or gives up on it, nothing is added.
+    SELECT *, nullif(end_time, '') IS NULL AND coalesce(plain_out, 0) = 0 AND (plain_out IS NULL OR upper(type) <> 'EMBEDDING' OR coalesce(plain_in, 0) = 0)
+        AND EXISTS (FROM generations WHERE end_time <> '') AS never_ended
+    FROM counted
 )
 SELECT COLUMNS('^__'),
     trace_id || coalesce('/' || nullif(parent_observation_id, ''), '') AS trace_id,
@@ -32,7 +37,7 @@ SELECT COLUMNS('^__'),
     start_time AS started_at,
     end_time AS ended_at,
     CASE WHEN first_token >= 0 THEN first_token END AS ttft_ms,
-    CASE WHEN failed THEN 'error' END AS error_type,
+    CASE WHEN failed THEN 'error' WHEN never_ended THEN 'never_ended' END AS error_type,
     CASE WHEN failed THEN status_message END AS error_message,
     CASE WHEN overlapping OR names_prompt THEN whole_input(plain_in, cached, written, NULL)
         ELSE list_sum([plain_in, cached, written, other_in]) END AS input_tokens,
@@ -48,6 +53,6 @@ SELECT COLUMNS('^__'),
     'hop' AS covers,
     CASE WHEN end_time IS NOT NULL THEN 'folded' END AS timing,
     environment
-FROM counted g
+FROM judged g
 -- Stacked instrumentation reports one call at each level. The innermost is kept.
 WHERE NOT EXISTS (FROM generations child WHERE child.trace_id = g.trace_id AND child.parent_observation_id = g.id)

@@ -7,7 +7,12 @@ WITH parsed AS (
     FROM source
     WHERE coalesce(call_type, '') NOT LIKE '%mcp%' AND is_billable(call_type, spend, prompt_tokens)
 ), requests AS (
-    SELECT *, meta.error_information AS error, has_failed(status, has_failed(meta.status, meta.error_information.error_class <> '')) AS failed,
+    SELECT *, meta.error_information AS error,
+        -- Without a status, a failure shows only as a call for tokens that used none and cost nothing.
+        to_count(prompt_tokens) = 0 AND to_count(completion_tokens) = 0 AND coalesce(to_number(spend), 0) = 0
+            AND TRY_CAST(cache_hit AS BOOLEAN) IS NOT true
+            AND regexp_matches(coalesce(call_type, ''), '^$|completion|responses|messages|embedding|generate_content') AS unused,
+        has_failed(status, has_failed(meta.status, meta.error_information.error_class <> '' OR unused)) AS failed,
         usage_counts(meta.usage_object) AS counts,
         coalesce(to_count(prompt_tokens), counts['input']) AS prompt,
         millis_between(to_time(startTime), to_time(endTime)) AS duration,

@@ -18,7 +18,8 @@ WITH RECURSIVE resources AS (
     SELECT COLUMNS('^__'), resource, otlp_attributes(s.attributes) AS a,
         s.name AS name, s.traceId AS trace_id, s.spanId AS span_id, s.parentSpanId AS parent_id,
         to_time(s.startTimeUnixNano) AS began, to_time(s.endTimeUnixNano) AS ended,
-        s.status.code IN ('2', 'STATUS_CODE_ERROR') AS marked_failed, s.status.message AS description,
+        s.status.code IN ('2', 'STATUS_CODE_ERROR') AS marked_failed, s.status.code IN ('1', 'STATUS_CODE_OK') AS marked_ok,
+        s.status.message AS description,
         otlp_attributes(list_filter(s.events, lambda e: e.name = 'exception')[-1].attributes) AS exception,
         to_time(list_filter(s.events, lambda e: e.name = 'First Token Stream Event')[1].timeUnixNano) AS first_event
     FROM listed
@@ -28,6 +29,7 @@ WITH RECURSIVE resources AS (
         coalesce(list_filter(s.references, lambda r: r.refType = 'CHILD_OF')[1].spanID, s.parentSpanID) AS parent_id,
         unix_time(s.startTime) AS began, unix_time(s.startTime + s.duration) AS ended,
         attr(jaeger_tags(s.tags), 'error') = 'true' OR attr(jaeger_tags(s.tags), 'otel.status_code') = 'ERROR' AS marked_failed,
+        attr(jaeger_tags(s.tags), 'otel.status_code') = 'OK' AS marked_ok,
         attr(jaeger_tags(s.tags), 'otel.status_description') AS description,
         jaeger_tags(jaeger_events(s.logs, 'exception')[-1].fields) AS exception,
         unix_time(jaeger_events(s.logs, 'First Token Stream Event')[1].timestamp) AS first_event
@@ -47,7 +49,6 @@ WITH RECURSIVE resources AS (
             ELSE attr(a, 'gen_ai.request.model') IS NOT NULL END, false) AS is_call,
         coalesce(attr(a, 'http.request.method'), attr(a, 'http.method')) = 'POST' AS is_post,
         http_status(coalesce(attr(a, 'http.response.status_code'), attr(a, 'http.status_code'), attr(a, 'error.code'))) AS status,
-        coalesce(marked_failed OR status >= 400 OR attr(a, 'error.type') IS NOT NULL, false) AS failed,
         coalesce(attr(a, 'error.type'), attr(exception, 'exception.type'), 'error') AS error_type,
         left(coalesce(attr(a, 'error.message'), attr(exception, 'exception.message'), description), 4096) AS message,
         coalesce(attr(a, 'gen_ai.provider.name'), attr(a, 'gen_ai.system'), attr(a, 'llm.provider'), attr(a, 'llm.system'), attr(a, 'ai.model.provider')) AS provider,
@@ -79,6 +80,10 @@ WITH RECURSIVE resources AS (
         unless_zero(coalesce(attr(a, 'gen_ai.cost.total_cost'), attr(a, 'llm.cost.total'))) AS cost,
         regexp_extract(coalesce(attr(a, 'gen_ai.response.finish_reasons'), attr(a, 'gen_ai.completion.0.finish_reason'),
             attr(a, 'llm.response.finish_reason'), attr(a, 'llm.finish_reason'), attr(a, 'ai.response.finishReason')), '[\w-]+') AS finish,
+        -- Recording an exception does not set a span's status. One that was caught on the way leaves an answer behind.
+        exception.names IS NOT NULL AND marked_ok IS NOT true AND finish IS NULL AND (is_call OR status IS NULL)
+            AND (tokens_out > 0 OR tokens_out = 0 AND tokens_in > 0) IS NOT true AS threw,
+        coalesce(marked_failed OR status >= 400 OR attr(a, 'error.type') IS NOT NULL OR threw, false) AS failed,
         coalesce(attr(a, 'gen_ai.request.stream'), attr(a, 'llm.is_streaming'), attr(a, 'gen_ai.is_streaming'),
             as_json(attr(a, 'llm.invocation_parameters')) ->> 'stream', CASE WHEN is_try THEN suffix(attr(a, 'ai.operationId'), 'Stream')::VARCHAR END) AS stream,
         coalesce(unix_time(epoch_us(began) + to_number(attr(a, 'gen_ai.response.time_to_first_chunk')) * 1e6),
