@@ -19,8 +19,9 @@ const timedAnswers = "%s WHERE problem IS NULL AND event = 'attempt' AND outcome
 // likeSecondsSQL tells whether the latencies would be a model's as seconds, and whether they are unlike a mock's. A mock is timed in
 // whole milliseconds, or gives a few set answers, or is run for minutes and takes no longer over a long answer.
 const likeSecondsSQL = `
-	SELECT median(latency_ms) >= 0.1, coalesce(avg((latency_ms <> trunc(latency_ms))::INTEGER) > 0.5 AND count(DISTINCT output_tokens) >= 10
-		AND (corr(latency_ms, output_tokens) BETWEEN 0.5 AND 1.1 OR max(started_at) - min(started_at) > INTERVAL 15 MINUTE), false) FROM `
+	SELECT median(latency_ms) >= 0.1 AND min(latency_ms) < max(latency_ms),
+		coalesce(avg((latency_ms <> trunc(latency_ms))::INTEGER) > 0.5 AND count(DISTINCT output_tokens) >= 10
+			AND (corr(latency_ms, output_tokens) BETWEEN 0.5 AND 1.1 OR max(started_at) - min(started_at) > INTERVAL 15 MINUTE), false) FROM `
 
 // checkSpeed refuses a table whose latency is plainly in seconds, and warns of one that may be a mock's instead.
 func (l *loader) checkSpeed(ctx context.Context, src *source, p part) error {
