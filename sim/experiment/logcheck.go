@@ -156,7 +156,8 @@ func mismatchReason(log *analysis.Inputs, workload string, found []Mismatch, con
 	for _, m := range found[:min(len(found), shown)] {
 		differences = append(differences, m.String())
 	}
-	policy, cause := cmp.Or(log.Current.File, "the policy"), ""
+	var cause string
+	policy := cmp.Or(log.Current.File, "the policy")
 	switch onlyCost := len(found) == 1 && found[0].Unit == figure.USD; {
 	case log.Inferred:
 		policy, cause = "the inferred policy", "Name the policy that wrote the log, or keep to a period with one policy by --since and --until."
