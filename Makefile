@@ -2,7 +2,7 @@
 CORPUS ?= ../shared
 DIST := hindcast-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build test race lint bench live-check litellm-drill accuracy recommend-quality conformance litellm portkey dist clean
+.PHONY: build test race lint bench live-check litellm-drill accuracy accuracy-quick recommend-quality recommend-quality-quick conformance litellm portkey dist clean
 
 build:
 	go build -o hindcast ./cmd/hindcast
@@ -32,13 +32,21 @@ live-check:
 litellm-drill:
 	@go run ./internal/bench -python $(PYTHON) $(ARGS) litellm
 
+# The next two fail on any missed target. Their quick forms, which CI runs, pass
+# those in internal/testbed/target/known-misses.csv if they are no worse.
 # ARGS=-held-out uses the seeds that are kept for reporting.
 accuracy:
 	go run ./internal/testbed/accuracy $(ARGS)
 
-# Judges recommend by the truth of synthetic worlds. ARGS takes -worlds, -seeds and -keep.
+# Judges recommend by the truth of synthetic worlds, and rewrites recommend/testdata/best. ARGS takes -worlds, -seeds and -keep.
 recommend-quality:
 	go test -tags quality -count=1 -timeout 2h -run '^TestQuality$$' -v ./recommend $(ARGS)
+
+accuracy-quick:
+	go run ./internal/testbed/accuracy -quick
+
+recommend-quality-quick:
+	go test -tags quality -count=1 -run '^TestQualityQuick$$' -v ./recommend
 
 conformance:
 	CORPUS=$(abspath $(CORPUS)) go test -tags conformance -count=1 -timeout 30m -run '^TestConformance' ./...

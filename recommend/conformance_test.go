@@ -9,6 +9,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/internal/testbed/logged"
+	"github.com/hindcast/hindcast/internal/testbed/target"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim/experiment"
@@ -27,6 +28,7 @@ func corpusQuestion(t *testing.T, log, policy string) Question {
 }
 
 func TestConformancePracticeNearBestKnown(t *testing.T) {
+	var figures []target.Figure
 	for _, name := range []string{"extraction", "outages", "quota"} {
 		t.Run(name, func(t *testing.T) {
 			dir := filepath.Join("practice", name)
@@ -44,11 +46,15 @@ func TestConformancePracticeNearBestKnown(t *testing.T) {
 			testkit.Check(t, err)
 			got, want := rated[written.Workloads[0].Name].AcceptedP99.Value, best["best_known"].P99
 			t.Logf("p99 %.0f ms with %d changes; best known %.0f ms (%+.1f%%), logged %.0f ms", got, len(r.Changes), want, 100*(got/want-1), best["logged"].P99)
-			if !r.LimitsMet || got > 1.05*want {
-				t.Errorf("limits met: %v; p99 %.0f ms, want within 5%% of %.0f ms", r.LimitsMet, got, want)
+			figures = append(figures, target.AtMost("p99 above the best known on "+name, got/want-1, 0.03))
+			if !r.LimitsMet {
+				t.Error("the limits are not met")
 			}
 		})
 	}
+	report, err := target.Judge("practice-recommendations", target.AllowKnown, figures)
+	t.Log("\n" + report)
+	testkit.Check(t, err)
 }
 
 func TestConformancePracticeGainsWithNoMoreFailures(t *testing.T) {

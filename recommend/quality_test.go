@@ -16,8 +16,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/internal/safefile"
 	"github.com/hindcast/hindcast/internal/testbed/logged"
+	"github.com/hindcast/hindcast/internal/testbed/target"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
@@ -31,20 +31,50 @@ var (
 	keep   = flag.String("keep", "", "folder in which to keep the best policies for the next run")
 )
 
+// The quick form judges these worlds against the best policies that the full form last left in bestFolder.
+// Only the policies are kept: their truth is worked out on every run.
+const quickWorlds, quickSeed, bestFolder = "outages,hangs,quota,shared-route", "3", "testdata/best"
+
+var qualityLimits = logged.Limits("", "+10%", "-0.0005")
+
 // TestQuality judges recommendations by the truth of synthetic worlds, and against a search that has that truth in hand.
 func TestQuality(t *testing.T) {
-	limits := logged.Limits("", "+10%", "-0.0005")
+	check := "recommend-quality"
+	flag.Visit(func(f *flag.Flag) {
+		if f.Name == "worlds" || f.Name == "seeds" {
+			check = "" // the known misses are figures of other cases
+		}
+	})
+	judgeQuality(t, check, target.Strict, *worlds, *seeds, func(w *world.World, kind, seed string) *routing.Policy {
+		best := bestKnown(t, w, bestFile(kind, seed))
+		if seed == quickSeed && slices.Contains(strings.Split(quickWorlds, ","), kind) {
+			testkit.Save(t, bestFolder, bestFile(kind, seed), string(best.YAML()))
+		}
+		return best
+	})
+}
+
+func TestQualityQuick(t *testing.T) {
+	judgeQuality(t, "recommend-quality-quick", target.AllowKnown, quickWorlds, quickSeed, func(_ *world.World, kind, seed string) *routing.Policy {
+		return testkit.Must(routing.LoadPolicy(filepath.Join(bestFolder, bestFile(kind, seed))))
+	})
+}
+
+func bestFile(kind, seed string) string { return kind + "-" + seed + ".yaml" }
+
+func judgeQuality(t *testing.T, check string, mode target.Mode, worlds, seeds string, bestOf func(w *world.World, kind, seed string) *routing.Policy) {
+	var figures []target.Figure
 	var regrets, misses []float64
 	kept := 0
 	fmt.Printf("%-22s %-12s %8s %8s %8s %7s %7s %7s %8s %s\n", "world", "workload", "logged", "best", "true", "regret", "miss", "cost", "accepted", "changes")
-	for kind := range strings.SplitSeq(*worlds, ",") {
-		for text := range strings.SplitSeq(*seeds, ",") {
+	for kind := range strings.SplitSeq(worlds, ",") {
+		for text := range strings.SplitSeq(seeds, ",") {
 			seed, err := strconv.ParseUint(text, 10, 64)
 			testkit.Check(t, err)
 			w, err := world.New(kind, world.Options{Seed: seed})
 			testkit.Check(t, err)
-			r := mustRun(t, Question{Experiment: logged.Experiment(t, w, experiment.Setup{}), Limits: limits})
-			was, got, best := truthOf(t, w, w.Logged), truthOf(t, w, r.Policy), bestKnown(t, w, kind+text, limits)
+			r := mustRun(t, Question{Experiment: logged.Experiment(t, w, experiment.Setup{}), Limits: qualityLimits})
+			was, got, best := truthOf(t, w, w.Logged), truthOf(t, w, r.Policy), truthOf(t, w, bestOf(w, kind, text))
 			for _, load := range w.Logged.Workloads {
 				was, got := was[load.Name], got[load.Name]
 				dearer, accepted := got[figure.CostPerAccepted]/was[figure.CostPerAccepted]-1, got[figure.AcceptedRate]-was[figure.AcceptedRate]
@@ -54,6 +84,9 @@ func TestQuality(t *testing.T) {
 				}
 				regret, miss := max(p99/least-1, 0), r.Workloads[load.Name].AcceptedP99.Value/p99-1
 				regrets, misses = append(regrets, regret), append(misses, math.Abs(miss))
+				// Each workload is a figure of its own, so that a known miss hides no other.
+				name := fmt.Sprintf("%s/%s %s", kind, text, load.Name)
+				figures = append(figures, target.AtMost("p99 above the best on "+name, regret, 0.05), target.AtMost("error of predicted p99 on "+name, math.Abs(miss), 0.05))
 				fmt.Printf("%-22s %-12.12s %8.0f %8.0f %8.0f %6.1f%% %6.1f%% %6.1f%% %8.5f %d %s\n", kind+"/"+text, load.Name,
 					was[figure.AcceptedP99], best[load.Name][figure.AcceptedP99], p99, 100*regret, 100*miss, 100*dearer, accepted, len(r.Changes), note)
 			}
@@ -62,23 +95,23 @@ func TestQuality(t *testing.T) {
 	share := float64(kept) / float64(len(regrets))
 	fmt.Printf("%d cases: p99 above the best by %.1f%% on average, %.1f%% at the median and %.1f%% at worst; limits kept in %.1f%%; predicted p99 off by %.1f%% on average and %.1f%% at worst\n",
 		len(regrets), 100*stat.Mean(regrets, nil), 100*slices.Sorted(slices.Values(regrets))[len(regrets)/2], 100*slices.Max(regrets), 100*share, 100*stat.Mean(misses, nil), 100*slices.Max(misses))
-	if stat.Mean(regrets, nil) > 0.02 || slices.Max(regrets) > 0.05 || share < 0.95 || slices.Max(misses) > 0.05 {
-		t.Error("want at most 2% on average and 5% at worst, 95% kept, and predictions within 5%")
-	}
+	figures = append(figures, target.AtMost("mean p99 above the best", stat.Mean(regrets, nil), 0.02), target.AtLeast("limits kept", share, 0.95))
+	report, err := target.Judge(check, mode, figures)
+	fmt.Print(report)
+	testkit.Check(t, err)
 }
 
-// bestKnown returns the true figures of the oracle's policy, which -keep saves for the next run.
-func bestKnown(t *testing.T, w *world.World, name string, limits figure.Limits) map[string]world.Figures {
+// bestKnown returns the oracle's policy, which -keep saves for the next run.
+func bestKnown(t *testing.T, w *world.World, file string) *routing.Policy {
 	if *keep == "" {
-		return truthOf(t, w, oracle(t, w, limits))
+		return oracle(t, w, qualityLimits)
 	}
-	path := filepath.Join(*keep, name+".yaml")
-	p, err := routing.LoadPolicy(path)
+	p, err := routing.LoadPolicy(filepath.Join(*keep, file))
 	if err != nil {
-		p = oracle(t, w, limits)
-		testkit.Check(t, safefile.Write(path, p.YAML()))
+		p = oracle(t, w, qualityLimits)
+		testkit.Save(t, *keep, file, string(p.YAML()))
 	}
-	return truthOf(t, w, p)
+	return p
 }
 
 // oracle searches the same space on the world itself: on all its requests, in the very histories

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	_ "embed"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/hindcast/hindcast/answer/drill"
@@ -60,10 +62,13 @@ func checkLiteLLM(b *bench) error {
 	var lines []string
 	agreed := true
 	for i, o := range results {
-		line, _ := b.compareLive(litellmConfigs[i].name, o.Observed, o.Predicted)
-		lines, agreed = append(lines, line), agreed && len(o.Misses) == 0
+		lines, agreed = append(lines, b.compareLive(litellmConfigs[i].name, o.Observed, o.Predicted)), agreed && len(o.Misses) == 0
 	}
-	return b.conclude("LiteLLM against the prediction", lines, agreed)
+	if !agreed {
+		return fmt.Errorf("LiteLLM DISAGREES with the prediction. %s", strings.Join(lines, "; "))
+	}
+	b.say("LiteLLM agrees with the prediction. %s", strings.Join(lines, "; "))
+	return nil
 }
 
 func (b *bench) drillLiteLLM(dir string, c config) (_ *drill.Outcome, err error) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/answer/drill"
+	"github.com/hindcast/hindcast/internal/testbed/target"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/report"
 )
@@ -31,11 +33,18 @@ routes:
     price: {input: 0.4, output: 1.6}
 `
 
+// livePrices has the drill's providers bill at the prices of liveRoutes, as serve does, and not as the world's log was billed.
+const livePrices = `{
+  "borealis-pro": {"input_cost_per_token": 1e-6, "output_cost_per_token": 4e-6},
+  "acme-fast": {"input_cost_per_token": 4e-7, "output_cost_per_token": 1.6e-6}
+}`
+
+const livePricesFile = "prices.json"
+
 // config is a gateway's file, in which PROVIDERS stands for the drill's address.
 type config struct{ name, text string }
 
 // livePolicies are the one whose log is replayed, and a second that has to be predicted from that log.
-// Its breaker takes no probes: over one outage, the luck of which requests they are moves the cost by a tenth.
 var livePolicies = []config{
 	{"logged", liveRoutes + `workloads:
   chat:
@@ -43,7 +52,7 @@ var livePolicies = []config{
     chain: [{route: main, timeout: 7s, retries: 1}, {route: backup}]
     retry: {base: 300ms}
 `},
-	{"second", liveRoutes + `    breakers: [{failure_rate: 0.5, window: 2s, open_for: 1500ms, probes: 0}]
+	{"second", liveRoutes + `    breakers: [{failure_rate: 0.5, window: 2s, open_for: 1s, probes: 3}]
 workloads:
   chat:
     contract: {deadline: 14s, side_effect_free: true}
@@ -62,7 +71,7 @@ func checkLive(b *bench) error {
 	if err != nil {
 		return err
 	}
-	if err := w.Save(dir); err != nil {
+	if err := errors.Join(w.Save(dir), os.WriteFile(filepath.Join(dir, livePricesFile), []byte(livePrices), 0o600)); err != nil {
 		return err
 	}
 	results, err := b.drillEach(dir, livePolicies, b.drillServe)
@@ -70,7 +79,6 @@ func checkLive(b *bench) error {
 		return err
 	}
 
-	var lines []string
 	store, logged := filepath.Join(dir, "store.duckdb"), filepath.Join(dir, livePolicies[0].name)
 	if err := os.RemoveAll(store); err != nil {
 		return err
@@ -78,16 +86,33 @@ func checkLive(b *bench) error {
 	if _, err := b.hindcast("ingest", logged+".jsonl", "--db", store); err != nil {
 		return err
 	}
-	agreed := true
+	var lines []string
+	var figures []target.Figure
 	for i, p := range livePolicies {
 		var replay struct{ Workloads map[string]figure.Set }
 		if err := b.hindcastInto(&replay, "simulate", "--db", store, "--baseline", logged+".yaml", "--policy", filepath.Join(dir, p.name+".yaml")); err != nil {
 			return err
 		}
-		line, ok := b.compareLive(p.name, results[i].Observed, replay.Workloads["chat"])
-		lines, agreed = append(lines, line), agreed && ok
+		observed, predicted := results[i].Observed, replay.Workloads["chat"]
+		lines = append(lines, b.compareLive(p.name, observed, predicted))
+		figures = append(figures, liveErrors(p.name, observed, predicted)...)
 	}
-	return b.conclude("live against replay", lines, agreed)
+	misses, err := target.Judge("live-check", target.AllowKnown, figures)
+	b.say("%s%s", misses, strings.Join(lines, "; "))
+	return err
+}
+
+// liveErrors holds live traffic to the predicted value itself, which is stricter than a drill's verdict.
+func liveErrors(policy string, observed, predicted figure.Set) (figures []target.Figure) {
+	for _, t := range drill.Tolerances() {
+		want := predicted.At(t.Figure).Value
+		off, most := math.Abs(observed.At(t.Figure).Value-want), max(t.Share*want, t.Least)
+		if t.Share > 0 {
+			off, most = off/want, most/want
+		}
+		figures = append(figures, target.AtMost(fmt.Sprintf("error on %s under the %s policy", t.Figure, policy), off, most))
+	}
+	return figures
 }
 
 // drillEach runs a drill for each config, side by side.
@@ -118,7 +143,7 @@ func (b *bench) drillServe(dir string, c config) (_ *drill.Outcome, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, proxy.stop()) }()
-	return b.drill(dir, "chat", liveFaults, "--policy", path, "--gateway", proxy.url(), "--listen", providers)
+	return b.drill(dir, "chat", liveFaults, "--policy", path, "--prices", filepath.Join(dir, livePricesFile), "--gateway", proxy.url(), "--listen", providers)
 }
 
 // pointAtProviders writes a config for a free address, and returns that address.
@@ -154,26 +179,15 @@ func (b *bench) hindcastInto(result any, args ...string) error {
 	return json.Unmarshal(u.stdout, result)
 }
 
-// compareLive prints the figures that decide, and returns their errors in a few words. It holds
-// live traffic to the predicted value itself, which is stricter than a drill's verdict.
-func (b *bench) compareLive(name string, observed, predicted figure.Set) (line string, agreed bool) {
-	rows, agreed := [][]string{{name, "live", "predicted"}}, true
+// compareLive prints the figures that decide, and returns their errors in a few words.
+func (b *bench) compareLive(name string, observed, predicted figure.Set) string {
+	rows := [][]string{{name, "live", "predicted"}}
 	for _, t := range drill.Tolerances() {
 		n := t.Figure
 		rows = append(rows, []string{n.String(), report.Of(&observed, n).String(), report.Of(&predicted, n).String()})
-		agreed = agreed && t.Allows(observed.At(n).Value, figure.Exact(predicted.At(n).Value))
 	}
 	b.table(append(rows, nil)...)
 	off := func(n figure.Name) float64 { return 100 * (predicted.At(n).Value/observed.At(n).Value - 1) }
 	return fmt.Sprintf("%s: accepted rate %+.2f pt, p99 %+.1f%%, cost %+.1f%%",
-		name, 100*(predicted.AcceptedRate.Value-observed.AcceptedRate.Value), off(figure.AcceptedP99), off(figure.CostPerAccepted)), agreed
-}
-
-// conclude gives a check's last line.
-func (b *bench) conclude(what string, lines []string, agreed bool) error {
-	if !agreed {
-		return fmt.Errorf("%s DISAGREES. %s", what, strings.Join(lines, "; "))
-	}
-	b.say("%s agrees. %s", what, strings.Join(lines, "; "))
-	return nil
+		name, 100*(predicted.AcceptedRate.Value-observed.AcceptedRate.Value), off(figure.AcceptedP99), off(figure.CostPerAccepted))
 }

@@ -1,9 +1,9 @@
 // Command bench measures hindcast's speed and memory on synthetic logs, beside
 // other tools where they are installed. Ratios within one run are what count.
 //
-//	go run ./bench                        # every section
-//	go run ./bench replay commands        # only these
-//	go run ./bench -largest 100000 replay # a quick look
+//	go run ./internal/bench                        # every section
+//	go run ./internal/bench replay commands        # only these
+//	go run ./internal/bench -largest 100000 replay # a quick look
 //
 // Each section is one file that calls [register] from its init function.
 package main

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,25 +27,41 @@ func TestTheModelBeatsResamplingOnOutages(t *testing.T) {
 	}
 }
 
-func TestMissesNamesEachTargetThatIsMissed(t *testing.T) {
+func TestEachTargetThatIsMissedIsNamed(t *testing.T) {
 	exact := score{truth: 100, resampled: 150, predicted: figure.Figure{Value: 100, Low: 99, High: 101}}
 	cases := make([]outcome, 20)
 	for i := range cases {
 		cases[i].scores = [...]score{exact, exact, exact}
 	}
-	if text := tables(cases, true); !strings.Contains(text, "Every target is met") || !strings.Contains(text, "50.0 / 50.0 / 50.0") {
-		t.Error(text)
+	missed := func() (names []string) {
+		for _, f := range targets(cases) {
+			if f.Missed() {
+				names = append(names, f.Name)
+			}
+		}
+		return names
+	}
+	if text := tables(cases, true); missed() != nil || !strings.Contains(text, "50.0 / 50.0 / 50.0") {
+		t.Error(missed(), text)
 	}
 	cases[0].scores[1].truth = 95
 	cases[1].scores[2].predicted.Value = math.NaN()
-	got := misses(cases)
-	if len(got) != 2 || !strings.Contains(got[0], "cost per accepted is off by 0.0% / 5.3%") || !strings.Contains(got[1], "failure rate") {
-		t.Errorf("%q", got)
+	cases[2].inconclusive = true
+	if want := []string{"inconclusive cases", "worst error on cost per accepted", "worst error on failure rate"}; !slices.Equal(missed(), want) {
+		t.Errorf("%q", missed())
+	}
+}
+
+// A few hundred logged requests are too few for the targets.
+func TestAMissedTargetFailsTheCommand(t *testing.T) {
+	var out strings.Builder
+	if err := run(strings.Fields("-worlds sampled -seeds 1 -requests 1000"), &out); err == nil || !strings.Contains(out.String(), "MISSED") {
+		t.Errorf("error %v, output:\n%s", err, &out)
 	}
 }
 
 func TestBadArguments(t *testing.T) {
-	for args, want := range map[string]string{"-seeds one": "whole number", "-worlds calmm": "unknown world"} {
+	for args, want := range map[string]string{"-seeds one": "whole number", "-worlds calmm": "unknown world", "-quick -held-out": "leave out"} {
 		if err := run(strings.Fields(args), new(strings.Builder)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", args, err)
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/ingest/ingesttest"
+	"github.com/hindcast/hindcast/internal/testbed/target"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
@@ -29,13 +29,11 @@ func policyAt(t *testing.T, path string) *routing.Policy {
 	return p
 }
 
-func readLog(t *testing.T, path string, o analysis.Options) *analysis.Inputs {
+func holdToTargets(t *testing.T, check string, cases []outcome) {
 	t.Helper()
-	store := ingesttest.Store(t, path)
-	defer func() { testkit.Check(t, store.Close()) }()
-	in, err := analysis.Read(t.Context(), store, o)
+	report, err := target.Judge(check, target.AllowKnown, targets(cases))
+	t.Log("\n" + tables(cases, true) + report)
 	testkit.Check(t, err)
-	return in
 }
 
 // The truth of these logs comes from a separate implementation of the engine's rules.
@@ -45,18 +43,17 @@ func TestConformancePracticeLogs(t *testing.T) {
 		policy := func(file string) *routing.Policy {
 			return policyAt(t, testkit.Corpus(t, "practice", name, "policies", file+".yaml"))
 		}
-		in := readLog(t, testkit.Corpus(t, "practice", name, "attempts.csv.gz"), analysis.Options{Current: policy("logged")})
 		var truths map[string]map[string]float64
 		testkit.ReadJSON(t, testkit.Corpus(t, "practice", name, "truth.json"), &truths)
 		delete(truths, "logged")
-		e := exam{world: name, name: name, trace: in.Trace, logged: in.Current}
+		e := exam{world: name, name: name, log: testkit.Corpus(t, "practice", name, "attempts.csv.gz"), logged: policy("logged")}
 		for _, candidate := range slices.Sorted(maps.Keys(truths)) {
 			var figures world.Figures
 			for n := range figure.Names {
 				figures[n] = truths[candidate][n.Key()]
 			}
 			e.candidates = append(e.candidates, world.Candidate{Name: candidate, Policy: policy(candidate)})
-			e.truths = append(e.truths, map[string]world.Figures{in.Current.Workloads[0].Name: figures})
+			e.truths = append(e.truths, map[string]world.Figures{e.logged.Workloads[0].Name: figures})
 		}
 		outcomes, err := e.judge(t.Context(), 0)
 		testkit.Check(t, err)
@@ -65,32 +62,30 @@ func TestConformancePracticeLogs(t *testing.T) {
 	if len(cases) != 24 {
 		t.Errorf("%d cases, want 24", len(cases))
 	}
-	t.Log("\n" + tables(cases, true))
-	for _, miss := range misses(cases) {
-		t.Error(miss)
-	}
+	holdToTargets(t, "practice-logs", cases)
 }
 
 // The log hides the retries of every other round of real probes. The truth counts the real failures with all of them.
 func TestConformanceRealProbes(t *testing.T) {
-	in := readLog(t, testkit.Corpus(t, "real", "ais3", "attempts.csv.gz"), analysis.Options{Candidates: []*routing.Policy{policyAt(t, testkit.Corpus(t, "real", "ais3", "one-retry.yaml"))}})
-	testkit.Check(t, in.Fit())
-	predictions, err := experiment.Predict(t.Context(), sim.NewReplayer(in.Model), experiment.Runs{Seed: 1, Histories: experiment.Full.Most}, in.Candidates...)
+	oneRetry := policyAt(t, testkit.Corpus(t, "real", "ais3", "one-retry.yaml"))
+	x, err := start(t.Context(), testkit.Corpus(t, "real", "ais3", "attempts.csv.gz"), analysis.Options{Candidates: []*routing.Policy{oneRetry}}, experiment.Full.Most)
 	testkit.Check(t, err)
-	resampled, err := sim.NewReplayer(resample(in.Trace)).Run(in.Candidates[0], sim.RunOptions{})
+	prediction, err := x.Predict(t.Context(), x.Deploy(x.Log.Candidates[0]))
+	testkit.Check(t, err)
+	resampled, err := sim.NewReplayer(resample(x.Log.Trace)).Run(x.Log.Candidates[0], sim.RunOptions{})
 	testkit.Check(t, err)
 	var truths map[string]struct{ Failed float64 }
 	testkit.ReadJSON(t, testkit.Corpus(t, "real", "ais3", "truth.json"), &truths)
 	var truth, predicted, independent float64
 	for i := range resampled {
 		name := resampled[i].Workload
-		f := predictions[0][name]
+		f := prediction[name]
 		failed := f.Requests * (1 - f.AcceptedRate.Value)
 		truth, predicted, independent = truth+truths[name].Failed, predicted+failed, independent+resampled[i].Requests-resampled[i].Accepted
 		t.Logf("%-24s %4.0f failed, %4.0f predicted (%+.1f%%)", name, truths[name].Failed, failed, 100*(failed/truths[name].Failed-1))
 	}
 	t.Logf("all: %.0f failed, %.0f predicted (%+.1f%%), %.0f by independent resampling", truth, predicted, 100*(predicted/truth-1), independent)
-	if len(predictions[0]) != len(truths) || math.Abs(predicted/truth-1) > 0.05 {
+	if len(prediction) != len(truths) || math.Abs(predicted/truth-1) > 0.05 {
 		t.Error("the prediction is not within 5% of the real count")
 	}
 }
@@ -125,14 +120,5 @@ func TestConformanceRealArrivals(t *testing.T) {
 		testkit.Check(t, err)
 		cases = append(cases, outcomes...)
 	}
-	// So short a log has a few hundred fallback answers, too few for the targets. The tables list those that are missed.
-	t.Log("\n" + tables(cases, true))
-	for i, m := range measures {
-		if ours, theirs := spreadOf(cases, i, score.modelError), spreadOf(cases, i, score.resampledError); 2*ours.p90 > theirs.p90 {
-			t.Errorf("%s: %v is not twice as good as resampling's %v", m.label, ours, theirs)
-		}
-		if held := coverage(cases, i); m.name != figure.AcceptedRate && held < leastCoverage {
-			t.Errorf("%s: %.0f%% of the intervals hold", m.label, 100*held)
-		}
-	}
+	holdToTargets(t, "real-arrivals", cases)
 }

@@ -1,13 +1,16 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 
+	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
@@ -40,6 +43,7 @@ type outcome struct {
 	world, name  string
 	scores       [len(measures)]score
 	extrapolated float64 // the share of the slowest 1%'s attempts
+	inconclusive bool    // the replay of the logged policy does not give back the log
 }
 
 type score struct {
@@ -73,14 +77,22 @@ func (s score) held() bool {
 // exam is a log, the policy that wrote it, and other policies with their true results.
 type exam struct {
 	world, name string
-	trace       *model.Trace
+	log         string // its path
 	logged      *routing.Policy
 	candidates  []world.Candidate
 	truths      []map[string]world.Figures // by candidate
 }
 
 func judgeWorld(ctx context.Context, bed testBed, w *world.World, replications int) ([]outcome, error) {
-	e := exam{world: bed.kind, name: fmt.Sprintf("%s/%d", bed.kind, bed.Seed), trace: w.Trace(), logged: w.Logged, candidates: w.Candidates()}
+	dir, err := os.MkdirTemp("", "hindcast-accuracy-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if err := w.Save(dir); err != nil {
+		return nil, err
+	}
+	e := exam{world: bed.kind, name: fmt.Sprintf("%s/%d", bed.kind, bed.Seed), log: filepath.Join(dir, world.LogFile), logged: w.Logged, candidates: w.Candidates()}
 	for _, c := range e.candidates {
 		truth, err := w.Truth(c.Policy)
 		if err != nil {
@@ -91,21 +103,44 @@ func judgeWorld(ctx context.Context, bed testBed, w *world.World, replications i
 	return e.judge(ctx, replications)
 }
 
+// start loads a log and starts an experiment on it, as the command line does.
+func start(ctx context.Context, log string, o analysis.Options, replications int) (_ *experiment.Experiment, err error) {
+	store, err := ingest.OpenTemp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	if _, err := store.Load(ctx, []string{log}, o.Filters()); err != nil {
+		return nil, err
+	}
+	in, err := analysis.Read(ctx, store, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := in.Fit(); err != nil {
+		return nil, err
+	}
+	return experiment.New(ctx, in, experiment.Setup{Seed: 1, Replications: replications})
+}
+
 func (e exam) judge(ctx context.Context, replications int) ([]outcome, error) {
-	fitted, err := model.Fit(e.trace, model.Options{Logged: e.logged, Routes: e.logged.Routes})
+	options := analysis.Options{Current: e.logged}
+	for _, c := range e.candidates {
+		options.Candidates = append(options.Candidates, c.Policy)
+	}
+	x, err := start(ctx, e.log, options, replications)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.name, err)
 	}
 	var policies []*routing.Policy
-	for _, c := range e.candidates {
-		policies = append(policies, c.Policy)
+	for _, p := range x.Log.Candidates {
+		policies = append(policies, x.Deploy(p))
 	}
-	runs := experiment.Runs{Seed: 1, Histories: cmp.Or(replications, experiment.Full.Histories(len(e.trace.Requests)))}
-	predictions, err := experiment.Predict(ctx, sim.NewReplayer(fitted), runs, policies...)
+	predictions, err := experiment.Predict(ctx, x.Replayer, x.Runs, policies...)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.name, err)
 	}
-	resampler := sim.NewReplayer(resample(e.trace))
+	resampler := sim.NewReplayer(resample(x.Log.Trace))
 	var outcomes []outcome
 	for i, c := range e.candidates {
 		tallies, err := resampler.Run(withoutQuotas(c.Policy), sim.RunOptions{})
@@ -116,6 +151,7 @@ func (e exam) judge(ctx context.Context, replications int) ([]outcome, error) {
 			workload := tallies[t].Workload
 			forecast := predictions[i][workload]
 			o := outcome{world: e.world, name: e.name + " " + c.Name, extrapolated: float64(forecast.TailEvidence.Extrapolated)}
+			o.inconclusive = len(x.Checks[workload].Inconclusive) > 0
 			if len(tallies) > 1 {
 				o.name += " " + workload
 			}

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/internal/testbed/target"
 )
 
 // spread summarises one measure over many cases.
@@ -64,12 +65,8 @@ func tables(cases []outcome, list bool) string {
 	if list {
 		text = "Truth, signed error in %, [90% interval]; * marks an interval that misses.\n\n" + caseTable(cases).String()
 	}
-	text += "Absolute relative error in %: median / 90th percentile / worst (intervals that hold).\n\n" +
+	return text + "Absolute relative error in %: median / 90th percentile / worst (intervals that hold).\n\n" +
 		worldTable(cases).String() + summaryTable(cases).String()
-	if missed := misses(cases); missed != nil {
-		return text + "Targets missed:\n  " + strings.Join(missed, "\n  ") + "\n"
-	}
-	return text + "Every target is met.\n"
 }
 
 func caseTable(cases []outcome) *table {
@@ -116,21 +113,25 @@ func summaryTable(cases []outcome) *table {
 	return t
 }
 
-// The targets for intervals: the share that hold, and the median half-width on p99.
-const leastCoverage, widestP99 = 0.85, 0.04
-
-// misses lists the targets that the cases do not meet.
-func misses(cases []outcome) (list []string) {
-	for i, m := range measures {
-		if s := spreadOf(cases, i, score.modelError); s.p90 > m.p90 || s.worst > m.worst {
-			list = append(list, fmt.Sprintf("%s is off by %.1f%% / %.1f%%, over %.1f%% / %.1f%%", m.label, 100*s.p90, 100*s.worst, 100*m.p90, 100*m.worst))
-		}
-		if held := coverage(cases, i); held < leastCoverage {
-			list = append(list, fmt.Sprintf("%.0f%% of the intervals on %s hold, under %.0f%%", 100*held, m.label, 100*leastCoverage))
-		}
-		if half := spreadOf(cases, i, score.halfWidth).median; m.name == figure.AcceptedP99 && half > widestP99 {
-			list = append(list, fmt.Sprintf("the median half-width on %s is %.1f%%, over %.0f%%", m.label, 100*half, 100*widestP99))
+// targets returns every figure of the cases that has a target.
+func targets(cases []outcome) []target.Figure {
+	const leastCoverage, widestP99, mostInconclusive = 0.85, 0.04, 0.02
+	inconclusive := 0.0
+	for _, c := range cases {
+		if c.inconclusive {
+			inconclusive++
 		}
 	}
-	return list
+	figures := []target.Figure{target.AtMost("inconclusive cases", inconclusive/float64(len(cases)), mostInconclusive)}
+	for i, m := range measures {
+		off := spreadOf(cases, i, score.modelError)
+		figures = append(figures,
+			target.AtMost("90th percentile error on "+m.label, off.p90, m.p90),
+			target.AtMost("worst error on "+m.label, off.worst, m.worst),
+			target.AtLeast("intervals that hold on "+m.label, coverage(cases, i), leastCoverage))
+		if m.name == figure.AcceptedP99 {
+			figures = append(figures, target.AtMost("median half-width on "+m.label, spreadOf(cases, i, score.halfWidth).median, widestP99))
+		}
+	}
+	return figures
 }

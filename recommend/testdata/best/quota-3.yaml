@@ -1,0 +1,20 @@
+version: 1
+routes:
+  main:
+    provider: acme
+    model: acme-fast
+    price: {input: 0.4, output: 1.2}
+    limits: {requests_per_minute: 440, burst: 88}
+  backup:
+    provider: borealis
+    model: borealis-pro
+    price: {input: 0.6, output: 1.8}
+    limits: {requests_per_minute: 190, burst: 38}
+workloads:
+  chat:
+    contract: {deadline: 36s, expected_output_tokens: 200, side_effect_free: true}
+    chain:
+      - {route: main, timeout: 18s, retries: 2}
+      - {route: backup, timeout: 18s, retries: 2}
+    retry: {base: 500ms, cap: 8s}
+    hedge: {after: 9.2s}
