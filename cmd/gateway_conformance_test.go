@@ -13,12 +13,14 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/gateway/known"
+	"github.com/hindcast/hindcast/internal/testbed/target"
 	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 // Each run of the real LiteLLM is predicted from run A's log and the run's own config.
 func TestConformanceRealLiteLLMIsPredicted(t *testing.T) {
 	real := testkit.Corpus(t, "real")
+	var figures []target.Figure
 	for run, leansOnUnseenRoute := range map[string]bool{"B": false, "C2": false, "A-proxy-hook": false, "E-proxy-hook": true} {
 		t.Run(run, func(t *testing.T) {
 			var truth struct {
@@ -57,21 +59,27 @@ func TestConformanceRealLiteLLMIsPredicted(t *testing.T) {
 			}
 			got := result.Workloads["chat-primary"]
 			for _, c := range []struct {
-				name             string
-				got              figure.Figure
-				truth, tolerance float64
+				name string
+				got  figure.Figure
+				// The error is a share of scale.
+				truth, scale, tolerance float64
 			}{
-				{"accepted rate", got.Accepted, truth.Accepted, 0.005},
-				{"accepted p99", got.P99, truth.Latency.P99, 0.1 * truth.Latency.P99},
-				{"logged cost", got.Cost, truth.Cost, 0.1 * truth.Cost},
+				{"accepted rate", got.Accepted, truth.Accepted, 1, 0.005},
+				{"accepted p99", got.P99, truth.Latency.P99, truth.Latency.P99, 0.1},
+				{"logged cost", got.Cost, truth.Cost, truth.Cost, 0.1},
 			} {
 				t.Logf("%s %.4f [%.4f, %.4f], measured %.4f", c.name, c.got.Value, c.got.Low, c.got.High, c.truth)
-				if leansOnUnseenRoute && !c.got.Holds(c.truth) || !leansOnUnseenRoute && !(math.Abs(c.got.Value-c.truth) <= c.tolerance) {
+				if !leansOnUnseenRoute {
+					figures = append(figures, target.AtMost("error on "+c.name+" under "+run, math.Abs(c.got.Value-c.truth)/c.scale, c.tolerance))
+				} else if !c.got.Holds(c.truth) {
 					t.Errorf("%s is missed", c.name)
 				}
 			}
 		})
 	}
+	report, err := target.Judge("real-litellm", target.AllowKnown, figures)
+	t.Log("\n" + report)
+	testkit.Check(t, err)
 }
 
 func TestConformanceRealConfigsAreExplainedAndExported(t *testing.T) {
