@@ -49,9 +49,13 @@ type variants struct {
 // keptVariants is more than the stages of a search use together.
 const keptVariants = 512
 
-// variantFor returns the version of the model in a history. No two histories share one.
+// RoundLength is how many histories make a round. Those of one round take turns among its
+// versions of the model, since on a small log drawing one costs more than a replay. No two rounds or seeds share any.
+const RoundLength, versionsInRound = 1 << 20, 2 * HistoryBlock
+
+// variantFor returns the version of the model in a history.
 func (m *Model) variantFor(seed uint64, replication int) *variant {
-	l, cache := lot{seed, replication}, m.variants
+	l, cache := lot{seed, replication - replication%RoundLength + replication%versionsInRound}, m.variants
 	cache.mu.Lock()
 	if cache.drawn[l] == nil {
 		if cache.drawn == nil || len(cache.drawn) == keptVariants {

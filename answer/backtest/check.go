@@ -98,7 +98,7 @@ func (c *Comparison) markOff(figures int) {
 // replayAll sets the current policy's replay beside the log, by the check that every other command makes.
 func (c *Check) replayAll(ctx context.Context, q Question) error {
 	log := *q.Inputs
-	log.Current, log.Inferred = c.predicted.policy, c.predicted.inferred
+	log.Current, log.Inferred, log.Candidates = c.predicted.policy, c.predicted.inferred, nil
 	e, err := experiment.New(ctx, &log, experiment.Setup{Seed: q.Seed, Effort: experiment.Quick, Unmodelled: q.Unmodelled})
 	if err != nil {
 		return err

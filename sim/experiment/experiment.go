@@ -40,7 +40,7 @@ type Experiment struct {
 	Replayer *sim.Replayer
 	// Runs are those that give the reported figures.
 	Runs Runs
-	// Current is the policy that wrote the log, as [Experiment.Deploy] gives it, and Baseline its prediction.
+	// Current is the policy that wrote the log, as [Experiment.Deploy] gives it, and Baseline its prediction, unless [Experiment.ByLog].
 	Current  *routing.Policy
 	Baseline Prediction
 	// Checks says, by workload, whether a replay can be believed.
@@ -61,11 +61,13 @@ func New(ctx context.Context, log *analysis.Inputs, s Setup) (*Experiment, error
 	histories := cmp.Or(s.Replications, cmp.Or(s.Effort, Full).Histories(len(e.Replayer.Traffic().Arrivals)))
 	e.Runs, e.Current = Runs{Seed: s.Seed, Histories: histories, Progress: s.Progress}, e.Deploy(log.Current)
 	var err error
-	if e.Baseline, err = e.Predict(ctx, e.Current); err != nil {
-		return nil, err
+	if !e.ByLog() {
+		if e.Baseline, err = e.Predict(ctx, e.Current); err != nil {
+			return nil, err
+		}
 	}
 	asLogged := e.Baseline
-	if s.Conditions.Changed() || histories < Quick.Fewest {
+	if asLogged == nil || s.Conditions.Changed() || histories < Quick.Fewest {
 		runs := Runs{Seed: s.Seed, Histories: Quick.Histories(len(log.Model.Traffic().Arrivals))}
 		predictions, err := Predict(ctx, sim.NewReplayer(log.Model), runs, e.complete(log.Current))
 		if err != nil {

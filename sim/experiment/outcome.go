@@ -66,15 +66,17 @@ func (o *Outcome) AgainstLog() figure.Set {
 	})
 }
 
-// ByLog reports whether the baseline is the log as measured. It is where the current policy had to be
-// inferred, unless something is imagined: what was measured is no baseline for traffic that never came.
-func (e *Experiment) ByLog() bool { return e.Log.Inferred && !e.Conditions.Changed() }
+// ByLog reports whether a candidate's baseline is the log as measured. It is where the current policy had to
+// be inferred, unless something is imagined: what was measured is no baseline for traffic that never came.
+func (e *Experiment) ByLog() bool {
+	return e.Log.Inferred && len(e.Log.Candidates) > 0 && !e.Conditions.Changed()
+}
 
 // Try replays a candidate, and sets it beside the baseline.
 func (e *Experiment) Try(ctx context.Context, c Candidate) (r *Result, err error) {
 	r = &Result{Workloads: map[string]*Outcome{}, Seed: e.Runs.Seed, Replications: e.Runs.Histories, Policy: e.Deploy(c.Policy)}
 	prediction := e.Baseline
-	if r.Policy.Hash() != e.Current.Hash() {
+	if prediction == nil || r.Policy.Hash() != e.Current.Hash() {
 		if prediction, err = e.Predict(ctx, r.Policy); err != nil {
 			return nil, err
 		}
@@ -91,13 +93,6 @@ func (e *Experiment) Try(ctx context.Context, c Candidate) (r *Result, err error
 	}
 	for name, f := range prediction {
 		o := e.Outcome(name, r.Policy, f)
-		if e.ByLog() {
-			o.Baseline, o.Difference, o.BaselineLatency = o.Measured, o.AgainstLog(), nil
-			// Several policies wrote this log, so no one can give it back. None is needed: every call is in it, and it is its own baseline.
-			if len(o.Mismatches) > 0 && len(e.Log.Contradictions[name]) > 0 && e.Log.Coverage.Complete() {
-				o.Mismatches, o.Inconclusive, o.Replayed = nil, o.Inconclusive[1:], figure.UnknownSet()
-			}
-		}
 		if e.rest != nil && e.Rules(c.Policy, name) == nil && e.Rules(e.Log.Current, name) == nil {
 			o.Doubt(fmt.Sprintf("Neither policy has a workload for %q, so nothing shows what the change does to it. Add one, or leave it out with --workload.", name))
 		}
@@ -111,12 +106,17 @@ func (e *Experiment) Try(ctx context.Context, c Candidate) (r *Result, err error
 	return r, err
 }
 
-// Outcome sets a workload's forecast beside the current policy's. It must come from the experiment's own runs.
+// Outcome sets a workload's forecast beside the baseline. It must come from the experiment's own runs.
 func (e *Experiment) Outcome(workload string, p *routing.Policy, f *Forecast) *Outcome {
-	base := e.Baseline[workload]
-	o := &Outcome{
-		Forecast: *f, Baseline: base.Set, Difference: Difference(base, f), LogCheck: e.Checks[workload], Gaps: gapsIn(e.Model, f),
-		Unsupported: Unsupported(e.Model, f), BaselineLatency: base.AcceptedLatency, Rules: e.Rules(p, workload),
+	o := &Outcome{Forecast: *f, LogCheck: e.Checks[workload], Gaps: gapsIn(e.Model, f), Unsupported: Unsupported(e.Model, f), Rules: e.Rules(p, workload)}
+	if base := e.Baseline[workload]; base != nil {
+		o.Baseline, o.Difference, o.BaselineLatency = base.Set, Difference(base, f), base.AcceptedLatency
+	} else {
+		o.Baseline, o.Difference = o.Measured, o.AgainstLog()
+		// Several policies wrote this log, so no one can give it back. None is needed: every call is in it, and it is its own baseline.
+		if len(o.Mismatches) > 0 && len(e.Log.Contradictions[workload]) > 0 && e.Log.Coverage.Complete() {
+			o.Mismatches, o.Inconclusive, o.Replayed = nil, o.Inconclusive[1:], figure.UnknownSet()
+		}
 	}
 	if e.thinned() && f.Requests < FewestForP99 {
 		o.Doubt(fmt.Sprintf("So little traffic leaves %.0f requests of %q, too few to show its tail or its failures. Give a larger --traffic, or a longer log.", f.Requests, workload))

@@ -50,8 +50,7 @@ type Runs struct {
 
 // History returns the options that replay one of the histories.
 func (r Runs) History(h int) sim.RunOptions {
-	const roundLength = model.HistoryBlock << 15 // more than MaxReplications
-	return sim.RunOptions{Seed: r.Seed, Replication: r.Round*roundLength + h, Spans: r.Spans}
+	return sim.RunOptions{Seed: r.Seed, Replication: r.Round*model.RoundLength + h, Spans: r.Spans}
 }
 
 // Each runs n jobs on all cores, and returns their results in order. It stops at the first error.
