@@ -8,6 +8,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/price"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -54,7 +55,7 @@ func (in *Inputs) CostUSD(request, attempt int) float64 {
 
 func (in *Inputs) costOr(a *model.Attempt, estimate func() float64) float64 {
 	switch usd := loggedUSD(a); {
-	case !known(usd):
+	case !trace.Known(usd):
 		return in.usualUSD[a.Route]
 	case usd != 0 || !Abandoned(a):
 		return usd

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/hindcast/hindcast/analysis/infer"
+	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -104,7 +105,7 @@ func TestRetryAfterIsInferredFromWaits(t *testing.T) {
 			log = fmt.Appendf(log, "%d,chat,%d,100,main,rate_limit\n%[1]d,chat,%.3[3]f,900,main,accepted\n", i, 1772323200+i, float64(1772323200+i)+0.1+wait)
 		}
 		for _, a := range read(t, storeOf(t, string(log)), Options{Current: policyOf(twoSteps)}).Trace.Attempts {
-			if known(float64(a.RetryAfterMS)) {
+			if trace.Known(float64(a.RetryAfterMS)) {
 				hints = append(hints, a.RetryAfterMS)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/trace"
 )
 
 // sample keeps latencies for exact quantiles, in 4 bytes each. They lie in sorted runs,
@@ -27,7 +28,7 @@ const runLength = 1 << 15
 
 // add takes a value, unless it is unknown.
 func (s *sample) add(ms, weight float64) {
-	if !known(ms) {
+	if !trace.Known(ms) {
 		return
 	}
 	s.open = append(s.open, uint64(math.Float32bits(float32(max(ms, 0))))<<32|uint64(math.Float32bits(float32(weight))))
@@ -83,5 +84,3 @@ func (s *sample) Quantile(level float64) float64 {
 		return float64(math.Float32frombits(uint32(bits)))
 	})
 }
-
-func known(x float64) bool { return !math.IsNaN(x) }

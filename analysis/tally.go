@@ -149,11 +149,11 @@ func (t *tally) add(e *entry) {
 	count(sumFellBack, fellBack)
 	count(sumUnplaced, unplaced && !fellBack)
 	count(sumUnplacedAnswers, unplaced && !fellBack && e.Outcome.Answered())
-	count(sumLimited, known(e.AllowedMS))
+	count(sumLimited, trace.Known(e.AllowedMS))
 	count(sumExhausted, e.Outcome != routing.Accepted && latency >= (1-clockSlack)*e.AllowedMS-1)
 	count(sumRefused, classes.Has(routing.Refusal))
 	count(sumAmbiguous, classes.Has(routing.Ambiguous))
-	count(sumScored, known(e.Quality))
+	count(sumScored, trace.Known(e.Quality))
 	t.sums[sumQuality] += w * figure.Or(e.Quality, 0)
 	if w > 1 {
 		t.sums[sumCountVariance] += w * (w - 1)
@@ -193,7 +193,7 @@ func (r *routeTally) add(e *entry, i int) {
 	}
 	sum, amount := sumLoggedUSD, loggedUSD(a)
 	switch {
-	case !known(amount):
+	case !trace.Known(amount):
 		sum, amount = sumUncosted, 1
 	case !Abandoned(a):
 	case amount > 0:
@@ -217,7 +217,7 @@ func (r *routeTally) add(e *entry, i int) {
 
 // addCost counts attempts of one cost, which may be unknown, towards the known spend.
 func (r *routeTally) addCost(usd, attempts float64) {
-	if known(usd) {
+	if trace.Known(usd) {
 		r.sums[sumKnownUSD] += usd * attempts
 	} else {
 		r.sums[sumUnpriced] += attempts

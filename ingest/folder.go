@@ -18,6 +18,7 @@ var (
 		md markdown rst adoc html htm css pdf doc docx ppt pptx odt rtf tex png jpg jpeg gif svg webp ico mp4 mov
 		go mod sum py pyc ipynb js mjs ts tsx jsx map sh bash ps1 bat sql java jar rb rs c h cc cpp r patch diff txtar
 		exe dll so dylib o a whl duckdb wal lock pid pos swp prom pem key crt pub asc sig md5 sha1 sha256 sha512 crc`)
+	// documentNames are the names of files that are no logs, unless they have a log's ending.
 	documentNames = strings.Fields("readme license licence copying notice notes todo changelog contributing authors makefile dockerfile")
 )
 

@@ -69,7 +69,7 @@ func gateLogOf(log *trace.Log, p *routing.Policy, route int) *gateLog {
 			g.events = append(g.events, gateEvent{at: q.Arrival, call: -1, replica: replica, first: true})
 		}
 		for j, a := range t.AttemptsOf(i) {
-			if a.Route == index && known(float64(a.StartMS+a.LatencyMS)) {
+			if a.Route == index && trace.Known(float64(a.StartMS+a.LatencyMS)) {
 				start, call := q.Arrival.Add(model.Duration(a.StartMS)), int32(len(g.results))
 				g.results = append(g.results, result(&a))
 				g.events = append(g.events, gateEvent{at: start, call: call, replica: replica, first: j == 0 && leads[q.Group]},

@@ -42,7 +42,7 @@ func (m *move) timedOut() bool { return m.Class == routing.Timeout && m.Flags&mo
 // result returns the attempt's end as the engine hears of it.
 func result(a *model.Attempt) routing.Result {
 	r := routing.Result{Class: a.Class, CostUSD: math.NaN()}
-	if known(float64(a.RetryAfterMS)) {
+	if trace.Known(float64(a.RetryAfterMS)) {
 		r.HasRetryAfter, r.RetryAfter = true, model.Duration(a.RetryAfterMS)
 	}
 	return r
@@ -116,5 +116,3 @@ func (o *odds) count(did bool) {
 
 // share is NaN when it never could have happened.
 func (o odds) share() float64 { return float64(o.did) / float64(o.could) }
-
-func known(x float64) bool { return !math.IsNaN(x) }

@@ -72,7 +72,7 @@ var rules = []rule{
 	}},
 	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
 		limit := firstTokenLimit(&w.Chain[m.step])
-		return limit > 0 && m.request.Stream && known(m.ttftMS), trace.Exceeds(m.ttftMS, limit)
+		return limit > 0 && m.request.Stream && trace.Known(m.ttftMS), trace.Exceeds(m.ttftMS, limit)
 	}, func(w *routing.Workload, m *move, route string) string {
 		return fmt.Sprintf("streams gave their first token after their timeout, such as %s against %s on %q", show(m.ttftMS), firstTokenLimit(&w.Chain[m.step]), route)
 	}},
@@ -112,7 +112,7 @@ var rules = []rule{
 		return fmt.Sprintf("failures that the policy falls back on ended their request, such as %s on %q", m.Class, route)
 	}},
 	{0.2, func(w *routing.Workload, m *move) (bool, bool) {
-		if !m.retried || !known(m.waitMS()) || m.Class == routing.RateLimit && !known(float64(m.RetryAfterMS)) { // it may have had a hint that was not logged
+		if !m.retried || !trace.Known(m.waitMS()) || m.Class == routing.RateLimit && !trace.Known(float64(m.RetryAfterMS)) { // it may have had a hint that was not logged
 			return false, false
 		}
 		backoff := w.RetryFor(m.step).Backoff()
@@ -172,7 +172,7 @@ func checkWorkload(log *trace.Log, p *routing.Policy, w *routing.Workload, reque
 			strays++
 			return
 		}
-		m.ownDeadline = log.Trace.DeadlineMS != nil && known(float64(log.Trace.DeadlineMS[m.index]))
+		m.ownDeadline = log.Trace.DeadlineMS != nil && trace.Known(float64(log.Trace.DeadlineMS[m.index]))
 		m.vetoable = vetoable || m.ownDeadline
 		for i := range rules {
 			if tested, broken := rules[i].check(w, m); tested {

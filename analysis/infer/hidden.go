@@ -53,7 +53,7 @@ func RetryAfter(log *trace.Log, p *routing.Policy) []float64 {
 	for i, requests := range requestsByWorkload(log, p) {
 		w := &p.Workloads[i]
 		eachMove(log, w, requests, func(m *move) {
-			if m.Class == routing.RateLimit && m.retried && m.step >= 0 && known(m.waitMS()) {
+			if m.Class == routing.RateLimit && m.retried && m.step >= 0 && trace.Known(m.waitMS()) {
 				rule := w.RetryFor(m.step)
 				backoff := rule.Backoff()
 				shortest, longest := backoff.Wait(m.nth, routing.Result{}, 0), backoff.Wait(m.nth, routing.Result{}, 1)

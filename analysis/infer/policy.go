@@ -99,7 +99,7 @@ func inferTimes(log *trace.Log, w *routing.Workload, requests []int32) {
 		lastEnd = max(lastEnd, figure.Or(m.endMS(), 0))
 		switch {
 		case m.step < 0:
-		case m.timedOut() && known(m.latencyMS()):
+		case m.timedOut() && trace.Known(m.latencyMS()):
 			cuts = append(cuts, *m)
 		case m.Flags&model.Cut == 0:
 			longest[m.step] = max(longest[m.step], figure.Or(m.latencyMS(), 0))
@@ -110,7 +110,7 @@ func inferTimes(log *trace.Log, w *routing.Workload, requests []int32) {
 		if log.Trace.DeadlineMS != nil {
 			ownDeadline = max(ownDeadline, float64(log.Trace.DeadlineMS[m.index])) // NaN if any request has none
 		}
-		if m.Class == routing.Accepted && known(float64(m.OutputTokens)) {
+		if m.Class == routing.Accepted && trace.Known(float64(m.OutputTokens)) {
 			output, answers = output+float64(m.OutputTokens), answers+1
 		}
 	})

@@ -80,7 +80,7 @@ func inferCoarseBackoff(rule *routing.RetryRule, failures []move) {
 	const enough, loose = 100, 0.2
 	var sum, n float64
 	for _, m := range failures {
-		if m.retried && m.nth == 0 && !known(float64(m.RetryAfterMS)) && known(m.waitMS()) {
+		if m.retried && m.nth == 0 && !trace.Known(float64(m.RetryAfterMS)) && trace.Known(m.waitMS()) {
 			sum, n = sum+float64(m.next.StartMS)-m.endMS(), n+1
 		}
 	}
@@ -99,12 +99,12 @@ func inferBackoff(w *routing.Workload, failures []move) {
 	var obeyed odds
 	for _, m := range failures {
 		switch hint := float64(m.RetryAfterMS); {
-		case m.next == nil || !known(m.waitMS()):
+		case m.next == nil || !trace.Known(m.waitMS()):
 		case m.fellBack:
 			if m.nth >= w.Chain[m.step].Retries { // sooner, it waited for a retry that a breaker then barred
 				beforeFallback = append(beforeFallback, m.waitMS())
 			}
-		case known(hint):
+		case trace.Known(hint):
 			obeyed.count(m.waitMS() >= (1-5*clockTolerance)*hint-1)
 		default:
 			waits = append(waits, make([][]float64, max(m.nth+1-len(waits), 0))...)

@@ -87,7 +87,7 @@ func (m *Model) cloneRequests(factor float64) ([]clone, error) {
 		return nil, fmt.Errorf("%.4g times the log's %d requests is not one request; give a larger --traffic", factor, len(requests))
 	}
 	rng, clones := stream(forClones, 0), make([]clone, 0, int(total)+1)
-	owed, covered := 0.5, m.trace.Covered()
+	owed := 0.5
 	for i := range requests {
 		owed += m.trace.WeightOf(i) * factor
 		for copies := 0; owed >= 1; copies, owed = copies+1, owed-1 {
@@ -98,7 +98,7 @@ func (m *Model) cloneRequests(factor float64) ([]clone, error) {
 				j = max(j, -j-1)
 				j = max(min(j, 2*len(requests)-3-j), 0)
 				from, to := requests[j].Arrival, requests[min(j+1, len(requests)-1)].Arrival
-				if at = from + routing.Time(rng.Float64()*float64(to-from)); !covered.Holds(at) {
+				if at = from + routing.Time(rng.Float64()*float64(to-from)); !m.covered.Holds(at) {
 					at = from
 				}
 			}

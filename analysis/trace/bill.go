@@ -31,7 +31,7 @@ func (r *reader) billRequest(q *request) {
 	for i := range q.attempts {
 		c := &q.attempts[i]
 		sums, m, logged := &r.log.Spend[c.route], &r.prices.ByRoute[c.route].Models[c.ownModel()], c.CostUSD
-		if r.bill(c, q.input); m.Repriced && known(logged) && known(c.CostUSD) {
+		if r.bill(c, q.input); m.Repriced && Known(logged) && Known(c.CostUSD) {
 			sums.Logged, sums.Repriced = sums.Logged+q.lead.Weight*logged, sums.Repriced+q.lead.Weight*c.CostUSD
 		}
 		if c.CacheWrite > 0 || c.HourWrite > 0 {
@@ -42,7 +42,7 @@ func (r *reader) billRequest(q *request) {
 		case (c.Cut || c.Class == routing.Ambiguous) && !(c.CostUSD > 0):
 			sums.Abandoned++
 		case !c.Class.Answered():
-		case known(c.CostUSD):
+		case Known(c.CostUSD):
 			sums.USD, sums.Costed = sums.USD+c.CostUSD, sums.Costed+1
 		default:
 			if sums.Missing++; m.Unpriced {

@@ -106,7 +106,7 @@ func (l *Log) GapScore(p *routing.Policy) (score float64) {
 func (b bridge) explain(g *gap, w *routing.Workload) fill {
 	best := fill{score: math.Inf(-1)}
 	from := StepOf(w, b.routes[g.first.route].Name, 0)
-	if from < 0 || g.first.Start == ingest.NoTime || g.answer.Start == ingest.NoTime || !known(g.first.LatencyMS) {
+	if from < 0 || g.first.Start == ingest.NoTime || g.answer.Start == ingest.NoTime || !Known(g.first.LatencyMS) {
 		return best
 	}
 	s := story{workload: w, step: from, class: g.first.Class}

@@ -118,7 +118,7 @@ func (l Log) WithOwnDeadlines(p *routing.Policy) *Log {
 	}
 	t.DeadlineMS = nil
 	for i, ms := range l.Trace.DeadlineMS {
-		if !known(float64(ms)) || ms == stated[t.Requests[i].Group] {
+		if !Known(float64(ms)) || ms == stated[t.Requests[i].Group] {
 			continue
 		}
 		if t.DeadlineMS == nil {

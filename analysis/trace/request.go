@@ -47,7 +47,8 @@ type request struct {
 	opaque bool
 }
 
-func known(x float64) bool { return !math.IsNaN(x) }
+// Known reports whether the log gave a value.
+func Known(x float64) bool { return !math.IsNaN(x) }
 
 // Duration converts a time in milliseconds.
 func Duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }

@@ -23,7 +23,7 @@ func (r *reader) unfoldRows(q *request, w *routing.Workload) {
 		if q.opaque = q.opaque || uncounted; row.Upstream == 1 && !uncounted {
 			continue
 		}
-		if !known(row.LatencyMS) {
+		if !Known(row.LatencyMS) {
 			q.opaque = true
 			continue
 		}

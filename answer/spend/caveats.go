@@ -5,8 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/hindcast/hindcast/analysis/figure"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/hindcast/hindcast/analysis/figure"
 )
 
 // Reading is a month's ordinary spend if the log is read another way.

@@ -89,9 +89,11 @@ func (e *Experiment) imagine() (err error) {
 	if e.scenario, err = scenario.Apply(e.Model, e.Conditions.Faults...); err != nil {
 		return err
 	}
-	if e.Replayer, e.Warnings = sim.NewReplayer(e.scenario), e.scenario.Warnings; len(e.Conditions.Faults) == 0 {
-		e.Replayer = sim.NewReplayer(e.Model)
+	var source model.Source = e.Model
+	if len(e.Conditions.Faults) > 0 {
+		source = e.scenario
 	}
+	e.Replayer, e.Warnings = sim.NewReplayer(source), e.scenario.Warnings
 	return nil
 }
 
