@@ -30,6 +30,21 @@ type LogFormat struct {
 	ProxyRejects bool
 	// Lookalikes gives, by a column that shows it, why another file of the same producer cannot be read.
 	Lookalikes map[string]string
+	// Stored is how the format lies in a database.
+	Stored Stored
+}
+
+// Stored says how to read a format from a database without its prompts, and by time.
+type Stored struct {
+	// Table is the name that its producer gives the table, which a URL may then leave out.
+	Table string
+	// Start is the column with a row's start.
+	Start string
+	// Keys gives, for each column of Reads that holds JSON, the paths that Query reads in it, such as "status choices.0.finish_reason".
+	// Nothing else of the column leaves the server. Of a key that ends in "?", Query asks only whether it is there.
+	Keys map[string]string
+	// Settled is a condition in Postgres's SQL that a row meets once it will not change again, or empty.
+	Settled string
 }
 
 // Marks are SQL conditions on native fields, which help to split a trace into requests. They go by

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/hindcast/hindcast/ingest/remote"
 )
 
 // file is one input.
@@ -23,6 +25,7 @@ type file struct {
 	modified    time.Time
 	compression string  // "none", "gzip" or "zstd"
 	inFolder    bool    // found in a folder, where other files may lie beside the logs
+	whole       bool    // the store will not ask for it again, so no filter may drop its rows
 	fault       fault   // of its archive, once reading has come to it
 	salvaged    bool    // it is a copy of the whole rows before that fault
 	shape       *shape  // its own columns, if it is CSV, Parquet or Arrow
@@ -38,7 +41,7 @@ func newFile(name string, info fs.FileInfo) (file, error) {
 // meantAsLog reports whether the user named f, or its name says that it is a log.
 func (f file) meantAsLog() bool { return !f.inFolder || plainName(f.name).isLog() }
 
-// listFiles resolves files, folders, globs and "-", in the order given and without repeats.
+// listFiles resolves files, folders, globs, URLs and "-", in the order given and without repeats.
 func (l *loader) listFiles(ctx context.Context, args []string) ([]file, error) {
 	var files []file
 	places := map[string]int{}
@@ -70,6 +73,9 @@ func (l *loader) resolve(ctx context.Context, arg string) ([]file, error) {
 		f, err := l.spool.stream(ctx, "stdin", l.opts.Stdin)
 		return []file{f}, err
 	}
+	if remote.IsURL(arg) {
+		return l.resolveURL(ctx, arg)
+	}
 	info, err := os.Stat(arg)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -92,9 +98,6 @@ func (l *loader) resolve(ctx context.Context, arg string) ([]file, error) {
 }
 
 func (l *loader) resolveGlob(ctx context.Context, pattern string) ([]file, error) {
-	if strings.Contains(pattern, "://") {
-		return nil, fmt.Errorf("%s: hindcast works offline; copy the files to this machine first", pattern)
-	}
 	matches, err := doublestar.FilepathGlob(pattern, doublestar.WithNoFollow())
 	if err != nil || len(matches) == 0 || slices.Contains(matches, pattern) {
 		return nil, fmt.Errorf("%s: no such file", pattern)

@@ -31,10 +31,11 @@ type loader struct {
 	skipped    []omission         // files that were passed over and may hold calls
 	readings   map[uint64]reading // by mark, the fullest so far
 	hasFaults  bool               // one of the archives has
+	fetched    fetched
 	summary    Summary
 }
 
-// Load adds the logs at paths to the store: files, folders, globs, or "-" for [Options.Stdin].
+// Load adds the logs at paths to the store: files, folders, globs, URLs, or "-" for [Options.Stdin].
 // It adds all of them or nothing, and rows that the store already has are not added again.
 func (s *Store) Load(ctx context.Context, paths []string, opts Options) (Summary, error) {
 	if s.readOnly {
@@ -165,6 +166,9 @@ func (l *loader) addAll(ctx context.Context, sources []*source) error {
 		return readable(err)
 	}
 	if err := l.recordSkipped(ctx); err != nil {
+		return err
+	}
+	if err := l.recordFetched(ctx); err != nil {
 		return err
 	}
 	if err := l.mergeSmallParts(ctx); err != nil {

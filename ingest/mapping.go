@@ -87,6 +87,14 @@ func parseMapping(name string, data []byte) (*mapping, error) {
 	return m, nil
 }
 
+// identity is equal for mappings that read a table in the same way. m may be nil.
+func (m *mapping) identity() string {
+	if m == nil {
+		return ""
+	}
+	return fmt.Sprint(m.Columns, m.Expressions, m.Constants, m.Units, m.Values, m.TimeFormat, m.TimeZone, m.Where)
+}
+
 func (m *mapping) errorf(path, format string, args ...any) error {
 	return &yamlfile.Error{File: m.file, Line: m.lines.Of(path), Message: fmt.Sprintf(format, args...)}
 }

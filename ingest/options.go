@@ -3,6 +3,8 @@ package ingest
 import (
 	"io"
 	"time"
+
+	"github.com/hindcast/hindcast/ingest/sample"
 )
 
 // Options adjust a load. The zero value recognises each file's format and keeps every row.
@@ -19,6 +21,9 @@ type Options struct {
 	// Rows within [WindowMargin] of the window are kept, so that its requests stay whole.
 	Since, Until time.Time
 	Workloads    []string
+
+	// Purpose says whether a sample may stand for a very large table.
+	Purpose sample.Purpose
 
 	Stdin    io.Reader               // what the path "-" reads
 	Progress func(done, total int64) // an estimate, in bytes of input; called from any goroutine
@@ -40,6 +45,8 @@ type Summary struct {
 	Omissions  []Omission `json:"omissions"` // what could not be read, and may hold calls
 	Checks     int64      `json:"checks"`    // results read from side files
 	Warnings   []string   `json:"warnings"`
+	// Sample is nil unless one was read in the place of a table.
+	Sample *sample.Drawn `json:"-"`
 }
 
 // Source is a set of files of one format that were read together.

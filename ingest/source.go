@@ -184,7 +184,7 @@ func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (strin
 	}
 	s.addLabels(l.labelsOf(src))
 	filters := l.opts
-	if src.evidenceFor != "" {
+	if src.evidenceFor != "" || slices.ContainsFunc(src.files, func(f file) bool { return f.whole }) {
 		filters = Options{}
 	}
 	query = "WITH source AS (" + s.sql(filters.wanted(s.start, s.workload), locating) + ")\nSELECT * FROM (\n" + query + "\n)"

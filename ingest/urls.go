@@ -1,0 +1,28 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hindcast/hindcast/ingest/remote"
+)
+
+// resolveURL copies the log that a URL names into the spool. From there on it is read as any file is.
+// Nothing else in a load uses the network.
+func (l *loader) resolveURL(ctx context.Context, arg string) (files []file, err error) {
+	a, err := remote.Parse(arg)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.readFetched(ctx); err != nil {
+		return nil, err
+	}
+	switch a.URL.Scheme {
+	default:
+		err = fmt.Errorf("logs are read from postgres://, clickhouse://, s3://, gs:// and azblob://, but not from %s://; download it, or pipe it into -", a.URL.Scheme)
+	}
+	if err != nil {
+		return nil, naming(a.String(), err)
+	}
+	return files, nil
+}
