@@ -13,9 +13,10 @@ import (
 
 func newIngest() *cobra.Command {
 	var (
-		db   string
-		load loadFlags
-		out  outputFlags
+		db     string
+		load   loadFlags
+		window windowFlags
+		out    outputFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "ingest FILE...",
@@ -34,11 +35,14 @@ logs each time, and can be queried with SQL.`,
 			if len(paths) == 0 && !load.hasInputs() {
 				return errors.New("name the log files to load, or - for standard input")
 			}
+			if err := window.check(); err != nil {
+				return err
+			}
 			store, err := ingest.Open(cmd.Context(), db)
 			if err != nil {
 				return err
 			}
-			summary, err := load.load(cmd, store, paths, ingest.Options{})
+			summary, err := load.load(cmd, store, paths, ingest.Options{Since: window.since, Until: window.until})
 			if err = errors.Join(err, store.Close()); err != nil {
 				return err
 			}
@@ -46,6 +50,7 @@ logs each time, and can be queried with SQL.`,
 		},
 	}
 	cmd.Flags().StringVar(&db, "db", ingest.DefaultPath, "`path` of the store, which is made if there is none")
+	window.register(cmd, "load rows")
 	load.register(cmd)
 	out.register(cmd)
 	return cmd

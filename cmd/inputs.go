@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -18,11 +17,11 @@ import (
 
 // inputFlags choose the log and the part of it to use, on every command that reads one.
 type inputFlags struct {
-	db, prices   string
-	since, until time.Time
-	workloads    []string
-	files        loadFlags
-	version      versionFlag
+	windowFlags
+	db, prices string
+	workloads  []string
+	files      loadFlags
+	version    versionFlag
 	// current is the file of the current policy, once load has read it. It is nil when the policy is inferred.
 	current *gateway.Config
 	// configs are all the policy files that go with the log.
@@ -45,8 +44,7 @@ type inputRequest struct {
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.db, "db", ingest.DefaultPath, "`path` of the store to read when no log file is named")
-	flags.Func("since", "keep requests from this `time` on, as in 2026-03-01 or 2026-03-01T09:30 (UTC)", timeInto(&f.since))
-	flags.Func("until", "keep requests before this `time`", timeInto(&f.until))
+	f.windowFlags.register(cmd, "keep requests")
 	namesFlag(cmd, &f.workloads, "workload", "keep only the workloads of these `names`")
 	flags.StringVar(&f.prices, "prices", "", "price list `file` in LiteLLM's format, which overrides the policy's prices")
 	f.version.register(cmd)
@@ -86,7 +84,7 @@ func (f *inputFlags) readLog(cmd *cobra.Command, paths []string, opts analysis.O
 		return nil, err
 	}
 	in, err := analysis.Read(cmd.Context(), store, opts)
-	return in, errors.Join(err, store.Close())
+	return in, errors.Join(f.explainEmpty(cmd.Context(), err, store, len(paths) == 0), store.Close())
 }
 
 // experiment loads the log and starts an experiment on it.
@@ -123,8 +121,8 @@ func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Opt
 		Since: f.since, Until: f.until, Workloads: f.workloads, By: r.by, Operation: r.operation,
 		MeasureOnly: r.measureOnly, ReplayOptional: r.replayOptional, Progress: progress[int64](cmd, "tracing"),
 	}
-	if !f.since.IsZero() && !f.until.IsZero() && !f.since.Before(f.until) {
-		return o, fmt.Errorf("--since %s is not before --until %s", f.since.Format(time.RFC3339), f.until.Format(time.RFC3339))
+	if err := f.check(); err != nil {
+		return o, err
 	}
 	if r.current != "" {
 		if f.current, err = f.read(r.current); err != nil {

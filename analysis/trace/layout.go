@@ -19,6 +19,9 @@ import (
 // ErrNoRequests is wrapped by the error of [Survey] or [Read] when there is nothing to work on.
 var ErrNoRequests = errors.New("no requests")
 
+// ErrEmptyWindow is that error when only the query's times can be the reason.
+var ErrEmptyWindow = fmt.Errorf("%w arrived between --since and --until", ErrNoRequests)
+
 // The store's event types, coverages and timings that are told apart here.
 const (
 	eventAttempt   = routing.EventAttempt
@@ -160,7 +163,7 @@ func (o *Query) noRequests() error {
 	case named:
 		return fmt.Errorf("%w of workload %q; leave out --workload to see which the log has", ErrNoRequests, strings.Join(o.Workloads, ","))
 	case timed:
-		return fmt.Errorf("%w arrived between --since and --until; leave them out to see what the log covers", ErrNoRequests)
+		return ErrEmptyWindow
 	}
 	return fmt.Errorf("%w in the log", ErrNoRequests)
 }
