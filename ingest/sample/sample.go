@@ -35,6 +35,8 @@ type Stretch struct {
 	To   time.Time `json:"to"`
 	// Weight is how many like periods it stands for.
 	Weight float64 `json:"weight"`
+	// Rank numbers the stretches from 0 so that neighbours are alike. What sets neighbours apart shows the sample's error.
+	Rank int `json:"-"`
 }
 
 // Slice is what a server counted in one step of time.
