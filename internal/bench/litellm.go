@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/answer/drill"
+	"github.com/hindcast/hindcast/internal/servers"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 )
 
@@ -78,7 +79,7 @@ func (b *bench) drillLiteLLM(dir string, c config) (_ *drill.Outcome, err error)
 	if err != nil {
 		return nil, err
 	}
-	gateway, err := startServer(func(address string) *exec.Cmd {
+	gateway, err := servers.Start(func(address string) *exec.Cmd {
 		_, port, _ := net.SplitHostPort(address) // it is a listener's own
 		run := exec.Command(b.python, "-c", litellmRouter, path, port)
 		run.Env = append(os.Environ(), "LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_LOG=CRITICAL") // it would fetch prices otherwise
@@ -87,6 +88,6 @@ func (b *bench) drillLiteLLM(dir string, c config) (_ *drill.Outcome, err error)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, gateway.stop()) }()
-	return b.drill(dir, "main", litellmFaults, "--policy", path, "--gateway", gateway.url(), "--listen", providers)
+	defer func() { err = errors.Join(err, gateway.Stop()) }()
+	return b.drill(dir, "main", litellmFaults, "--policy", path, "--gateway", apiOf(gateway), "--listen", providers)
 }

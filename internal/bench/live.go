@@ -14,6 +14,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/answer/drill"
+	"github.com/hindcast/hindcast/internal/servers"
 	"github.com/hindcast/hindcast/internal/testbed/target"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/report"
@@ -142,13 +143,13 @@ func (b *bench) drillServe(dir string, c config) (_ *drill.Outcome, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, proxy.stop()) }()
-	return b.drill(dir, "chat", liveFaults, "--policy", path, "--prices", filepath.Join(dir, livePricesFile), "--gateway", proxy.url(), "--listen", providers)
+	defer func() { err = errors.Join(err, proxy.Stop()) }()
+	return b.drill(dir, "chat", liveFaults, "--policy", path, "--prices", filepath.Join(dir, livePricesFile), "--gateway", apiOf(proxy), "--listen", providers)
 }
 
 // pointAtProviders writes a config for a free address, and returns that address.
 func pointAtProviders(path, text string) (string, error) {
-	address, err := freeAddress()
+	address, err := servers.FreeAddress()
 	if err != nil {
 		return "", err
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/internal/servers"
 	"github.com/hindcast/hindcast/internal/testbed/target"
 	"github.com/hindcast/hindcast/report"
 )
@@ -64,7 +65,7 @@ func checkPool(b *bench) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, llama.stop()) }()
+	defer func() { err = errors.Join(err, llama.Stop()) }()
 	capacity, err := capacityOf(llama)
 	if err != nil {
 		return err
@@ -93,7 +94,7 @@ func (b *bench) poolFile(run poolRun, extension string) string {
 }
 
 // runPool sends one run's requests, and leaves its policy and its log.
-func (b *bench) runPool(run poolRun, llama *server, capacity float64) (err error) {
+func (b *bench) runPool(run poolRun, llama *servers.Server, capacity float64) (err error) {
 	began := time.Now()
 	hosted := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -105,7 +106,7 @@ func (b *bench) runPool(run poolRun, llama *server, capacity float64) (err error
 		_, _ = io.WriteString(w, `{"choices": [{"message": {"content": "a"}, "finish_reason": "stop"}], "usage": {"prompt_tokens": 85, "completion_tokens": 70}}`)
 	}))
 	defer hosted.Close()
-	if err := os.WriteFile(b.poolFile(run, ".yaml"), fmt.Appendf(nil, poolPolicy, llama.url(), hosted.URL, run.breaker, run.chain), 0o600); err != nil {
+	if err := os.WriteFile(b.poolFile(run, ".yaml"), fmt.Appendf(nil, poolPolicy, apiOf(llama), hosted.URL, run.breaker, run.chain), 0o600); err != nil {
 		return err
 	}
 	proxy, err := b.serve(b.poolFile(run, ".yaml"), b.poolFile(run, ".jsonl"))
@@ -116,11 +117,11 @@ func (b *bench) runPool(run poolRun, llama *server, capacity float64) (err error
 	gaps := rand.New(rand.NewPCG(benchSeed, 0))
 	for i, at := uint64(1), time.Since(began); at < poolRunLength; i++ {
 		time.Sleep(time.Until(began.Add(at)))
-		callers.Go(func() { _ = complete(proxy.url(), rand.New(rand.NewPCG(benchSeed, i))) }) // the log has the failures
+		callers.Go(func() { _ = complete(apiOf(proxy), rand.New(rand.NewPCG(benchSeed, i))) }) // the log has the failures
 		at += time.Duration(gaps.ExpFloat64() / (run.load * capacity) * float64(time.Second))
 	}
 	callers.Wait()
-	return proxy.stop()
+	return proxy.Stop()
 }
 
 // comparePool predicts one run from the other's log. A shared machine's speed wanders, so only large errors count.

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/hindcast/hindcast/internal/servers"
 )
 
 //go:embed pool_model.py
@@ -26,13 +28,13 @@ var poolModel string
 const llamaSlots = 4
 
 // startLlama serves a model with random weights on one core, and waits until it answers.
-func (b *bench) startLlama() (*server, error) {
+func (b *bench) startLlama() (*servers.Server, error) {
 	weights := filepath.Join(b.dir, "tiny.gguf")
 	if _, err := measure(exec.Command(b.python, "-c", poolModel, weights)); err != nil {
 		return nil, fmt.Errorf("-python must have the gguf package: %w", err)
 	}
-	s, err := startServer(func(address string) *exec.Cmd {
-		host, port, _ := net.SplitHostPort(address) // freeAddress made it
+	s, err := servers.Start(func(address string) *exec.Cmd {
+		host, port, _ := net.SplitHostPort(address) // FreeAddress made it
 		return exec.Command(b.llama, "--model", weights, "--host", host, "--port", port, "--offline", "--log-disable",
 			"--parallel", strconv.Itoa(llamaSlots), "--ctx-size", strconv.Itoa(llamaSlots*1024), "--threads", "1", "--threads-http", "256", "--cache-ram", "0")
 	})
@@ -40,12 +42,12 @@ func (b *bench) startLlama() (*server, error) {
 		return nil, fmt.Errorf("-llama must name llama.cpp's llama-server: %w", err)
 	}
 	for range 100 { // it listens before the model is loaded
-		if err = complete(s.url(), rand.New(rand.NewPCG(0, 0))); err == nil {
+		if err = complete(apiOf(s), rand.New(rand.NewPCG(0, 0))); err == nil {
 			return s, nil
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
-	return nil, errors.Join(err, s.stop())
+	return nil, errors.Join(err, s.Stop())
 }
 
 // complete asks for one answer, of a size drawn from luck.
@@ -72,7 +74,7 @@ func complete(url string, luck *rand.Rand) error {
 }
 
 // capacityOf returns how many calls a second a server finishes when it is kept full.
-func capacityOf(s *server) (float64, error) {
+func capacityOf(s *servers.Server) (float64, error) {
 	const length = 6 * time.Second
 	var callers errgroup.Group
 	var done atomic.Int64
@@ -80,7 +82,7 @@ func capacityOf(s *server) (float64, error) {
 	for caller := range uint64(llamaSlots) {
 		callers.Go(func() (err error) {
 			for luck := rand.New(rand.NewPCG(benchSeed, caller)); err == nil && time.Since(start) < length; done.Add(1) {
-				err = complete(s.url(), luck)
+				err = complete(apiOf(s), luck)
 			}
 			return err
 		})

@@ -52,12 +52,12 @@ func benchProxy(b *bench) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, proxy.stop()) }()
+	defer func() { err = errors.Join(err, proxy.Stop()) }()
 
 	paths := []struct {
 		label, url, workload string
 		times                figure.Histogram
-	}{{label: "direct", url: provider.URL, workload: "text"}, {label: "through serve", url: proxy.url(), workload: "text"}, {label: "with a schema", url: proxy.url(), workload: "schema"}}
+	}{{label: "direct", url: provider.URL, workload: "text"}, {label: "through serve", url: apiOf(proxy), workload: "text"}, {label: "with a schema", url: apiOf(proxy), workload: "schema"}}
 	client := &http.Client{Transport: live.NewPool()}
 	const rounds = 5 // the paths take turns, so that a noisy moment falls on all
 	for range rounds {
