@@ -43,6 +43,8 @@ type Stored struct {
 	// Keys gives, for each column of Reads that holds JSON, the paths that Query reads in it, such as "status choices.0.finish_reason".
 	// Nothing else of the column leaves the server. Of a key that ends in "?", Query asks only whether it is there.
 	Keys map[string]string
+	// Attributes is like Keys for a flat object, and gives a regular expression for the keys.
+	Attributes map[string]string
 	// Settled is a condition in Postgres's SQL that a row meets once it will not change again, or empty.
 	Settled string
 }

@@ -23,39 +23,40 @@ var outwardFunction = regexp.MustCompile(`(?i)^(current_(setting|connection|data
 // bareSelect lists what the tree of "SELECT expression" has, when nothing follows the expression.
 var bareSelect = []string{"aggregate_handling", "from_table", "select_list", "type"}
 
-// checkScalar returns why text is not a single scalar expression, or nil. It does not run or bind it.
-func checkScalar(ctx context.Context, q querier, text string) error {
+// checkScalar returns the names that a single scalar expression refers to, or why text is not one. It does not run or bind it.
+func checkScalar(ctx context.Context, q querier, text string) (names []string, err error) {
 	var tree string
 	query := "SELECT json_serialize_sql(" + Quote("SELECT "+text) + ", skip_null := true, skip_empty := true)::VARCHAR"
 	if err := eachRow(ctx, q, query, []any{&tree}, func() {}); err != nil {
-		return readable(err)
+		return nil, readable(err)
 	}
 	var parsed struct {
 		ErrorType    string `json:"error_type"`
 		ErrorMessage string `json:"error_message"`
 		Statements   []struct{ Node map[string]any }
 	}
-	err := json.Unmarshal([]byte(tree), &parsed)
+	err = json.Unmarshal([]byte(tree), &parsed)
 	switch {
 	case strings.ContainsRune(text, 0): // the parser would not see the text that is run
-		return errors.New("it has a NUL character")
+		return nil, errors.New("it has a NUL character")
 	case err != nil:
-		return err
+		return nil, err
 	case parsed.ErrorType == "parser":
-		return errors.New(parsed.ErrorMessage)
+		return nil, errors.New(parsed.ErrorMessage)
 	case len(parsed.Statements) != 1:
-		return errors.New("it has another statement after it")
+		return nil, errors.New("it has another statement after it")
 	}
 	node := parsed.Statements[0].Node
 	from, _ := node["from_table"].(map[string]any)
 	list, _ := node["select_list"].([]any)
 	if !slices.Equal(slices.Sorted(maps.Keys(node)), bareSelect) || from["type"] != "EMPTY" || len(list) != 1 {
-		return errors.New("it is a list or a query")
+		return nil, errors.New("it is a list or a query")
 	}
-	return checkNodes(list[0])
+	err = checkNodes(list[0], &names)
+	return names, err
 }
 
-func checkNodes(tree any) error {
+func checkNodes(tree any, names *[]string) error {
 	children, _ := tree.([]any)
 	if node, ok := tree.(map[string]any); ok {
 		if class, ok := node["class"].(string); ok && !slices.Contains(scalarClasses, class) {
@@ -64,12 +65,16 @@ func checkNodes(tree any) error {
 		if name, _ := node["function_name"].(string); outwardFunction.MatchString(name) {
 			return fmt.Errorf("%s works on more than the row", name)
 		}
+		parts, _ := node["column_names"].([]any)
+		for _, part := range parts {
+			*names = append(*names, fmt.Sprint(part))
+		}
 		for _, key := range slices.Sorted(maps.Keys(node)) {
 			children = append(children, node[key])
 		}
 	}
 	for _, child := range children {
-		if err := checkNodes(child); err != nil {
+		if err := checkNodes(child, names); err != nil {
 			return err
 		}
 	}

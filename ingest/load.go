@@ -32,6 +32,7 @@ type loader struct {
 	readings   map[uint64]reading // by mark, the fullest so far
 	hasFaults  bool               // one of the archives has
 	fetched    fetched
+	role       role // of the inputs that are being listed
 	summary    Summary
 }
 

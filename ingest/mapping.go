@@ -112,12 +112,7 @@ func (m *mapping) format(ctx context.Context, q querier) *format {
 		if err := m.checkSQL(ctx, q, s); err != nil {
 			return "", err
 		}
-		s.noteOrder(func(field string) string {
-			if _, constant := m.Constants[field]; constant || m.Expressions[field] != "" {
-				return ""
-			}
-			return cmp.Or(m.Columns[field], field)
-		})
+		s.noteOrder(m.columnOf)
 		s.addMarks(m)
 		query := "SELECT COLUMNS('^__'), " + strings.Join(terms, ",\n") + " FROM " + m.evaluated()
 		if m.Where != "" {
@@ -127,22 +122,45 @@ func (m *mapping) format(ctx context.Context, q querier) *format {
 	}}
 }
 
+// columnOf returns the column that a field is read from as it is, or nothing. m is nil for the native log.
+func (m *mapping) columnOf(field string) string {
+	if m == nil {
+		return field
+	}
+	if _, constant := m.Constants[field]; constant || m.Expressions[field] != "" {
+		return ""
+	}
+	return cmp.Or(m.Columns[field], field)
+}
+
+// allExpressions returns the mapping's SQL by its path in the file.
+func (m *mapping) allExpressions() map[string]string {
+	expressions := map[string]string{whereKey: m.Where}
+	for name, expression := range m.Expressions {
+		expressions["expressions."+name] = expression
+	}
+	maps.DeleteFunc(expressions, func(_, expression string) bool { return expression == "" })
+	return expressions
+}
+
+// checkExpression refuses what is no scalar expression, and otherwise returns the names in it that may be columns.
+func (m *mapping) checkExpression(ctx context.Context, q querier, path, text string) ([]string, error) {
+	names, err := checkScalar(ctx, q, text)
+	if err != nil {
+		return nil, m.errorf(path, "%s was not run: %v; write one expression over a row's columns, such as lower(target)", path, err)
+	}
+	return names, nil
+}
+
 // checkSQL tries each piece that DuckDB will read on its own, so that an error has its line.
 func (m *mapping) checkSQL(ctx context.Context, q querier, s *selection) error {
 	onTable := func(sql string) string {
 		return fmt.Sprintf("SELECT %s FROM (%s) LIMIT 0", guarded(sql), s.sql("", true))
 	}
-	expressions := map[string]string{whereKey: m.Where}
-	for name, expression := range m.Expressions {
-		expressions["expressions."+name] = expression
-	}
-	queries := map[string]string{}
+	expressions, queries := m.allExpressions(), map[string]string{}
 	for _, path := range slices.Sorted(maps.Keys(expressions)) {
-		if expressions[path] == "" {
-			continue
-		}
-		if err := checkScalar(ctx, q, expressions[path]); err != nil {
-			return m.errorf(path, "%s was not run: %v; write one expression over a row's columns, such as lower(target)", path, err)
+		if _, err := m.checkExpression(ctx, q, path, expressions[path]); err != nil {
+			return err
 		}
 		queries[path] = onTable(expressions[path])
 	}

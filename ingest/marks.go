@@ -38,10 +38,21 @@ var markers = []marker{
 
 var errorFields = []string{"error_message", "error_type"}
 
-// failureIn returns SQL for whether text is a failure's status or name. Longer text may be a model's answer.
+// longestStatus is in bytes. Longer text in a status's place may be a model's answer.
+const longestStatus = 32
+
+// longest is how long a value can be and still mark a call, or 0 for any length.
+func (m marker) longest() int {
+	if slices.Equal(m.fields, errorFields) {
+		return 0
+	}
+	return longestStatus
+}
+
+// failureIn returns SQL for whether text is a failure's status or name.
 func failureIn(text string) string {
-	return fmt.Sprintf("CASE WHEN %s IS NULL OR strlen(%[1]s) > 32 OR %s THEN false ELSE coalesce(to_status(%[1]s) BETWEEN 400 AND 599, names_failure(%[1]s)) END",
-		text, among("lower("+text+")", vagueSuccess))
+	return fmt.Sprintf("CASE WHEN %s IS NULL OR strlen(%[1]s) > %d OR %s THEN false ELSE coalesce(to_status(%[1]s) BETWEEN 400 AND 599, names_failure(%[1]s)) END",
+		text, longestStatus, among("lower("+text+")", vagueSuccess))
 }
 
 // lateMarkers are keys that JSON may have only on its failures, far from its head.

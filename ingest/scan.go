@@ -151,16 +151,11 @@ func (s *selection) text(name string) string {
 
 // path is like text, but also follows a name such as usage.tokens into a nested column.
 func (s *selection) path(name string) (sql string, ok bool) {
-	if s.table.has(name) {
-		return s.text(name), true
+	column, keys, ok := s.table.findPath(name)
+	if keys == nil {
+		return s.text(name), ok
 	}
-	for i, r := range name {
-		if r == '.' && s.table.has(name[:i]) {
-			pointer := "/" + strings.ReplaceAll(name[i+1:], ".", "/")
-			return fmt.Sprintf("(as_json(%s) ->> %s)", s.text(name[:i]), Quote(pointer)), true
-		}
-	}
-	return s.text(name), false
+	return fmt.Sprintf("(as_json(%s) ->> %s)", s.text(column), Quote("/"+strings.Join(keys, "/"))), true
 }
 
 func asText(sql, sqlType string) string {

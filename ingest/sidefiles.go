@@ -8,6 +8,7 @@ import (
 
 // findSideFiles probes the files of [Options.Checks] before the load begins, since a sealed connection must know all of its inputs.
 func (l *loader) findSideFiles(ctx context.Context) error {
+	l.role = asChecks
 	files, err := l.listFiles(ctx, l.opts.Checks)
 	if err != nil {
 		return err

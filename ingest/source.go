@@ -27,6 +27,7 @@ func (l *loader) findSources(ctx context.Context, paths []string) ([]*source, er
 	rank := map[bool]int{true: 1}
 	slices.SortStableFunc(sources, func(a, b *source) int { return rank[a.format.Optional] - rank[b.format.Optional] })
 	for _, e := range l.opts.Evidence {
+		l.role = asEvidence
 		more, err := l.gather(ctx, []string{e.Path}, e.Route)
 		if err != nil {
 			return nil, err
@@ -47,9 +48,7 @@ func (l *loader) gather(ctx context.Context, paths []string, evidenceFor string)
 	if err != nil {
 		return nil, err
 	}
-	if evidenceFor == "" {
-		files = slices.DeleteFunc(files, l.opts.skips)
-	}
+	files = slices.DeleteFunc(files, l.filters().skips)
 	var found grouping
 	var unread []probed
 	for batch := range slices.Chunk(files, filesAtOnce) {
@@ -133,15 +132,22 @@ var contentColumn = regexp.MustCompile(`^(prompts?|messages?|input|output|comple
 	`(request|response)body|proxyserverrequest|(input|output)(history|message)|error(str|message|msg|details|information)|` +
 	`(user)?apikey(hash)?|authorization|metadata)$`)
 
+func checkLabel(label string) error {
+	// Metadata as a whole may hold anything, but its keys are what labels are for.
+	path := strings.Split(strings.TrimPrefix(strings.ToLower(label), "metadata."), ".")
+	if slices.ContainsFunc(path, func(key string) bool { return contentColumn.MatchString(fold(key)) }) {
+		return fmt.Errorf("--label %s: prompts, outputs and keys are never stored; name a column such as metadata.team", label)
+	}
+	return nil
+}
+
 func (l *loader) checkLabels(sources []*source) error {
 	for _, label := range l.opts.Labels {
-		// Metadata as a whole may hold anything, but its keys are what labels are for.
-		path := strings.Split(strings.TrimPrefix(strings.ToLower(label), "metadata."), ".")
-		if slices.ContainsFunc(path, func(key string) bool { return contentColumn.MatchString(fold(key)) }) {
-			return fmt.Errorf("--label %s: prompts, outputs and keys are never stored; name a column such as metadata.team", label)
+		if err := checkLabel(label); err != nil {
+			return err
 		}
 		found := slices.ContainsFunc(sources, func(s *source) bool {
-			_, ok := (&selection{table: s.table}).path(label)
+			_, _, ok := s.findPath(label)
 			return ok
 		})
 		if !found && len(sources) > 0 {

@@ -102,6 +102,19 @@ func (t *table) find(name string) (column, bool) {
 	return t.columns[i], true
 }
 
+// findPath splits a name such as usage.tokens into a column and the keys within it, which are nil if it names a column.
+func (t *table) findPath(name string) (column string, keys []string, ok bool) {
+	if t.has(name) {
+		return name, nil, true
+	}
+	for i, r := range name {
+		if r == '.' && t.has(name[:i]) {
+			return name[:i], strings.Split(name[i+1:], "."), true
+		}
+	}
+	return "", nil, false
+}
+
 func (t *table) has(name string) bool {
 	_, ok := t.find(name)
 	return ok

@@ -7,6 +7,23 @@ import (
 	"github.com/hindcast/hindcast/ingest/remote"
 )
 
+// role is what an input is given as.
+type role int
+
+const (
+	asTraffic role = iota
+	asEvidence
+	asChecks
+)
+
+// filters returns the window and workloads that apply to the inputs being listed. Only traffic has any.
+func (l *loader) filters() Options {
+	if l.role != asTraffic {
+		return Options{}
+	}
+	return l.opts
+}
+
 // resolveURL copies the log that a URL names into the spool. From there on it is read as any file is.
 // Nothing else in a load uses the network.
 func (l *loader) resolveURL(ctx context.Context, arg string) (files []file, err error) {

@@ -27,6 +27,8 @@ type Opener func(ctx context.Context, a *Address, usual []string) (Table, error)
 type Column struct {
 	Name string
 	Kind Kind
+	// TimeInText is set on text that holds times in ISO 8601, if the server can compare them.
+	TimeInText bool
 }
 
 // Kind is what a column holds.
@@ -48,12 +50,19 @@ type Pick struct {
 	Keys [][]string
 	// Present are keys of the top level whose values stay on the server: each that is there comes as null.
 	Present []string
+	// Like, for a flat object such as a span's attributes, is a regular expression. The keys that it matches in full may leave the server too.
+	Like string
+	// Longest, if not 0, makes NULL of a value of more bytes.
+	Longest int
 }
+
+// Cuts reports whether only some keys of the column are wanted.
+func (p Pick) Cuts() bool { return p.Keys != nil || p.Present != nil || p.Like != "" }
 
 // Query selects rows and columns.
 type Query struct {
 	Picks []Pick
-	// Start names the column with a row's start, if the server can compare it: one of kind Time, or a Number of Unix
+	// Start names the column with a row's start, if the server can compare it: one of kind Time, one with TimeInText, or a Number of Unix
 	// seconds, ms, µs or ns, each value's unit going by its size. A Time without a zone is in UTC.
 	Start string
 	// From and To keep the rows that start in [From, To), and either may be zero. With Undated, only those without a start are kept.
