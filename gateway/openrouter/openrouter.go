@@ -22,5 +22,6 @@ var Gateway = &gateway.Gateway{
 			cost_total byok_usage_inference app_name user`,
 		Optional: true,
 		Advice:   "OpenRouter's export leaves out failed calls and fallbacks; log each call in your own code, or trace it with OpenTelemetry",
+		Stored:   gateway.Stored{Start: "created_at"},
 	}},
 }
