@@ -2,7 +2,7 @@
 CORPUS ?= ../shared
 DIST := hindcast-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build test race lint bench live-check pool-check litellm-drill accuracy accuracy-quick recommend-quality recommend-quality-quick conformance litellm portkey dist clean
+.PHONY: build test race lint bench live-check pool-check litellm-drill accuracy accuracy-quick recommend-quality recommend-quality-quick conformance litellm portkey servers sources dist clean
 
 build:
 	go build -o hindcast ./cmd/hindcast
@@ -18,12 +18,22 @@ race:
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "not formatted: $$unformatted"; exit 1; }
 	golangci-lint run
-	go vet -tags conformance,litellm,portkey,quality ./...
+	go vet -tags conformance,litellm,portkey,quality,sources ./...
+
+# Real databases and an object store, on loopback. SERVERS gets the programs that PATH lacks, through micromamba, apt and npm.
+# Postgres does not run as root, and its user cannot enter root's home. ARGS takes go test's flags, such as -run.
+SERVERS ?= $(if $(filter 0,$(shell id -u)),/var/cache,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))/hindcast-servers
+WITH_SERVERS = PATH="$(abspath $(SERVERS))/bin:$$PATH" CHDB="$(abspath $(SERVERS))"
+servers:
+	internal/servers/install.sh "$(SERVERS)"
+
+sources: servers
+	$(WITH_SERVERS) go test -tags sources -count=1 ./internal/sourcetest $(ARGS)
 
 # ARGS names sections, such as ARGS=replay. PYTHON needs SimPy for the comparison with the notebook.
 PYTHON ?= python3
-bench:
-	go run ./internal/bench -corpus $(abspath $(CORPUS)) -python $(PYTHON) $(ARGS)
+bench: $(if $(filter sources,$(ARGS)),servers)
+	$(WITH_SERVERS) go run ./internal/bench -corpus $(abspath $(CORPUS)) -python $(PYTHON) $(ARGS)
 
 # Real HTTP over loopback, in real time. The second needs a PYTHON with litellm and pyyaml.
 live-check:

@@ -29,7 +29,7 @@ func Find(program string, elsewhere ...string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("%s is not on PATH; `make sources` installs it", program)
+	return "", fmt.Errorf("%s is not on PATH; `make servers` installs it", program)
 }
 
 // Server is a process that listens on loopback.
