@@ -32,7 +32,7 @@ sources: servers
 
 # ARGS names sections, such as ARGS=replay. PYTHON needs SimPy for the comparison with the notebook.
 PYTHON ?= python3
-bench: $(if $(filter sources,$(ARGS)),servers)
+bench: $(if $(filter sources%,$(ARGS)),servers)
 	$(WITH_SERVERS) go run ./internal/bench -corpus $(abspath $(CORPUS)) -python $(PYTHON) $(ARGS)
 
 # Real HTTP over loopback, in real time. The second needs a PYTHON with litellm and pyyaml.

@@ -24,7 +24,7 @@ import (
 type section struct {
 	about string
 	run   func(*bench) error
-	// check marks one that passes or fails. It runs only when it is named.
+	// check marks one that passes or fails, or is a part of another. It runs only when it is named.
 	check bool
 }
 
