@@ -29,7 +29,17 @@ type untraced struct {
 	keep bool
 	model.Trace
 	roles []trace.Role
+	// firstTokenMS is like Requests.
+	firstTokenMS []float32
 }
+
+func (u *untraced) entry(i int) trace.Entry {
+	q := &u.Requests[i]
+	return trace.Entry{Request: q, Attempts: u.AttemptsOf(i), Roles: u.roles[q.First:][:q.Count], Weight: u.WeightOf(i), TTFTMS: float64(u.firstTokenMS[i])}
+}
+
+// forget keeps only the tallies.
+func (u *untraced) forget() { *u = untraced{groups: u.groups, byGroup: u.byGroup} }
 
 func (u *untraced) add(e *trace.Entry) {
 	if u.byGroup == nil {
@@ -42,6 +52,7 @@ func (u *untraced) add(e *trace.Entry) {
 	request.First = uint32(len(u.Attempts))
 	u.Requests, u.Weight = append(u.Requests, request), append(u.Weight, float32(e.Weight))
 	u.Attempts, u.roles = append(u.Attempts, e.Attempts...), append(u.roles, e.Roles...)
+	u.firstTokenMS = append(u.firstTokenMS, float32(e.TTFTMS))
 }
 
 // Bills visits the trace's requests and then, with [Options.ReplayOptional], those without a start time. What it yields is reused.

@@ -39,7 +39,7 @@ func (in *Inputs) shareFixedCosts(ctx context.Context, store *ingest.Store) erro
 		return nil
 	}
 	f := &fixedCosts{covered: in.Trace.Covered(), requests: in.requestsByWorkload()}
-	if len(o.Workloads) == 0 && o.PolicyVersion == "" {
+	if len(o.Workloads) == 0 && o.PolicyVersion == "" && !o.inStretches() {
 		f.shares = in.fixedShares(f.requests)
 	} else {
 		// The requests that are left out pay their part too.
@@ -76,7 +76,7 @@ func (in *Inputs) shareFixedCosts(ctx context.Context, store *ingest.Store) erro
 func (in *Inputs) requestsByWorkload() map[string]float64 {
 	requests := map[string]float64{}
 	for i := range in.Trace.Requests {
-		requests[in.workloadOf(int(in.Trace.Requests[i].Group))] += in.Trace.WeightOf(i) / in.TracedShare
+		requests[in.workloadOf(int(in.Trace.Requests[i].Group))] += in.Trace.StandsFor(i) / in.TracedShare
 	}
 	return requests
 }

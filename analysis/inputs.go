@@ -14,6 +14,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/ingest"
+	sampled "github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/internal/phrase"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -44,13 +45,17 @@ type Options struct {
 	MeasureOnly bool
 	// ReplayOptional says that the log is of use even if it cannot be replayed; see [Inputs.NoModel].
 	ReplayOptional bool
+	// Sample is set when the store holds one in the place of a table. Only its stretches are then traced and replayed,
+	// unless MeasureOnly or WholePeriod is set: those trace all its requests, and cannot replay them.
+	Sample      *sampled.Drawn
+	WholePeriod bool
 	// Progress, when set, is told how many rows have been read.
 	Progress func(done, total int64)
 }
 
 // Filters returns what loading the log may skip.
 func (o *Options) Filters() ingest.Options {
-	filters := ingest.Options{Since: o.Since, Until: o.Until, Workloads: o.Workloads}
+	filters := ingest.Options{Since: o.Since, Until: o.Until, Workloads: o.Workloads, Purpose: o.purpose()}
 	for _, p := range o.query().Policies() {
 		if slices.ContainsFunc(p.Workloads, func(w routing.Workload) bool { return w.Match != nil || w.LoggedAs != nil }) {
 			filters.Workloads = nil // the policy's names are not the log's
@@ -74,7 +79,7 @@ type Inputs struct {
 	trace.Log
 	// Model is set by [Inputs.Fit].
 	Model *model.Model
-	// NoModel says why there is none, with [Options.ReplayOptional].
+	// NoModel says why there is none that can be replayed, with [Options.ReplayOptional] or a sample.
 	NoModel error
 	// Current and Candidates are copies of the given policies, with the settled prices.
 	Current    *routing.Policy
@@ -109,8 +114,13 @@ type Inputs struct {
 
 // Fit fits the model. A log that is only measured may have too little for one, and then has none.
 func (in *Inputs) Fit() (err error) {
-	in.Model, err = model.Fit(in.Trace, model.Options{Logged: in.Current, Routes: in.Routes})
+	thinned := in.Sampled() && !in.opts.inStretches()
+	if thinned {
+		in.NoModel = SampleCannot("this takes a replay of unbroken traffic")
+	}
+	in.Model, err = model.Fit(in.Trace, model.Options{Logged: in.Current, Routes: in.Routes, NoTraffic: thinned})
 	switch {
+	case err == nil && thinned: // what it finds of loads and limits is not to be believed
 	case in.opts.MeasureOnly && errors.Is(err, model.ErrNoAnswers):
 		return nil
 	case in.opts.ReplayOptional && err != nil:

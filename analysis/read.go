@@ -104,21 +104,31 @@ func (o *Options) pricedPolicies(prices *price.Sheet) (current *routing.Policy, 
 
 // readRequests makes one pass over the rows, under a policy that may be nil. It refuses a log that must be replayed and cannot be.
 func (o *Options) readRequests(ctx context.Context, store *ingest.Store, l *trace.Layout, prices *price.Sheet, p *routing.Policy) (*trace.Log, *untraced, error) {
-	rest := &untraced{groups: len(l.Groups), keep: o.ReplayOptional}
+	rest := &untraced{groups: len(l.Groups), keep: o.ReplayOptional || o.inStretches()}
 	pass := trace.Options{Policy: p, Operation: o.Operation, Untraced: rest.add, Progress: o.Progress}
 	switch {
 	case o.MeasureOnly:
 		pass.SampleRows = sampledRows
 	case !l.Timed && !o.ReplayOptional:
 		return nil, nil, errors.New("the log has no start times, so it cannot be replayed; to use a benchmark run, name it with --evidence beside a log of traffic")
+	case o.inStretches() && len(o.Sample.Stretches) == 0:
+		return nil, nil, SampleCannot("its traffic is too dense for the rows that were read to hold enough whole minutes to replay")
+	case o.inStretches():
+		pass.Traces = func(at routing.Time) bool { return stretchAt(o.Sample.Stretches, at) >= 0 }
 	case l.Rows > 2*model.MaxRequests:
 		return nil, nil, errTooManyRequests
 	}
 	log, err := trace.Read(ctx, store, l, prices, pass)
 	switch {
+	case errors.Is(err, trace.ErrNoOperation) && o.Sample != nil:
+		err = SampleCannot(fmt.Sprintf("the stretches of time that were read do not hold operation_id %q", o.Operation))
 	case err != nil:
 	case len(log.Trace.Requests) > model.MaxRequests:
 		err = errTooManyRequests
+	case o.inStretches() && len(log.Trace.Requests) == 0:
+		err = SampleCannot("the stretches of time that were read hold none of these requests")
+	case o.inStretches():
+		log = weighStretches(*log, rest, o.Sample.Stretches)
 	case len(log.Trace.Requests) == 0 && !o.MeasureOnly && !o.ReplayOptional:
 		err = fmt.Errorf("%w with a start time, so there is nothing to replay", trace.ErrNoRequests)
 	}

@@ -63,7 +63,7 @@ func (in *Inputs) contradictionWarnings(found []string) (warnings phrase.Warning
 func (in *Inputs) coverageWarnings() (warnings phrase.Warnings) {
 	const mostly = 0.95
 	covered, span := in.Trace.Covered().Duration(), in.Window.Duration()
-	if in.TracedShare == 1 && covered > 0 && float64(covered) < mostly*float64(span) {
+	if in.TracedShare == 1 && in.Trace.Stretches == nil && covered > 0 && float64(covered) < mostly*float64(span) {
 		warnings.Add("the log has a gap or a stray timestamp, so rates are taken over the %.1f hours that it covers, not all the time from %s to %s",
 			covered.Hours(), in.Window.From.Format(time.DateTime), in.Window.To.Format(time.DateTime))
 	}

@@ -161,11 +161,11 @@ func (f *compareFlags) byReplay(cmd *cobra.Command, paths []string) (*report.Doc
 
 func (f *compareFlags) byCanary(cmd *cobra.Command, paths []string) (*report.Document, error) {
 	ctx := cmd.Context()
-	opts, err := f.inputs.options(cmd, inputRequest{current: f.baseline.path, candidates: f.candidate.files()})
+	opts, err := f.inputs.options(cmd, inputRequest{current: f.baseline.path, candidates: f.candidate.files(), wholePeriod: true})
 	if err != nil {
 		return nil, err
 	}
-	store, err := f.inputs.open(cmd, paths, opts)
+	store, err := f.inputs.open(cmd, paths, &opts)
 	if err != nil {
 		return nil, err
 	}
@@ -193,7 +193,11 @@ func (f *compareFlags) byCanary(cmd *cobra.Command, paths []string) (*report.Doc
 
 // predict adds to a canary what takes a replay of the candidate's file.
 func (f *compareFlags) predict(cmd *cobra.Command, result *compare.Result, baseline, candidate compare.Arm) error {
-	if baseline.Model == nil {
+	switch {
+	case baseline.Model == nil:
+		return nil
+	case baseline.NoModel != nil && f.shares == nil:
+		warn(cmd, "no prediction is set beside the canary: "+baseline.NoModel.Error())
 		return nil
 	}
 	e, err := f.inputs.experimentOn(cmd, baseline.Inputs, f.setup)

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/report"
 )
 
@@ -27,6 +28,8 @@ type console struct {
 
 	mu       sync.Mutex
 	warnings []string
+	// sample is set once one has been read in the place of a table.
+	sample   *sample.Drawn
 	bar      *progressbar.ProgressBar
 	barLabel string
 }

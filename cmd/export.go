@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/ingest"
@@ -100,7 +99,7 @@ func (f *exportFlags) exportPolicy(cmd *cobra.Command, args []string) error {
 }
 
 func (f *exportFlags) exportLog(cmd *cobra.Command, paths []string) error {
-	store, err := f.inputs.open(cmd, paths, analysis.Options{})
+	store, err := f.inputs.openStore(cmd, paths, ingest.Options{})
 	if err != nil {
 		return err
 	}

@@ -92,12 +92,13 @@ func (l *loadFlags) requireUnused(cmd *cobra.Command) error {
 	return nil
 }
 
-// load reads paths into store, keeping to the window and workloads of filters, and prints the warnings.
+// load reads paths into store, keeping to the window, workloads and purpose of filters, and prints the warnings.
 func (l *loadFlags) load(cmd *cobra.Command, store *ingest.Store, paths []string, filters ingest.Options) (ingest.Summary, error) {
 	opts := l.given
-	opts.Since, opts.Until, opts.Workloads = filters.Since, filters.Until, filters.Workloads
+	opts.Since, opts.Until, opts.Workloads, opts.Purpose = filters.Since, filters.Until, filters.Workloads, filters.Purpose
 	opts.Stdin, opts.Progress = cmd.InOrStdin(), progress[int64](cmd, "reading")
 	summary, err := store.Load(cmd.Context(), paths, opts)
 	warn(cmd, summary.Warnings...)
+	consoleOf(cmd).sample = summary.Sample
 	return summary, errors.Join(err, refuseAppend(cmd, store.Inputs()))
 }

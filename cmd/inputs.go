@@ -39,6 +39,8 @@ type inputRequest struct {
 	measureOnly bool
 	// replayOptional: the log is of use even if it cannot be replayed.
 	replayOptional bool
+	// wholePeriod: a few stretches of a very large table will not do.
+	wholePeriod bool
 }
 
 func (f *inputFlags) register(cmd *cobra.Command) {
@@ -79,7 +81,7 @@ func (f *inputFlags) load(cmd *cobra.Command, paths []string, r inputRequest) (*
 
 // readLog reads the log and closes its store, which leaves its memory to the model.
 func (f *inputFlags) readLog(cmd *cobra.Command, paths []string, opts analysis.Options) (*analysis.Inputs, error) {
-	store, err := f.open(cmd, paths, opts)
+	store, err := f.open(cmd, paths, &opts)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +121,7 @@ func (f *inputFlags) candidate(in *analysis.Inputs) experiment.Candidate {
 func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Options, err error) {
 	o = analysis.Options{
 		Since: f.since, Until: f.until, Workloads: f.workloads, By: r.by, Operation: r.operation,
-		MeasureOnly: r.measureOnly, ReplayOptional: r.replayOptional, Progress: progress[int64](cmd, "tracing"),
+		MeasureOnly: r.measureOnly, ReplayOptional: r.replayOptional, WholePeriod: r.wholePeriod, Progress: progress[int64](cmd, "tracing"),
 	}
 	if err := f.check(); err != nil {
 		return o, err
@@ -150,13 +152,14 @@ func (f *inputFlags) read(path string, more ...string) (*gateway.Config, error) 
 	return config, err
 }
 
-// open opens the log, lets it settle how the configs are read, and prints their warnings.
-func (f *inputFlags) open(cmd *cobra.Command, paths []string, o analysis.Options) (*ingest.Store, error) {
-	store, err := f.openStore(cmd, paths, o)
+// open opens the log, lets it settle how the configs are read, and prints their warnings. It tells o if the log is a sample.
+func (f *inputFlags) open(cmd *cobra.Command, paths []string, o *analysis.Options) (*ingest.Store, error) {
+	store, err := f.openStore(cmd, paths, o.Filters())
 	if err != nil {
 		return nil, err
 	}
-	if err := analysis.SettleConfigs(cmd.Context(), store, f.configs, o); err != nil {
+	o.Sample = consoleOf(cmd).sample
+	if err := analysis.SettleConfigs(cmd.Context(), store, f.configs, *o); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	for _, config := range f.configs {
@@ -166,7 +169,7 @@ func (f *inputFlags) open(cmd *cobra.Command, paths []string, o analysis.Options
 }
 
 // openStore returns the store at --db, or a throw-away one that holds the named files.
-func (f *inputFlags) openStore(cmd *cobra.Command, paths []string, o analysis.Options) (*ingest.Store, error) {
+func (f *inputFlags) openStore(cmd *cobra.Command, paths []string, filters ingest.Options) (*ingest.Store, error) {
 	if len(paths) == 0 {
 		if err := f.files.requireUnused(cmd); err != nil {
 			return nil, err
@@ -180,7 +183,7 @@ func (f *inputFlags) openStore(cmd *cobra.Command, paths []string, o analysis.Op
 	if err != nil {
 		return nil, err
 	}
-	if _, err := f.files.load(cmd, store, paths, o.Filters()); err != nil {
+	if _, err := f.files.load(cmd, store, paths, filters); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	return store, nil

@@ -38,11 +38,12 @@ func (o *outputFlags) write(cmd *cobra.Command, d *report.Document) error {
 	return nil
 }
 
-// withWarnings prints a document's warnings and gives it those that the run printed before.
+// withWarnings prints a document's warnings and gives it those that the run printed before, and the sample that it read.
 func withWarnings(cmd *cobra.Command, d *report.Document) *report.Document {
 	warn(cmd, d.Warnings...)
 	c := consoleOf(cmd)
 	c.clearProgress()
 	d.Warnings = c.warnings
+	d.Sampled(c.sample)
 	return d
 }

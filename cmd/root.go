@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/report"
 )
 
@@ -115,6 +116,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitDone
 	case ctx.Err() != nil:
 		err, exit.code = errors.New("interrupted"), exitInterrupted
+	case errors.Is(err, analysis.ErrSampled):
+		exit.code = exitTooLittleEvidence
 	default:
 		errors.As(err, &exit)
 	}

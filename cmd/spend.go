@@ -33,12 +33,13 @@ of the policy does not give back the log.`,
   hindcast spend logs/ --policy policy.yaml --traffic 2x --prices prices.json`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			request.replayOptional, setup.Effort = !setup.Conditions.Changed(), experiment.Quick
+			request.wholePeriod = true
 			in, err := inputs.load(cmd, paths, request)
 			if err != nil {
 				return err
 			}
 			q := spend.Question{Inputs: in, By: request.by, Seed: setup.Seed}
-			if in.Model != nil {
+			if in.NoModel == nil || setup.Conditions.Changed() {
 				if q.Experiment, err = inputs.experimentOn(cmd, in, setup); err != nil {
 					return err
 				}

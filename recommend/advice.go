@@ -192,7 +192,7 @@ func (a *advice) addContext() (err error) {
 // monthly turns an amount on the log into one for 30 days. A log of under an hour gives none.
 func (a *advice) monthly(usd float64) figure.Number {
 	const month, shortest = 30 * 24, 1 // hours
-	hours := a.Model.Traffic().Covered().Duration().Hours()
+	hours := a.Model.Traffic().Hours()
 	if hours < shortest {
 		return figure.Number(math.NaN())
 	}

@@ -116,7 +116,7 @@ func (s *search) bestDeal(winner candidate) *objective {
 func (s *search) log(w int, m Measure, value float64) float64 {
 	const fewFailures = 20 // the ratio of fewer is mostly luck
 	if m == Failures {
-		return math.Log(max(value, 0) + fewFailures/s.workloads[w].baseline.Requests)
+		return math.Log(max(value, 0) + fewFailures/s.workloads[w].baseline.Counted())
 	}
 	return math.Log(max(value, s.now[w].value[m]/1000, math.SmallestNonzeroFloat32))
 }
@@ -150,7 +150,7 @@ func (s *search) unit(w int, m Measure) float64 {
 	case m == Failures && s.goal == deadline: // however short the log, no time is worth missing the target for
 		return ofRequests
 	case m == Failures:
-		return max(ofRequests, fewest/s.workloads[w].baseline.Requests)
+		return max(ofRequests, fewest/s.workloads[w].baseline.Counted())
 	}
 	return max(s.now[w].value[m], math.SmallestNonzeroFloat32)
 }
@@ -200,7 +200,7 @@ func (s *search) strayed(w int, f *figures) float64 {
 	const mostDiverted = 0.2
 	const luck, fewRefused = 3, 0.001 // attempts; of the requests
 	load, now := s.workloads[w], &s.now[w]
-	few := luck / load.baseline.Requests
+	few := luck / load.baseline.Counted()
 	attempts := max(f.unseen-now.unseen-few, 0)
 	if mayReweigh(load.tune) {
 		attempts += max(f.refused-now.refused-max(few, fewRefused), 0)

@@ -2,6 +2,7 @@ package recommend
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/hindcast/hindcast/answer/explain"
@@ -44,6 +45,9 @@ func (s *search) guard(config *gateway.Config) {
 // guardBackoff is for a search that may give up time, and so protection, on purpose.
 func (s *search) guardBackoff() {
 	g := &safety{search: s, suspected: map[turn]bool{}, rules: []*rule{{breaks: s.capsUnderBase}}, bad: make([]map[string]bool, len(s.workloads))}
+	if s.Log.Sampled() {
+		g.rules = append(g.rules, &rule{breaks: s.outlastsStretches})
+	}
 	for _, k := range s.knobs {
 		g.allowed = append(g.allowed, [2]int{0, len(k.values) - 1})
 	}
@@ -65,6 +69,19 @@ func (s *search) capsUnderBase(p *routing.Policy) (broken []bool, _ error) {
 	for _, w := range s.workloads {
 		now := backoffs(&s.policy.Workloads[w.index])
 		broken = append(broken, slices.ContainsFunc(backoffs(&p.Workloads[w.index]), func(b routing.Backoff) bool { return !slices.Contains(now, b) }))
+	}
+	return broken, nil
+}
+
+// outlastsStretches finds a new breaker or budget whose effect a sample's stretches are too short to show.
+func (s *search) outlastsStretches(p *routing.Policy) (broken []bool, _ error) {
+	for _, w := range s.workloads {
+		now, then := &s.policy.Workloads[w.index], &p.Workloads[w.index]
+		outlasts := func(route string) bool {
+			r := &p.Routes[p.RouteIndex(route)]
+			return s.Outlasts(r) && !reflect.DeepEqual(r.Breakers, s.policy.Routes[s.policy.RouteIndex(route)].Breakers)
+		}
+		broken = append(broken, slices.ContainsFunc(routesOf(then), outlasts) || then.Fallback.Budgeted() && !reflect.DeepEqual(then.Fallback, now.Fallback))
 	}
 	return broken, nil
 }

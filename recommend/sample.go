@@ -15,6 +15,8 @@ type block struct {
 	from, to int
 	// troubled counts the requests whose first attempt did not simply succeed.
 	troubled int
+	// weight is what its requests stand for, as a multiple of the mean. It is 1 unless they are stretches of a longer log.
+	weight float64
 }
 
 func (b block) size() int { return b.to - b.from }
@@ -22,26 +24,30 @@ func (b block) size() int { return b.to - b.from }
 func (b block) trouble() float64 { return float64(b.troubled) / float64(b.size()) }
 
 // blocks cuts the traffic into runs of about some length, most troubled first.
-func blocks(arrivals []model.Arrival, length time.Duration) []block {
+func blocks(traffic *model.Traffic, length time.Duration) []block {
 	const fewest, most = 50, 2500
+	arrivals, weight := traffic.Arrivals, 0.0
 	largest := min(most, max(len(arrivals)/16, 1))
 	var all []block
 	for from := 0; from < len(arrivals); {
 		b := block{from: from, to: from}
 		for ; b.to < len(arrivals) && b.size() < largest && (b.size() < fewest || arrivals[b.to].At.Sub(arrivals[from].At) < length); b.to++ {
-			if arrivals[b.to].Route == model.NoPromise {
+			if b.weight += traffic.StandsFor(b.to); arrivals[b.to].Route == model.NoPromise {
 				b.troubled++
 			}
 		}
-		all, from = append(all, b), b.to
+		all, from, weight = append(all, b), b.to, weight+b.weight
 	}
-	slices.SortStableFunc(all, func(a, b block) int { return cmp.Compare(b.trouble(), a.trouble()) })
+	for i := range all {
+		all[i].weight /= float64(all[i].size()) * (weight / float64(len(arrivals)))
+	}
+	slices.SortStableFunc(all, func(a, b block) int { return cmp.Compare(b.weight*b.trouble(), a.weight*a.trouble()) })
 	return all
 }
 
 func totals(of []block) (requests, troubled float64) {
 	for _, b := range of {
-		requests, troubled = requests+float64(b.size()), troubled+float64(b.troubled)
+		requests, troubled = requests+b.weight*float64(b.size()), troubled+b.weight*float64(b.troubled)
 	}
 	return requests, troubled
 }
@@ -52,7 +58,7 @@ func sample(of []block, size int) (spans []sim.Span, picked []block) {
 	requests, troubled := totals(of)
 	// Calm blocks get at least a fifth of the sample, and about half when incidents are few.
 	usual := max(of[len(of)/2].trouble(), troubled/requests/4, 1e-3)
-	interest := func(b block) float64 { return b.trouble() + usual }
+	interest := func(b block) float64 { return b.weight * (b.trouble() + usual) }
 	left, mass := float64(size), troubled+usual*requests
 	// Blocks that are sure to be picked come first, and leave the others a little more room.
 	sure := 0
@@ -64,7 +70,7 @@ func sample(of []block, size int) (spans []sim.Span, picked []block) {
 	for i, b := range of {
 		chance := 1.0
 		if i >= sure {
-			chance = interest(b) * left / mass
+			chance = min(interest(b)*left/mass, 1)
 		}
 		if due += chance; due >= 1 {
 			due--

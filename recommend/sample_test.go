@@ -25,7 +25,7 @@ func longLog() []model.Arrival {
 
 func TestSampleKeepsTheIncidentsAndStandsForTheRest(t *testing.T) {
 	arrivals := longLog()
-	spans, _ := sample(blocks(arrivals, 5*time.Minute), 75_000)
+	spans, _ := sample(blocks(&model.Traffic{Arrivals: arrivals}, 5*time.Minute), 75_000)
 	var held, stoodFor float64
 	for _, s := range spans {
 		held, stoodFor = held+float64(s.To-s.From), stoodFor+float64(s.To-s.From)*s.Weight

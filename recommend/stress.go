@@ -35,7 +35,7 @@ var faultKinds = []scenario.Kind{scenario.Outage, scenario.Hang, scenario.Browno
 // newFaults lays an outage, a hang and a brownout of each step over the busiest healthy stretch of the log.
 func (v *evidence) newFaults() (faults []*fault) {
 	const usual, fewest, most, each = 20 * time.Minute, 1000, 3000, 50
-	arrivals, incidents := v.Model.Traffic().Arrivals, v.Model.Incidents()
+	source, arrivals, incidents := experiment.Unweighted(v.Model), v.Model.Traffic().Arrivals, v.Model.Incidents()
 	indexAt := func(at routing.Time) int {
 		return sort.Search(len(arrivals), func(i int) bool { return arrivals[i].At >= at })
 	}
@@ -45,9 +45,9 @@ func (v *evidence) newFaults() (faults []*fault) {
 	from = min(from, len(arrivals)-size)
 	// One fault comes at a time, so the log's own incidents are left out where the stretch has any.
 	within := func(i int) bool { return from <= i && i < from+size }
-	stretch := experiment.Subset(v.Model, func(i int) bool { return within(i) && !duringIncident(incidents, arrivals[i].At) })
+	stretch := experiment.Subset(source, func(i int) bool { return within(i) && !duringIncident(incidents, arrivals[i].At) })
 	if len(stretch.Traffic().Arrivals) <= size/4 {
-		stretch = experiment.Subset(v.Model, within)
+		stretch = experiment.Subset(source, within)
 	}
 	length := arrivals[from+size-1].At.Sub(arrivals[from].At) + time.Second
 	for _, routes := range v.targets() {

@@ -54,14 +54,14 @@ func (v *evidence) newSubset() subset {
 		f := w.baseline
 		slow := added + max(2*(f.AttemptsPerRequest.Value-1), 0) + f.FallbackRate.Value + 1 - f.AcceptedRate.Value
 		if pooled || len(v.Current.Workloads[w.index].Chain[0].Members()) > 1 || traffic.Deadline != nil {
-			slow, inLoop = f.AttemptsPerRequest.Value, inLoop+f.Requests
+			slow, inLoop = f.AttemptsPerRequest.Value, inLoop+f.Counted()
 		}
-		if s.wholeWork += f.Requests * (1 + perAttempt*min(slow, f.AttemptsPerRequest.Value)); w.tuned {
-			share, sizes = max(share, fewestEach/f.Requests), append(sizes, f.Requests)
+		if s.wholeWork += f.Counted() * (1 + perAttempt*min(slow, f.AttemptsPerRequest.Value)); w.tuned {
+			share, sizes = max(share, fewestEach/f.Counted()), append(sizes, f.Counted())
 		}
 	}
 	s.heavy = inLoop > requests/2 && s.wholeWork > sampleEffort.work.Requests
-	all := blocks(traffic.Arrivals, length)
+	all := blocks(traffic, length)
 	spans, picked := sample(all, int(min(max(share, sampleEffort.work.Requests/s.wholeWork)*requests, most)))
 	if _, troubled := totals(all); troubled > 0 {
 		_, kept := totals(picked)

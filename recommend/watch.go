@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/experiment"
@@ -55,7 +56,7 @@ func (s *search) watch(candidates []candidate) map[candidate]*conduct {
 	}
 	seen, err := experiment.Each(s.ctx, len(candidates), func(i int) (_ *conduct, err error) {
 		p := cmp.Or(s.deployed(candidates[i]), s.Current)
-		w := &watcher{conduct: &conduct{policy: p, places: map[place]*counts{}, routes: make([]routeConduct, len(p.Routes))}, spans: spans, weight: 1}
+		w := &watcher{conduct: &conduct{policy: p, places: map[place]*counts{}, routes: make([]routeConduct, len(p.Routes))}, traffic: s.Replayer.Traffic(), spans: spans, weight: 1}
 		workloads := make([]int, len(groups))
 		for g := range groups {
 			workloads[g] = p.MatchWorkload(groups[g].Field)
@@ -83,13 +84,14 @@ func (s *search) watch(candidates []candidate) map[candidate]*conduct {
 
 type watcher struct {
 	*conduct
-	spans []sim.Span
-	// weight is that of the latest attempt's span.
+	traffic *model.Traffic
+	spans   []sim.Span
+	// weight is that of the latest attempt.
 	weight float64
 }
 
 func (w *watcher) attempt(workload int, e *sim.AttemptEvent) {
-	w.weight = w.spans[sort.Search(len(w.spans), func(i int) bool { return w.spans[i].To > e.Call.Request })].Weight
+	w.weight = w.spans[sort.Search(len(w.spans), func(i int) bool { return w.spans[i].To > e.Call.Request })].Weight * w.traffic.StandsFor(e.Call.Request)
 	at := place{workload, int(e.Step), int(e.Route)}
 	c := w.places[at]
 	if c == nil {

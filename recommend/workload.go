@@ -35,7 +35,7 @@ type workload struct {
 
 // workloadsOf lists the current policy's workloads that have requests, and whose log a replay gives back.
 func workloadsOf(e *experiment.Experiment, limitsOf func(workload string) figure.Limits) (workloads []*workload, err error) {
-	hours := e.Model.Traffic().Covered().Duration().Hours()
+	hours := e.Model.Traffic().Hours()
 	for tally, name := range e.Replayer.Workloads() {
 		f, index := e.Baseline[name], e.Log.Current.WorkloadIndex(name)
 		if f == nil || index < 0 || len(e.Checks[name].Mismatches) > 0 {
@@ -54,7 +54,7 @@ func workloadsOf(e *experiment.Experiment, limitsOf func(workload string) figure
 	return workloads, nil
 }
 
-func (w *workload) answers() float64 { return w.baseline.Requests * w.baseline.AcceptedRate.Value }
+func (w *workload) answers() float64 { return w.baseline.Counted() * w.baseline.AcceptedRate.Value }
 
 // priced is false when attempts per request stand in for cost.
 func (w *workload) priced() bool { return w.baseline.CostPerAccepted.Known() }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
 
@@ -41,6 +42,7 @@ type Document struct {
 	Sheet *Table
 
 	scenario *experiment.Coping // see [Document.addScenario]
+	sample   *sample.Drawn      // see [Document.Sampled]
 }
 
 // lead opens the document with its only answer, or with several under a summary of them.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
 
@@ -23,13 +24,14 @@ type envelope struct {
 	Warnings      []string `json:"warnings"`
 
 	Scenario *experiment.Coping `json:"scenario,omitempty"`
+	Sample   *sample.Drawn      `json:"sample,omitempty"`
 }
 
 // writeJSON writes one object: the envelope's keys, then those of the result that it lacks.
 func writeJSON(out *bytes.Buffer, d *Document) error {
 	head := envelope{
 		FormatVersion: formatVersion, Command: d.Command, Verdict: d.Verdict.String(), Summary: strings.Join(append([]string{d.Headline}, d.Details...), " "),
-		Warnings: append([]string{}, d.Warnings...), Scenario: d.scenario,
+		Warnings: append([]string{}, d.Warnings...), Scenario: d.scenario, Sample: d.sample,
 	}
 	if !d.Window.IsZero() {
 		head.Window = &Window{d.Window.From.UTC(), d.Window.To.UTC()}

@@ -257,7 +257,7 @@ func (s *replay) conclude(f *flight, now routing.Time, outcome routing.Class, wh
 		t.FellBack += f.weight
 	}
 	if s.tailEvidence && f.evidence != [model.Grades]uint16{model.Replayed: 1} {
-		t.unusual = append(t.unusual, footing{latency, f.evidence})
+		t.unusual = append(t.unusual, footing{latency, f.evidence, float32(s.StandsFor(f.request.ID))})
 	}
 	if s.ended != nil {
 		s.endFlight(f, latency, outcome)

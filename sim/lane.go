@@ -2,7 +2,6 @@ package sim
 
 import (
 	"math"
-	"slices"
 	"sort"
 	"time"
 
@@ -32,11 +31,11 @@ type group struct {
 // noLane matches no Arrival.Route.
 const noLane = math.MinInt16
 
-func (s *replay) bindGroups(p *routing.Policy, workloads []string) {
+func (s *replay) bindGroups(p *routing.Policy, tallies []int) {
 	s.groups = make([]group, len(s.Groups))
 	for i, logged := range s.Groups {
 		g := &s.groups[i]
-		g.tallyIndex, _ = slices.BinarySearch(workloads, logged.Workload)
+		g.tallyIndex = tallies[i]
 		g.tally, g.workload, g.promised = &s.tallies[g.tallyIndex], p.MatchWorkload(logged.Field), noLane
 		if g.workload >= 0 {
 			g.lastStep = int32(len(p.Workloads[g.workload].Chain) - 1)
@@ -61,7 +60,7 @@ func (s *replay) play(span Span) {
 	}
 	s.skipTo(s.Arrivals[span.From].At)
 	s.span++
-	next, rare := s.next(), s.Session != nil || s.meters != nil || s.ended != nil
+	next, rare := s.next(), s.Session != nil || s.meters != nil || s.ended != nil || s.Stretches != nil
 	for i := span.From; i < span.To; i++ {
 		a := &s.Arrivals[i]
 		if next <= a.At {
@@ -76,24 +75,29 @@ func (s *replay) play(span Span) {
 			(g.cached == nil || s.findsAsPromised(i, g.cached)) &&
 			(g.quota == nil || g.quota.Take(a.At, float64(a.InputTokens), s.promisedOutput(i)))
 		if !ordinary {
-			s.arrive(i, g, span.Weight)
+			s.arrive(i, g, span.Weight*s.StandsFor(i))
 			next = s.next()
 			continue
 		}
+		weight := span.Weight
 		if rare {
-			s.follow(i, g, span.Weight)
+			weight *= s.StandsFor(i)
+			s.follow(i, g, weight)
 		}
 		if g.taken++; a.Cloned {
 			g.cloned++
 		}
 		g.costUSD += float64(a.CostUSD)
-		g.tally.AcceptedLatency.Add(a.Latency+s.overhead(i), span.Weight)
+		g.tally.AcceptedLatency.Add(a.Latency+s.overhead(i), weight)
 		if s.TTFT != nil && s.TTFT[i] > 0 {
-			g.tally.TTFT.Add(s.TTFT[i], span.Weight)
+			g.tally.TTFT.Add(s.TTFT[i], weight)
 		}
 		if g.watched {
 			s.unreported[i] = true
 			s.pending++
+		}
+		if s.Stretches != nil { // the next request has another weight
+			g.book(weight)
 		}
 	}
 	for i := range s.groups {

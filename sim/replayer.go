@@ -52,7 +52,16 @@ func (r *Replayer) Traffic() *model.Traffic { return r.traffic }
 // Workloads returns the traffic's workload names, sorted. A replay's tallies are in this order.
 func (r *Replayer) Workloads() []string { return r.workloads }
 
-// Span is the requests from index From up to To, each counted Weight times.
+// TallyOfGroups returns, for each of the traffic's groups, its workload's place in [Replayer.Workloads].
+func (r *Replayer) TallyOfGroups() (places []int) {
+	for _, g := range r.traffic.Groups {
+		place, _ := slices.BinarySearch(r.workloads, g.Workload)
+		places = append(places, place)
+	}
+	return places
+}
+
+// Span is the requests from index From up to To, each counted Weight times what it stands for.
 type Span struct {
 	From, To int
 	Weight   float64
@@ -130,7 +139,7 @@ func (r *Replayer) run(p *routing.Policy, o RunOptions, room []int) (*replay, er
 	for i, name := range r.workloads {
 		s.tallies[i] = Tally{Workload: name, Routes: make([]RouteTally, len(r.traffic.Routes))}
 	}
-	s.bindGroups(p, r.workloads)
+	s.bindGroups(p, r.TallyOfGroups())
 
 	s.scratch = r.scratch.Get().(*scratch)
 	defer r.scratch.Put(s.scratch)

@@ -69,6 +69,7 @@ type RouteTally struct {
 type footing struct {
 	latency  time.Duration
 	attempts [model.Grades]uint16
+	weight   float32
 }
 
 // Evidence counts the attempts by what they rest on.
@@ -88,16 +89,17 @@ func (t *Tally) TailEvidence() (attempts Graded) {
 			ordinary += weight
 		}
 	}
+	unusual := 0.0
 	for _, f := range t.unusual {
-		if model.Milliseconds(f.latency) >= threshold {
-			ordinary--
+		if unusual += float64(f.weight); model.Milliseconds(f.latency) >= threshold {
+			ordinary -= float64(f.weight)
 			for grade, n := range f.attempts {
-				attempts[grade] += float64(n)
+				attempts[grade] += float64(n) * float64(f.weight)
 			}
 		}
 	}
 	// Clones are as common among the slowest ordinary requests as among the rest.
-	cloned := t.laneClones / max(t.Requests-float64(len(t.unusual)), t.laneClones, 1)
+	cloned := t.laneClones / max(t.Requests-unusual, t.laneClones, 1)
 	attempts.Add(Graded{model.Replayed: 1 - cloned, model.Inferred: cloned}, max(ordinary, 0)) // the threshold can split a bucket
 	return attempts
 }

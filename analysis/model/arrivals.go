@@ -15,7 +15,7 @@ func (m *Model) Scaled(factor float64) (*Model, error) {
 
 // buildTraffic lists the requests to replay.
 func (m *Model) buildTraffic(factor float64) error {
-	m.traffic, m.origin = Traffic{Groups: m.trace.Groups, Tick: m.trace.tick()}, nil
+	m.traffic, m.origin = Traffic{Groups: m.trace.Groups, Tick: m.trace.tick(), Stretches: m.trace.Stretches, Stratum: m.trace.Stratum}, nil
 	t := &m.traffic
 	for _, r := range m.routes {
 		t.Routes = append(t.Routes, m.factsOf(r))
@@ -57,6 +57,12 @@ func (m *Model) buildTraffic(factor float64) error {
 			c.at = m.trace.Requests[i].Arrival
 		}
 		m.addArrival(i, c, states)
+	}
+	if t.Stretches != nil && m.origin != nil {
+		t.Stratum = make([]uint32, n)
+		for i, request := range m.origin {
+			t.Stratum[i] = m.trace.Stratum[request]
+		}
 	}
 	t.spreadMonths(m.trace.Months)
 	return nil

@@ -34,8 +34,8 @@ func (m *Model) fitCaches() {
 		return
 	}
 	m.caches = &promptCaches{cached: make([]float32, len(t.Attempts))}
-	// A sample of the requests does not show when a session was last seen.
-	if t.Session != nil && t.Weight == nil {
+	// A sample of the requests, or of the time, does not show when a session was last seen.
+	if t.Session != nil && t.Weight == nil && t.Stretches == nil {
 		m.caches.sessions = int(slices.Max(t.Session)) + 1
 	}
 	order := slices.Clone(m.routes)

@@ -18,12 +18,20 @@ type Covered []Stretch
 
 // Covered returns the time that the trace covers. It is empty without requests.
 func (t *Trace) Covered() Covered {
+	if t.Stretches != nil {
+		return t.Stretches.Read
+	}
 	return cover(len(t.Requests), func(i int) routing.Time { return t.Requests[i].Arrival })
 }
 
 // Covered returns the time that the arrivals cover.
 func (t *Traffic) Covered() Covered {
 	return cover(len(t.Arrivals), func(i int) routing.Time { return t.Arrivals[i].At })
+}
+
+// Cover returns the time that some arrivals, in order, cover.
+func Cover(arrivals []routing.Time) Covered {
+	return cover(len(arrivals), func(i int) routing.Time { return arrivals[i] })
 }
 
 // Duration returns the length of all the stretches.

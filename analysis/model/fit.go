@@ -21,6 +21,8 @@ type Options struct {
 	// Routes gives prices, quotas and context sizes, and names every route that
 	// a replay may use. Logged's routes are added after them; the first to state a fact holds.
 	Routes []routing.Route
+	// NoTraffic leaves out the requests to replay, which may be far more than the log holds.
+	NoTraffic bool
 
 	// quotas, by route, are those of an earlier fit, for a log that lacks the calls to show them.
 	quotas map[string]QuotaTerms
@@ -117,6 +119,9 @@ func Fit(t *Trace, o Options) (*Model, error) {
 	m.sayFound()
 	for _, r := range m.routes {
 		r.calls = nil
+	}
+	if o.NoTraffic {
+		return m, nil
 	}
 	if err := m.buildTraffic(1); err != nil {
 		return nil, err

@@ -41,11 +41,11 @@ func (t *Traffic) spreadMonths(byWorkload map[string]Months) {
 	}
 }
 
-// ArrivalsByGroup counts each group's arrivals from one index up to another.
+// ArrivalsByGroup counts the requests that each group's arrivals stand for, from one index up to another.
 func (t *Traffic) ArrivalsByGroup(from, to int) []float64 {
 	counts := make([]float64, len(t.Groups))
 	for i := from; i < to; i++ {
-		counts[t.Arrivals[i].Group]++
+		counts[t.Arrivals[i].Group] += t.StandsFor(i)
 	}
 	return counts
 }

@@ -115,7 +115,7 @@ func (m *Model) fitRoutes() {
 		m.fitStates(r, union(stress))
 		m.fitTiming(r)
 		m.findIncidents(r)
-		r.fitUnwatched(span{m.trace.Requests[0].Arrival, m.trace.Requests[len(m.trace.Requests)-1].Arrival})
+		r.fitUnwatched(m.trace.length())
 		cuts = cuts || r.usualCut > 0
 	}
 	// The sizes of cut attempts and the latency curves each depend on the other.

@@ -68,6 +68,9 @@ type Traffic struct {
 	Tick time.Duration
 	// Sampled is the number of logged requests that the arrivals were multiplied from, or 0 for a full log.
 	Sampled int
+	// Stretches and Stratum are as in a [Trace].
+	Stretches *Stretches
+	Stratum   []uint32
 }
 
 // RouteFacts is what holds for a route under any policy.

@@ -30,6 +30,10 @@ type Trace struct {
 	// Months, by workload, is its part of the routes' monthly prices. It is nil when there are none.
 	Months map[string]Months
 
+	// Stretches is nil unless the requests are stretches of a longer log. Stratum, by request, is then an index in its Strata.
+	Stretches *Stretches
+	Stratum   []uint32
+
 	// The columns below are nil when the log has no such field.
 
 	// Weight, by request, is 1/sample_rate.

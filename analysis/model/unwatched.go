@@ -20,8 +20,16 @@ type unwatched struct {
 	blind float64
 }
 
+// length returns the time from the first request to the last, less any between stretches.
+func (t *Trace) length() time.Duration {
+	if t.Stretches != nil {
+		return t.Stretches.Read.Duration()
+	}
+	return t.Requests[len(t.Requests)-1].Arrival.Sub(t.Requests[0].Arrival)
+}
+
 // fitUnwatched expects a route to be down half as much as the busier one is, until its looks say otherwise.
-func (r *route) fitUnwatched(log span) {
+func (r *route) fitUnwatched(log time.Duration) {
 	const near, most, priorOutages = 2 * time.Second, 0.02, 0.5
 	if r.like == nil {
 		return
@@ -44,7 +52,7 @@ func (r *route) fitUnwatched(log span) {
 		}
 		watched += look.to.Sub(look.from) + gap
 	}
-	u.blind = max(1-watched.Seconds()/max(log.to.Sub(log.from), often).Seconds(), 0)
+	u.blind = max(1-watched.Seconds()/max(log, often).Seconds(), 0)
 	var inTrouble, all float64
 	for k := range r.like.states {
 		s := &r.like.states[k]

@@ -115,7 +115,7 @@ func (t *tracer) addBenchmarks(rows []call) {
 
 func (t *tracer) add(q *request) {
 	switch {
-	case q.arrival == ingest.NoTime || q.key > t.lastKey:
+	case q.arrival == ingest.NoTime || q.key > t.lastKey || t.Traces != nil && !t.Traces(q.arrival):
 		t.addUntraced(q)
 		return
 	case q.key == t.sought && t.Operation != "":

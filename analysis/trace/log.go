@@ -94,7 +94,7 @@ func routeIndex(routes []routing.Route, name string) int {
 func (l *Log) Only(keep func(request int) bool) *Log {
 	t := *l.Trace
 	t.Requests, t.Weight, t.DeadlineMS, t.Instance = kept(t.Requests, keep), kept(t.Weight, keep), kept(t.DeadlineMS, keep), kept(t.Instance, keep)
-	t.Session = kept(t.Session, keep)
+	t.Session, t.Stratum = kept(t.Session, keep), kept(t.Stratum, keep)
 	return &Log{Trace: &t, Roles: l.Roles, Routes: l.Routes, Tick: l.Tick}
 }
 

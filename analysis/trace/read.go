@@ -2,6 +2,7 @@ package trace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -19,11 +20,16 @@ type Options struct {
 	Operation string
 	// SampleRows, when set, keeps the trace to a fair sample of about so many rows.
 	SampleRows int64
+	// Traces, when set, keeps the trace to the requests that arrive at some times.
+	Traces func(arrival routing.Time) bool
 	// Untraced is shown each request that is outside the sample or has no start time. It must not keep the entry.
 	Untraced func(*Entry)
 	// Progress, when set, is told how many rows have been read.
 	Progress func(done, total int64)
 }
+
+// ErrNoOperation is wrapped by the error of [Read] when the trace lacks [Options.Operation].
+var ErrNoOperation = errors.New("no request has operation_id")
 
 // call is one row of the log, or one recovered attempt.
 type call struct {
@@ -83,7 +89,7 @@ func Read(ctx context.Context, store *ingest.Store, l *Layout, prices *price.She
 	case !slices.ContainsFunc(r.log.Counts, func(c Count) bool { return c.Requests > 0 }):
 		return nil, l.query.noRequests()
 	case o.Operation != "" && r.log.Operation < 0:
-		return nil, fmt.Errorf("no request has operation_id %q, or a filter leaves it out", o.Operation)
+		return nil, fmt.Errorf("%w %q, or a filter leaves it out", ErrNoOperation, o.Operation)
 	case r.last != ingest.NoTime:
 		r.log.Window = Window{r.first.UTC(), r.last.UTC()}
 	}

@@ -91,6 +91,10 @@ func Run(ctx context.Context, q Question) (*Result, error) {
 	}
 	checks := plan(q.Inputs.Trace, versions)
 	for i, c := range checks {
+		if !c.Counts && q.Inputs.Sampled() {
+			r.Warnings = append(r.Warnings, "the table was sampled, so versions that ran in different periods were not checked against each other")
+			continue
+		}
 		switch err := c.run(ctx, q); {
 		case errors.Is(err, model.ErrNoAnswers):
 			r.Warnings = append(r.Warnings, "the "+string(c.Kind)+" check was left out: no attempt that it may learn from was answered")
@@ -153,11 +157,11 @@ func plan(t *model.Trace, versions []*version) (checks []*Check) {
 		}
 		checks = append(checks, &Check{
 			Kind: Version, Counts: to.runsBeside(from, t), fitted: from, predicted: to,
-			tested: to.has, hidden: func(i int) bool { return !from.has(i) },
+			tested: func(i int) bool { return to.has(i) && !t.WarmsUp(i) }, hidden: func(i int) bool { return !from.has(i) },
 		})
 	}
 	inSlice, length := slicesOf(t, main.requests)
-	sliced := within(Slices, func(i int) bool { return inSlice[i] })
+	sliced := within(Slices, func(i int) bool { return inSlice[i] && !t.WarmsUp(i) })
 	sliced.SliceMS = length
 	return append(checks, sliced)
 }

@@ -126,7 +126,8 @@ func (c *Check) run(ctx context.Context, q Question) error {
 	if err != nil {
 		return err
 	}
-	replayer := sim.NewReplayer(source)
+	// A sample's weights were fitted to how its requests went, which is what is hidden here.
+	replayer := sim.NewReplayer(experiment.Unweighted(source))
 	runs := experiment.Runs{Seed: q.Seed, Histories: experiment.Full.Histories(2 * len(source.Traffic().Arrivals))}
 	predictions, err := experiment.Predict(ctx, replayer, runs, c.predicted.policy)
 	if err != nil {

@@ -50,20 +50,20 @@ func (s *sizer) survey(w *subject) {
 	var requests []int
 	var overheads []time.Duration
 	size := surveySize(s.Current)
-	seen, streams, stride := 0, 0, int(w.baseline.Requests)/size+1
+	// A request that stands for many may be taken more than once.
+	ahead, streams, stride := 0.0, 0, float64(int(w.baseline.Requests)/size+1)
 	for i := range traffic.Arrivals {
 		a := &traffic.Arrivals[i]
 		if a.Route == model.FromCache || traffic.Groups[a.Group].Workload != w.name {
 			continue
 		}
-		if seen++; (seen-1)%stride != 0 {
-			continue
-		}
-		if requests = append(requests, i); a.Stream {
-			streams++
-		}
-		if traffic.Overhead != nil {
-			overheads = append(overheads, traffic.Overhead[i])
+		for ahead += traffic.StandsFor(i); ahead > 0; ahead -= stride {
+			if requests = append(requests, i); a.Stream {
+				streams++
+			}
+			if traffic.Overhead != nil {
+				overheads = append(overheads, traffic.Overhead[i])
+			}
 		}
 	}
 	w.streams, w.reserve = 2*streams > len(requests), w.rules.Contract.Reserve

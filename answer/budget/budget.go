@@ -166,7 +166,7 @@ func (s *sizer) findSubjects() error {
 		if rules == nil {
 			continue
 		}
-		w := &subject{name: name, baseline: f, logged: f.Requests, target: s.Target, index: s.Current.WorkloadIndex(rules.Name), rules: rules}
+		w := &subject{name: name, baseline: f, logged: f.Counted(), target: s.Target, index: s.Current.WorkloadIndex(rules.Name), rules: rules}
 		if traffic.Sampled > 0 {
 			w.logged *= min(float64(traffic.Sampled)/float64(len(traffic.Arrivals)), 1)
 		}

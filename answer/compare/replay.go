@@ -3,8 +3,10 @@ package compare
 import (
 	"context"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
@@ -46,7 +48,9 @@ func Replay(ctx context.Context, e *experiment.Experiment, c experiment.Candidat
 		case before != nil && !e.ByLog():
 			w.Caveats = append(w.Caveats, blindSpots(before, o.Rules, len(e.Conditions.Faults) > 0)...)
 		}
-		w.conclude()
+		if w.conclude(); e.Log.Sampled() {
+			w.blameSample(name)
+		}
 		r.Workloads[name] = w
 	}
 	r.Coping, err = e.Cope(ctx, tried.Policy)
@@ -79,6 +83,20 @@ func (w *Workload) doubtSmallLog(measured *analysis.Measures) {
 		if c.Verdict == figure.Pass && growth > 1 {
 			c.Verdict, c.Growth = figure.Inconclusive, growth
 		}
+	}
+}
+
+// blameSample gives the way out of checks that are left open. More traffic is none, since it would only be sampled more thinly.
+func (w *Workload) blameSample(name string) {
+	var open []string
+	for _, c := range w.Checks {
+		if c.Verdict == figure.Inconclusive && !c.Advisory && c.Difference.Known() {
+			open = append(open, c.Label)
+		}
+	}
+	if w.MoreRequests = figure.Number(math.NaN()); w.Verdict == figure.Inconclusive && len(w.Inconclusive) == 0 && open != nil {
+		w.Doubt(experiment.SampleDoubt("what was read of %q does not settle %s", name, strings.Join(open, " or ")))
+		w.Obstacles = w.Inconclusive
 	}
 }
 

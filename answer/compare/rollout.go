@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/routing"
@@ -85,6 +86,10 @@ func ParseShares(text string) ([]float64, error) {
 // Rollout replays the traffic with each share of it on the candidate. The two
 // policies draw on the same quotas; each has its own breakers and budgets.
 func Rollout(ctx context.Context, source model.Source, baseline, candidate *routing.Policy, shares []float64, seed uint64) (*Ramp, error) {
+	budgeted := func(w routing.Workload) bool { return w.Fallback.Budgeted() }
+	if source.Traffic().Stretches != nil && slices.ContainsFunc(slices.Concat(baseline.Workloads, candidate.Workloads), budgeted) {
+		return nil, analysis.SampleCannot("stretches of a few minutes cannot show at which share a fallback budget runs out")
+	}
 	split := experiment.NewSplit(source, baseline, candidate)
 	r := &Ramp{Bounded: split.Bounded(), Bindings: []Binding{}}
 	tried := map[float64]Stage{}

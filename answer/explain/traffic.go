@@ -64,7 +64,7 @@ func readLog(t *model.Trace, p *routing.Policy) *log {
 	if t == nil {
 		return nil
 	}
-	l := &log{Trace: t, hours: t.Covered().Duration().Hours(), requests: make([][]int, len(p.Workloads)), latencies: map[string]latency{}}
+	l := &log{Trace: t, hours: t.Hours(), requests: make([][]int, len(p.Workloads)), latencies: map[string]latency{}}
 	owners := make([]int, len(t.Groups))
 	for i, g := range t.Groups {
 		owners[i] = p.MatchWorkload(g.Field)
@@ -75,9 +75,19 @@ func readLog(t *model.Trace, p *routing.Policy) *log {
 		}
 	}
 	answers := make([][]float32, len(t.Routes))
-	for _, a := range t.Attempts {
-		if a.Class == routing.Accepted && a.LatencyMS > 0 {
-			answers[a.Route] = append(answers[a.Route], a.LatencyMS)
+	// Stretches hold more than their share of trouble, so their answers are taken as often as they stand for.
+	ahead, stride := make([]float64, len(t.Routes)), 1.0
+	if t.Stretches != nil {
+		stride = l.hours / t.Covered().Duration().Hours()
+	}
+	for i := range t.Requests {
+		for _, a := range t.AttemptsOf(i) {
+			if a.Class != routing.Accepted || !(a.LatencyMS > 0) {
+				continue
+			}
+			for ahead[a.Route] += t.StandsFor(i) / t.WeightOf(i); ahead[a.Route] > 0; ahead[a.Route] -= stride {
+				answers[a.Route] = append(answers[a.Route], a.LatencyMS)
+			}
 		}
 	}
 	for route, ms := range answers {
@@ -117,7 +127,7 @@ func (l *log) traffic(index int, w *routing.Workload, q Question) *Traffic {
 	if l != nil {
 		t.requests = l.requests[index]
 		for _, i := range t.requests {
-			weight, tokens := l.WeightOf(i), l.Requests[i].InputTokens
+			weight, tokens := l.StandsFor(i), l.Requests[i].InputTokens
 			if input.add(tokens, weight); float64(tokens) > t.largestInput {
 				t.largestInput = float64(tokens)
 			}

@@ -49,6 +49,12 @@ func periodsOf(counted []Slice, s shape) (all []period) {
 	if len(all) > 0 {
 		weigh(all)
 		arrange(all)
+		// The load that a route must carry is that of the peak, so that is sure to be chosen.
+		const sure = 1e30
+		peak := slices.MaxFunc(counted, func(a, b Slice) int { return cmp.Compare(a.Rows-a.Troubled, b.Rows-b.Troubled) })
+		if i := slices.IndexFunc(all, func(p period) bool { return p.from.Equal(peak.At.Truncate(s.length)) }); i >= 0 {
+			all[i].interest = sure
+		}
 	}
 	return all
 }

@@ -40,6 +40,7 @@ type detail struct {
 	sampling, load [figure.Names]float64
 	worst          shifts
 	unconfirmed    unconfirmed
+	stretched      *stretched
 	// billing and failures are the errors of the spend and of the count of failed requests.
 	billing, failures            float64
 	cacheDoubt, moved, unwatched float64
@@ -71,7 +72,7 @@ func digestOf(t *sim.Tally, traffic *model.Traffic, detailed bool) digest {
 // forecastOf averages one workload's histories.
 func forecastOf(histories []*digest, traffic *model.Traffic, loads []Load) *Forecast {
 	f := &Forecast{worst: histories[0].detail.worst, unconfirmed: histories[0].detail.unconfirmed,
-		moved: histories[0].detail.moved, cacheDoubt: histories[0].detail.cacheDoubt,
+		stretched: histories[0].detail.stretched, moved: histories[0].detail.moved, cacheDoubt: histories[0].detail.cacheDoubt,
 		Requests: histories[0].requests, Routes: map[string]RouteUse{}, Failures: map[string]figure.Number{}}
 	if n := histories[0].unserved; n > 0 {
 		f.Failures[unserved] = figure.Number(n)

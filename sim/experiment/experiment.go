@@ -54,6 +54,12 @@ type Experiment struct {
 
 // New starts an experiment on a log that has its model.
 func New(ctx context.Context, log *analysis.Inputs, s Setup) (*Experiment, error) {
+	switch {
+	case log.NoModel != nil:
+		return nil, log.NoModel
+	case log.Sampled() && len(s.Conditions.Faults) > 0:
+		return nil, analysis.SampleCannot("a scenario needs unbroken traffic")
+	}
 	e := &Experiment{Log: log, Conditions: s.Conditions, Model: log.Model, rest: log.InferRest()}
 	if err := e.imagine(); err != nil {
 		return nil, err

@@ -117,7 +117,7 @@ func onCalls(n figure.Name, fixed, total float64) float64 {
 // samplingErrors returns each figure's standard error from the log being a sample of the traffic, or the traffic a sample of the log.
 func samplingErrors(t *sim.Tally, traffic *model.Traffic) (errors [figure.Names]float64) {
 	logged := t.Requests * float64(traffic.Sampled) / float64(len(traffic.Arrivals))
-	if logged == 0 || logged == t.Requests {
+	if logged == 0 || logged == t.Requests || traffic.Stretches != nil { // the reweightings of stretches show it
 		return errors
 	}
 	perRoot, values := math.Sqrt(math.Abs(1/logged-1/t.Requests)), t.Values()
@@ -145,7 +145,7 @@ func samplingErrors(t *sim.Tally, traffic *model.Traffic) (errors [figure.Names]
 
 // plain is a figure's interval if the routes are as the replay supposed.
 func (f *Forecast) plain(n figure.Name) figure.Figure {
-	return figure.Spread(f.draws[n], math.Hypot(f.doubts[n].structural, f.doubts[n].sampling))
+	return figure.Spread(f.draws[n], math.Hypot(math.Hypot(f.doubts[n].structural, f.doubts[n].sampling), f.stretched.samplingError(n, nil)))
 }
 
 func (f *Forecast) interval(n figure.Name) figure.Figure {
@@ -171,7 +171,7 @@ func changes(baseline, candidate *Forecast, n figure.Name) []float64 {
 func MeanChange(baseline, candidate *Forecast, n figure.Name) figure.Figure {
 	mean, sd := stat.MeanStdDev(changes(baseline, candidate, n), nil)
 	histories := float64(len(baseline.draws[n]))
-	return figure.Around(mean, figure.T90(histories)*sd/math.Sqrt(histories))
+	return figure.Around(mean, math.Hypot(figure.T90(histories)*sd/math.Sqrt(histories), figure.Z90*candidate.stretched.samplingError(n, baseline.stretched)))
 }
 
 // Difference returns candidate less baseline. Both must come from the same
@@ -190,7 +190,7 @@ func Difference(baseline, candidate *Forecast) figure.Set {
 			apart := -math.Expm1(-math.Abs(stat.Mean(changes, nil)) / (b.sampling + c.sampling))
 			extra += 2 * apart * math.Pow(min(b.sampling, c.sampling), 2)
 		}
-		x := figure.Spread(changes, math.Sqrt(extra))
+		x := figure.Spread(changes, math.Hypot(math.Sqrt(extra), candidate.stretched.samplingError(n, baseline.stretched)))
 		return either(candidate.worst.stretch(n, x, &baseline.worst), reach(x, candidate.unconfirmed.shift[n]-baseline.unconfirmed.shift[n]))
 	})
 }

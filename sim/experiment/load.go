@@ -154,7 +154,7 @@ func loadGaps(f *Forecast, route string) (gaps []Gap) {
 		return max(f.worst[n].up, -f.worst[n].down) > figure.Negligible*f.At(n).Value
 	}
 	failing, more := 1-f.AcceptedRate.Value, -f.worst[figure.AcceptedRate].down
-	if !moves(figure.AcceptedP99) && !moves(figure.CostPerAccepted) && more <= max(failures*failing, FewRequests/f.Requests) {
+	if !moves(figure.AcceptedP99) && !moves(figure.CostPerAccepted) && more <= max(failures*failing, FewRequests/f.Counted()) {
 		return nil
 	}
 	l := f.Routes[route].Load

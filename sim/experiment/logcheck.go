@@ -77,6 +77,8 @@ func checkAgainstLog(log *analysis.Inputs, replayed Prediction, unmodelled []str
 		switch f := replayed[name]; {
 		case rounded && closeEnough*measured.AcceptedP99.Value < 1000:
 			c.Doubt("The log rounds latencies to whole seconds, which is too coarse to show what a timeout or a hedge would do. Log milliseconds.")
+		case log.Sampled() && (f == nil || f.Counted() < min(FewestForP99, float64(measured.Requests))):
+			c.Doubt(SampleDoubt("the stretches that were read hold too few requests of %q to stand for it", name))
 		case f != nil && measured.Requests > FewRequests: // fewer may all go another way by luck, and no gate passes a change on them
 			allowance, tolerated := Allowance(figures, len(f.draws[0])), closeEnough
 			contradictions := log.Contradictions[name]
@@ -105,6 +107,9 @@ func checkAgainstLog(log *analysis.Inputs, replayed Prediction, unmodelled []str
 
 func mismatches(f *Forecast, measured *analysis.Measures, allowance, tolerated float64, byLuck bool) (found []Mismatch) {
 	requests := float64(measured.Requests)
+	if f.stretched != nil {
+		requests = f.Counted()
+	}
 	for _, n := range checked {
 		m := Mismatch{n.Key(), n.String(), n.Unit(), f.onLoggedLoad(n), *measured.At(n)}
 		if byLuck && allowance > 0 && amongHistories(f.draws[n], m.Measured.Value) {
@@ -208,6 +213,9 @@ func mismatchReason(log *analysis.Inputs, workload string, found []Mismatch, con
 		cause = "The log hides attempts, and those that were inferred may be wrong: " + log.Coverage.Advice + "."
 	default:
 		cause = "The gateway seems to do something that the policy does not say, such as other weights, a breaker, a budget or a quota, or the policy changed within the log."
+	}
+	if log.Sampled() && len(contradictions) == 0 {
+		cause = SampleDoubt("its stretches may not stand for the rest") + " If that does not help: " + cause
 	}
 	return fmt.Sprintf("A replay of %s does not give back the log of %q: %s. %s", policy, workload, strings.Join(differences, ", and "), cause)
 }

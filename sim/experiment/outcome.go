@@ -118,8 +118,8 @@ func (e *Experiment) Outcome(workload string, p *routing.Policy, f *Forecast) *O
 			o.Mismatches, o.Inconclusive, o.Replayed = nil, o.Inconclusive[1:], figure.UnknownSet()
 		}
 	}
-	if e.thinned() && f.Requests < FewestForP99 {
-		o.Doubt(fmt.Sprintf("So little traffic leaves %.0f requests of %q, too few to show its tail or its failures. Give a larger --traffic, or a longer log.", f.Requests, workload))
+	if o.Doubt(e.stretchDoubts(workload, p, f)...); e.thinned() && f.Counted() < FewestForP99 {
+		o.Doubt(fmt.Sprintf("So little traffic leaves %.0f requests of %q, too few to show its tail or its failures. Give a larger --traffic, or a longer log.", f.Counted(), workload))
 	}
 	if o.Doubt(e.unknownReactions(p, f)...); o.Unsupported {
 		o.Doubt(fmt.Sprintf("Over a tenth of the attempts of %q go to a route that the log never saw answer, so its figures are a guess.", workload))

@@ -34,11 +34,11 @@ type Periods struct {
 }
 
 // Periods returns other periods of the log's length, for the experiment's replayer or one of a view of its model.
-// It is nil when the log is too short, and under imagined faults, which come at no known rate.
+// It is nil when the log is too short or a sample, and under imagined faults, which come at no known rate.
 func (e *Experiment) Periods(r *sim.Replayer) *Periods { return e.periods(r, PeriodDraws) }
 
 func (e *Experiment) periods(r *sim.Replayer, draws int) *Periods {
-	if len(e.Conditions.Faults) > 0 || e.Model.Traffic().Covered().Duration() < ShortestPeriod {
+	if len(e.Conditions.Faults) > 0 || e.Log.Sampled() || e.Model.Traffic().Covered().Duration() < ShortestPeriod {
 		return nil
 	}
 	return newPeriods(r, e.Model.Incidents(), e.Current, drawing{length: 1, draws: draws, fewest: FewestForP99})

@@ -31,6 +31,8 @@ type Forecast struct {
 	// worst is how far each figure moves if the doubtful routes are as bad as they may be.
 	worst       shifts
 	unconfirmed unconfirmed
+	// stretched is nil unless the traffic is stretches of a longer log.
+	stretched *stretched
 	// These two are from the first history's [sim.Guesswork].
 	moved, cacheDoubt float64
 }
@@ -117,7 +119,11 @@ func replayFirst(r *sim.Replayer, p *routing.Policy, runs Runs) ([]digest, []Loa
 	var needed []model.Load
 	o := runs.History(0)
 	o.TailEvidence, o.Loads = true, &needed
+	watch := watchStretches(r, p, &o)
 	byWorkload, tallies, err := replay(r, p, o)
+	for w := range byWorkload {
+		byWorkload[w].detail.stretched = watch.summary(w, &tallies[w])
+	}
 	if err == nil {
 		err = weighUnconfirmed(r, p, runs, byWorkload)
 	}

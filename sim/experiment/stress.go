@@ -87,7 +87,9 @@ func (s stressed) replay(replayer *sim.Replayer, o sim.RunOptions) (Stress, erro
 	d := load.summary()
 	var settled routing.Time
 	d.Breakers, settled = breakers.times()
-	d.FalseTrips = figure.Number(breakers.falseTrips())
+	if d.FalseTrips = figure.Number(breakers.falseTrips()); s.Traffic().Stretches != nil {
+		d.FalseTrips = figure.Number(math.NaN()) // they are too few to be weighted
+	}
 	if len(breakers.trips) == 0 {
 		return d, nil
 	}
@@ -106,9 +108,9 @@ func (s stressed) replay(replayer *sim.Replayer, o sim.RunOptions) (Stress, erro
 		switch without := e.Outcome == routing.Accepted; {
 		case e.Request < first || without == accepted[e.Request]:
 		case without:
-			d.BreakerFailures++
+			d.BreakerFailures += figure.Number(s.Traffic().StandsFor(e.Request))
 		default:
-			d.BreakerRescues++
+			d.BreakerRescues += figure.Number(s.Traffic().StandsFor(e.Request))
 		}
 	}}
 	_, err := replayer.Run(unguarded, o)

@@ -19,7 +19,17 @@ type loadWatch struct {
 	loads   []*routeLoad // by the policy's index; nil unless an exposed workload falls back to it
 
 	requests, attempts float64
-	latencies          []float64 // of the accepted
+	answers            []answer
+}
+
+type answer struct{ latencyMS, weight float64 }
+
+func (w *loadWatch) ranking() figure.Ranking {
+	return figure.Rank(func(yield func(ms, weight float64) bool) {
+		for i := 0; i < len(w.answers) && yield(w.answers[i].latencyMS, w.answers[i].weight); {
+			i++
+		}
+	})
 }
 
 type routeLoad struct {
@@ -79,7 +89,7 @@ func (w *loadWatch) attempt(e *sim.AttemptEvent) {
 	r.calls[second]++
 	r.tokens[second] += float64(a.InputTokens) + output
 	if e.Refused {
-		r.refused++
+		r.refused += w.traffic.StandsFor(e.Call.Request)
 	}
 }
 
@@ -87,18 +97,20 @@ func (w *loadWatch) request(e *sim.RequestEvent) {
 	if !w.exposed[w.traffic.Arrivals[e.Request].Group] || !w.during(e.Request) {
 		return
 	}
-	w.requests++
-	w.attempts += float64(e.Attempts)
+	weight := w.traffic.StandsFor(e.Request)
+	w.requests += weight
+	w.attempts += weight * float64(e.Attempts)
 	if e.Outcome == routing.Accepted {
-		w.latencies = append(w.latencies, model.Milliseconds(e.Latency))
+		w.answers = append(w.answers, answer{model.Milliseconds(e.Latency), weight})
 	}
 }
 
 func (w *loadWatch) summary() Stress {
+	latencies := w.ranking()
 	d := Stress{
 		Requests:      figure.Number(w.requests),
-		AcceptedRate:  figure.Number(figure.Ratio(float64(len(w.latencies)), w.requests)),
-		AcceptedP99:   figure.Number(figure.QuantileOf(w.latencies, 0.99)),
+		AcceptedRate:  figure.Number(figure.Ratio(latencies.Weight(), w.requests)),
+		AcceptedP99:   figure.Number(latencies.Quantile(0.99)),
 		Amplification: figure.Number(figure.Ratio(w.attempts, w.requests)),
 		Fallbacks:     []FallbackLoad{},
 	}

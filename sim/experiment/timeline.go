@@ -18,6 +18,9 @@ type Timeline struct {
 // Timeline replays a deployed policy once to see its breakers.
 func (e *Experiment) Timeline(p *routing.Policy) (Timeline, error) {
 	t, arrivals := Timeline{Incidents: e.Model.Incidents(), Shut: map[string][]model.Stretch{}}, e.Replayer.Traffic().Arrivals
+	if e.Log.Sampled() { // its stretches show neither how long incidents lasted nor what lay between them
+		return Timeline{}, nil
+	}
 	if !slices.ContainsFunc(p.Routes, func(r routing.Route) bool { return len(r.Breakers) > 0 }) {
 		return t, nil
 	}

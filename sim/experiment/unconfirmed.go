@@ -60,7 +60,7 @@ func unconfirmedGaps(f *Forecast, route string) []Gap {
 	const aPart = 0.1 // of its refusals; fewer are the luck of those that a sure rate makes
 	u := &f.unconfirmed
 	moves := func(n figure.Name) bool {
-		return math.Abs(u.shift[n]) > Matters(n.Unit(), f.At(n).Value, f.Requests, figure.Negligible)
+		return math.Abs(u.shift[n]) > Matters(n.Unit(), f.At(n).Value, f.Counted(), figure.Negligible)
 	}
 	if u.refused[route] <= max(FewRequests, aPart*float64(f.Routes[route].Refused)) ||
 		!slices.ContainsFunc([]figure.Name{figure.AcceptedRate, figure.FallbackRate, figure.AcceptedP99}, moves) {

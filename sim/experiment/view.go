@@ -81,7 +81,7 @@ func Subset(source model.Source, keep func(request int) bool) model.Source {
 	t.Arrivals, t.Deadline = gather(whole.Arrivals, v.original), gather(whole.Deadline, v.original)
 	t.TTFT, t.Overhead = gather(whole.TTFT, v.original), gather(whole.Overhead, v.original)
 	t.OutputTokens, t.HangUp = gather(whole.OutputTokens, v.original), gather(whole.HangUp, v.original)
-	t.WaitsOnce = gather(whole.WaitsOnce, v.original)
+	t.WaitsOnce, t.Stratum = gather(whole.WaitsOnce, v.original), gather(whole.Stratum, v.original)
 	t.Session, t.Held = gather(whole.Session, v.original), gather(whole.Held, v.original)
 	t.Sampled = int(float64(whole.Sampled) * float64(len(v.original)) / float64(len(whole.Arrivals)))
 	return v

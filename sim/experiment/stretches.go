@@ -1,0 +1,145 @@
+package experiment
+
+import (
+	"time"
+
+	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/routing"
+	"github.com/hindcast/hindcast/sim"
+)
+
+// stretched is what one replay of a longer log's stretches shows of a workload, besides its figures.
+type stretched struct {
+	// requests counts those that were replayed and counted.
+	requests float64
+	// moves holds how far each figure moves under each reweighting.
+	moves [figure.Names][model.Reweightings]float64
+	// fallbackUSD is the most that it spent on fallbacks in a stretch, by the hour.
+	fallbackUSD float64
+	// tripped, by the policy's route, is set where a breaker opened.
+	tripped []bool
+}
+
+// fewStretches widens the error, which is itself estimated from the handful of stretches that decide a figure.
+const fewStretches = 1.25
+
+// samplingError returns the standard error of a figure from the choice of stretches, or with a baseline that of its change.
+func (s *stretched) samplingError(n figure.Name, baseline *stretched) float64 {
+	if s == nil {
+		return 0
+	}
+	moves := s.moves[n]
+	for i := 0; baseline != nil && i < len(moves); i++ {
+		moves[i] -= baseline.moves[n][i]
+	}
+	return fewStretches * model.SamplingError(&moves)
+}
+
+// ending is a [sim.Ending] for one request, in less memory.
+type ending struct {
+	latency, ttft               time.Duration
+	stratum                     uint32
+	weight                      float32
+	logged, abandoned, fallback float32
+	attempts                    uint16
+	accepted, fellBack          bool
+}
+
+// stretchWatch keeps the endings of a replay, so that they can be added up under other weights.
+type stretchWatch struct {
+	traffic *model.Traffic
+	endings [][]ending // by workload
+	tripped []bool
+}
+
+// watchStretches makes a replay report to a new watch. It returns nil for a whole log.
+func watchStretches(r *sim.Replayer, p *routing.Policy, o *sim.RunOptions) *stretchWatch {
+	if r.Traffic().Stretches == nil {
+		return nil
+	}
+	w := &stretchWatch{traffic: r.Traffic(), endings: make([][]ending, len(r.Workloads())), tripped: make([]bool, len(p.Routes))}
+	counts := make([]int, len(w.endings))
+	tallyOf := r.TallyOfGroups()
+	for i, stratum := range w.traffic.Stratum {
+		counts[tallyOf[w.traffic.Arrivals[i].Group]] += int(min(stratum, 1))
+	}
+	for i, n := range counts {
+		w.endings[i] = make([]ending, 0, n)
+	}
+	o.Ended, o.Hooks = w.add, &sim.Hooks{Trip: func(t *sim.Trip) { w.tripped[t.Route] = true }}
+	return w
+}
+
+func (w *stretchWatch) add(e *sim.Ending) {
+	if n := e.Requests; n > 0 {
+		w.endings[e.Tally] = append(w.endings[e.Tally], ending{
+			e.Latency, e.TTFT, w.traffic.Stratum[e.Request], float32(n),
+			float32(e.LoggedUSD / n), float32(e.AbandonedUSD / n), float32(e.FallbackUSD / n), uint16(e.Attempts/n + 0.5), e.Accepted > 0, e.FellBack > 0,
+		})
+	}
+}
+
+// summary returns what the watch saw of the workload with a tally.
+func (w *stretchWatch) summary(workload int, t *sim.Tally) *stretched {
+	if w == nil {
+		return nil
+	}
+	endings, all := w.endings[workload], w.traffic.Stretches
+	s, values := &stretched{requests: float64(len(endings)), tripped: w.tripped}, t.Values()
+	for other := range model.Reweightings {
+		again := figure.Tally{Totals: figure.Totals{FixedUSD: t.FixedUSD}}
+		for i := range endings {
+			e := &endings[i]
+			e.addTo(&again, float64(e.weight*all.Strata[e.stratum].Others[other]))
+		}
+		for n, value := range again.Values() {
+			s.moves[n][other] = value - values[n]
+		}
+	}
+	spent := make([]float64, len(all.Counted))
+	for i := range endings {
+		spent[all.Strata[endings[i].stratum].Stretch] += float64(endings[i].fallback)
+	}
+	for i, usd := range spent {
+		s.fallbackUSD = max(s.fallbackUSD, usd/all.Counted[i].To.Sub(all.Counted[i].From).Hours())
+	}
+	return s
+}
+
+func (e *ending) addTo(t *figure.Tally, weight float64) {
+	t.Requests, t.Attempts = t.Requests+weight, t.Attempts+weight*float64(e.attempts)
+	t.LoggedUSD += weight * float64(e.logged)
+	t.AbandonedUSD += weight * float64(e.abandoned)
+	t.FallbackUSD += weight * float64(e.fallback)
+	if e.accepted {
+		t.Accepted += weight
+		t.AcceptedLatency.Add(e.latency, weight)
+	} else {
+		t.FailedLatency.Add(e.latency, weight)
+	}
+	if e.fellBack {
+		t.FellBack += weight
+	}
+	if e.ttft > 0 {
+		t.TTFT.Add(e.ttft, weight)
+	}
+}
+
+// Counted returns how many requests the forecast rests on. Of a sampled table that is far fewer than it stands for.
+func (f *Forecast) Counted() float64 {
+	if f.stretched == nil {
+		return f.Requests
+	}
+	return f.stretched.requests
+}
+
+// Unweighted returns the source with each request standing only for itself.
+func Unweighted(source model.Source) model.Source {
+	if source.Traffic().Stretches == nil {
+		return source
+	}
+	v := &view{source: source, traffic: *source.Traffic()}
+	v.traffic.Stretches, v.traffic.Stratum = nil, nil
+	return v
+}
