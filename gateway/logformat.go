@@ -47,7 +47,21 @@ type Stored struct {
 	Attributes map[string]string
 	// Settled is a condition in Postgres's SQL that a row meets once it will not change again, or empty.
 	Settled string
+	// Values gives, by column, the only values that a call's row has. ClickHouse leaves out the rest.
+	Values map[string]string
+	// WrittenAtStart is set if a row is written when its call starts, and gains its End later.
+	WrittenAtStart bool
+	// Spans is set if the rows are the spans of traces, each with its trace as Request.
+	Spans Spans
+
+	// These columns let a server sort the rows for a sample. Without Request, which is equal for the rows of a request, it cannot take one.
+	Request, Group, Latency, End, Cost string
+	// Good gives, by column, what an accepted call has there, in lower case.
+	Good map[string]string
 }
+
+// Spans says which spans may be model calls: those with a key in the column Attributes that Call matches.
+type Spans struct{ Attributes, Call string }
 
 // Marks are SQL conditions on native fields, which help to split a trace into requests. They go by
 // the row and not by its format, since a row may have been exported and loaded again. Any may be empty.

@@ -27,10 +27,14 @@ func (l *loader) readTable(ctx context.Context, a *remote.Address, open remote.O
 	if err := r.plan(ctx); err != nil {
 		return nil, err
 	}
-	if l.throwAway || l.role == asChecks {
-		return r.readWindow(ctx)
+	server, samples := t.(remote.Sampler)
+	switch {
+	case !l.throwAway && l.role != asChecks:
+		return r.readNew(ctx)
+	case samples:
+		return r.readOrSample(ctx, server)
 	}
-	return r.readNew(ctx)
+	return r.readWindow(ctx)
 }
 
 // tableRead is the reading of one table.
@@ -49,13 +53,7 @@ func (r *tableRead) readWindow(ctx context.Context) ([]file, error) {
 	if r.query.From.IsZero() && r.query.To.IsZero() {
 		return r.copyAll(ctx, r.query)
 	}
-	return r.copyAll(ctx, r.query, undated(r.query))
-}
-
-// undated selects the rows whose start the server cannot read. The code for files may.
-func undated(q remote.Query) remote.Query {
-	q.From, q.To, q.Undated = time.Time{}, time.Time{}, q.Start != ""
-	return q
+	return r.copyAll(ctx, r.query, r.query.OnlyUndated())
 }
 
 // readNew copies the hours whose rows are not what they were at the store's earlier loads. So a late row is
@@ -71,16 +69,20 @@ func (r *tableRead) readNew(ctx context.Context) ([]file, error) {
 	}
 	var queries []remote.Query
 	var runs []hourRun
-	var passed int64
+	var passed, fresh int64
 	for _, h := range hours {
-		switch {
-		case !r.isNew(r.address.Place(), r.table.Name(), h.At.Unix(), h.Rows, h.Digest):
+		if !r.isNew(r.address.Place(), r.table.Name(), h.At.Unix(), h.Rows, h.Digest) {
 			passed += h.Rows
-		case h.At.IsZero():
-			queries = append(queries, undated(q))
-		default:
+			continue
+		}
+		if fresh += h.Rows; h.At.IsZero() {
+			queries = append(queries, q.OnlyUndated())
+		} else {
 			runs, passed = append(runs, hourRun{h.At, h.At.Add(time.Hour), passed}), 0
 		}
+	}
+	if err := r.checkKept(fresh); err != nil {
+		return nil, err
 	}
 	for _, run := range joinRuns(runs) {
 		q.From, q.To = run.from, run.to

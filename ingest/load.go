@@ -15,25 +15,26 @@ import (
 
 // loader is the state of one load, which is one transaction on one connection.
 type loader struct {
-	conn       *sql.Conn
-	opts       Options
-	spool      *spool
-	storePath  string
-	throwAway  bool // the store is gone after this command
-	udfs       *functions
-	classifier *routing.Classifier
-	forced     *format  // from --from or --map
-	mapping    *mapping // from --map
-	sideFiles  []probed
-	parts      []part
-	spans      []span
-	inputs     []string
-	skipped    []omission         // files that were passed over and may hold calls
-	readings   map[uint64]reading // by mark, the fullest so far
-	hasFaults  bool               // one of the archives has
-	fetched    fetched
-	role       role // of the inputs that are being listed
-	summary    Summary
+	conn        *sql.Conn
+	opts        Options
+	spool       *spool
+	storePath   string
+	throwAway   bool // the store is gone after this command
+	udfs        *functions
+	classifier  *routing.Classifier
+	forced      *format  // from --from or --map
+	mapping     *mapping // from --map
+	sideFiles   []probed
+	parts       []part
+	spans       []span
+	inputs      []string
+	skipped     []omission         // files that were passed over and may hold calls
+	readings    map[uint64]reading // by mark, the fullest so far
+	hasFaults   bool               // one of the archives has
+	fetched     fetched
+	sampledCost bool // the amounts that a sample was weighted by are logged costs
+	role        role // of the inputs that are being listed
+	summary     Summary
 }
 
 // Load adds the logs at paths to the store: files, folders, globs, URLs, or "-" for [Options.Stdin].
@@ -182,8 +183,10 @@ func (l *loader) addAll(ctx context.Context, sources []*source) error {
 	if err := l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM checks").Scan(&checked); err != nil {
 		return err
 	}
-	err := l.exec(ctx, viewsSQL(l.parts, checked, ""))
-	if err != nil || l.summary.Checks == 0 {
+	if err := l.exec(ctx, viewsSQL(l.parts, checked, "")); err != nil {
+		return err
+	}
+	if err := l.describeSample(ctx); err != nil || l.summary.Checks == 0 {
 		return err
 	}
 	return l.warnUnmatchedChecks(ctx)

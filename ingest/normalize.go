@@ -130,6 +130,9 @@ func (n normalizer) stored() []string {
 			n.value("status_code")),
 		"rule": "CASE WHEN class <> 'accepted'::outcome_class THEN split_part(verdict, '|', 3) END",
 	}
+	if n.has(shareColumn) {
+		derived["sample_rate"] = fmt.Sprintf("coalesce(%s, 1) * coalesce(%s, 1)", n.value("sample_rate"), shareColumn)
+	}
 	if n.has("rule") {
 		derived["rule"] = "CASE WHEN verdict IS NULL THEN rule_only(v_rule) ELSE " + derived["rule"] + " END"
 	}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/hindcast/hindcast/ingest/remote"
 	"github.com/hindcast/hindcast/ingest/sample"
 )
 
@@ -30,7 +31,7 @@ type Options struct {
 }
 
 // WindowMargin is how far outside [Options.Since] and [Options.Until] rows are still loaded.
-const WindowMargin = 15 * time.Minute
+const WindowMargin = remote.LongestRequest
 
 // Evidence is a benchmark run of a route. It informs predictions and is not counted as traffic.
 type Evidence struct{ Route, Path string }

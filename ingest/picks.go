@@ -99,6 +99,25 @@ func (r *tableRead) pickForGateway() {
 		}
 	}
 	r.query.Where = stored.Settled
+	for name, values := range stored.Values {
+		r.keepOnly(name, strings.Fields(values))
+	}
+	if stored.WrittenAtStart {
+		r.query.Finished = r.column(stored.End).Name
+	}
+	if traces := (remote.Traces{ID: r.column(stored.Request).Name, Attributes: r.column(stored.Spans.Attributes).Name, Call: stored.Spans.Call}); traces.ID != "" && traces.Attributes != "" {
+		r.query.Traces = &traces
+	}
+}
+
+// keepOnly lets the server leave out the rows with another value in a column, if the table has it.
+func (r *tableRead) keepOnly(name string, values []string) {
+	if c := r.column(name); c.Name != "" {
+		if r.query.Values == nil {
+			r.query.Values = map[string][]string{}
+		}
+		r.query.Values[c.Name] = values
+	}
 }
 
 // pickFields is for the native log or a mapping.
@@ -124,6 +143,10 @@ func (r *tableRead) pickFields(ctx context.Context) error {
 			s.keys = append(s.keys, names...)
 		}
 	}
+	// As in [selection.noteField], the column must hold the workload as the load will know it.
+	if filters := r.filters(); r.throwAway && filters.wanted("", "workload") != "true" && (m == nil || m.Values["workload"] == nil && !r.head.has(m.columnOf("trace_id")) && m.Expressions["trace_id"] == "") {
+		r.keepOnly(m.columnOf("workload"), filters.Workloads)
+	}
 	for _, name := range s.keys {
 		r.pick(remote.Pick{Column: name})
 	}
@@ -146,7 +169,7 @@ func (r *tableRead) mappingInUse() *mapping {
 // column returns the table's column of a name, or one without a name.
 func (r *tableRead) column(name string) remote.Column {
 	c, ok := r.head.find(name)
-	if !ok {
+	if !ok || name == "" {
 		return remote.Column{}
 	}
 	columns := r.table.Columns()

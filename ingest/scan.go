@@ -13,6 +13,7 @@ const (
 	pathColumn  = "__path"  // the path of that file
 	rowColumn   = "__row"   // the row's 1-based place, when rejected rows are being located
 	emptyColumn = "__empty" // the row has none of the wanted columns
+	shareColumn = "__share" // see [remote.ShareColumn]
 )
 
 // scan returns a relation with the table's columns of the given names, and the index and path of each row's file.

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hindcast/hindcast/ingest/remote"
 )
 
 // source is a table and the way to read it.
@@ -189,6 +191,9 @@ func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (strin
 		return "", err
 	}
 	s.addLabels(l.labelsOf(src))
+	if src.has(remote.ShareColumn) {
+		s.add(s.text(remote.ShareColumn)+"::DOUBLE", shareColumn)
+	}
 	filters := l.opts
 	if src.evidenceFor != "" || slices.ContainsFunc(src.files, func(f file) bool { return f.whole }) {
 		filters = Options{}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/hindcast/hindcast/ingest/remote"
+	"github.com/hindcast/hindcast/ingest/remote/clickhouse"
 	"github.com/hindcast/hindcast/ingest/remote/postgres"
 )
 
@@ -38,6 +39,8 @@ func (l *loader) resolveURL(ctx context.Context, arg string) (files []file, err 
 	switch a.URL.Scheme {
 	case "postgres", "postgresql":
 		files, err = l.readTable(ctx, a, postgres.Open)
+	case "clickhouse":
+		files, err = l.readTable(ctx, a, clickhouse.Open)
 	default:
 		err = fmt.Errorf("logs are read from postgres://, clickhouse://, s3://, gs:// and azblob://, but not from %s://; download it, or pipe it into -", a.URL.Scheme)
 	}

@@ -28,7 +28,7 @@ var Gateway = &gateway.Gateway{
 			gen_ai.usage.cached_input_tokens gen_ai.usage.cache_creation.input_tokens session.id user.id x-envoy-origin-path`,
 		Calls:  "POST requests",
 		Advice: "Envoy's default access log has one line for a request; add one of type Upstream, as in contrib/envoy",
-		Stored: gateway.Stored{Start: "start_time"},
+		Stored: gateway.Stored{Start: "start_time", Request: "x-request-id", Latency: "duration", Good: map[string]string{"response_code": "200", "response_flags": "-"}},
 	}},
 	Macros: macrosSQL,
 

@@ -23,5 +23,12 @@ var Gateway = &gateway.Gateway{
 		Optional: true,
 		Calls:    "observations of type GENERATION or EMBEDDING",
 		Advice:   "a Langfuse generation hides the SDK's own retries; set the SDK's max_retries to 0 and retry in your own code",
+		Stored: gateway.Stored{
+			Table: "observations", Start: "start_time", WrittenAtStart: true,
+			Keys:    map[string]string{"model_parameters": "service_tier"},
+			Values:  map[string]string{"type": "GENERATION EMBEDDING", "is_deleted": "0 false"},
+			Request: "trace_id", Group: "provided_model_name", End: "end_time", Cost: "total_cost",
+			Good: map[string]string{"level": "default debug warning"},
+		},
 	}},
 }

@@ -33,11 +33,12 @@ var Gateway = &gateway.Gateway{
 		Optional: true,
 		Advice: "SpendLogs keep only the last call of each request; export LiteLLM's logging payloads instead, " +
 			"with the callback in contrib/litellm",
-		Stored: gateway.Stored{Table: "LiteLLM_SpendLogs", Start: "startTime", Keys: map[string]string{
-			"metadata": `status attempted_retries attempted_fallbacks original_model_group usage_object cost_breakdown.service_tier
+		Stored: gateway.Stored{Table: "LiteLLM_SpendLogs", Start: "startTime", Request: "request_id", Group: "model_group", End: "endTime", Cost: "spend",
+			Good: map[string]string{"status": "success"}, Keys: map[string]string{
+				"metadata": `status attempted_retries attempted_fallbacks original_model_group usage_object cost_breakdown.service_tier
 				error_information.error_code error_information.error_class error_information.llm_provider error_information.error_message
 				user_api_key_project_alias? mcp_tool_call_metadata?`,
-		}},
+			}},
 	}, {
 		Name:         "litellm",
 		Query:        logSQL,
@@ -50,14 +51,15 @@ var Gateway = &gateway.Gateway{
 		FirstFailureAdvice: firstFailureAdvice,
 		// The Router logs nothing when it skips a model group in cooldown, and a payload names only the group called.
 		HidesSkips: true,
-		Stored: gateway.Stored{Start: "startTime", Keys: map[string]string{
-			"error_information": "error_code error_class llm_provider error_message",
-			"metadata": `user_api_key_request_route user_api_key_org_id user_api_key_team_id user_api_key_end_user_id usage_object
+		Stored: gateway.Stored{Start: "startTime", Request: "trace_id", Group: "model_group", End: "endTime", Cost: "response_cost",
+			Good: map[string]string{"status": "success"}, Keys: map[string]string{
+				"error_information": "error_code error_class llm_provider error_message",
+				"metadata": `user_api_key_request_route user_api_key_org_id user_api_key_team_id user_api_key_end_user_id usage_object
 				requester_metadata.headers.content-length requester_metadata.headers.x-stainless-retry-count requester_metadata.headers.x-request-id
 				prompt_management_metadata?`,
-			"model_parameters": "stream service_tier user",
-			"response":         "service_tier choices.0.finish_reason",
-		}},
+				"model_parameters": "stream service_tier user",
+				"response":         "service_tier choices.0.finish_reason",
+			}},
 	}},
 	Macros: macrosSQL,
 	Marks: gateway.Marks{

@@ -22,6 +22,6 @@ var Gateway = &gateway.Gateway{
 			cost_total byok_usage_inference app_name user`,
 		Optional: true,
 		Advice:   "OpenRouter's export leaves out failed calls and fallbacks; log each call in your own code, or trace it with OpenTelemetry",
-		Stored:   gateway.Stored{Start: "created_at"},
+		Stored:   gateway.Stored{Start: "created_at", Request: "generation_id", Group: "model_permaslug", Latency: "generation_time_ms", Cost: "cost_total"},
 	}},
 }

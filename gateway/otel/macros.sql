@@ -45,3 +45,10 @@ CREATE OR REPLACE TEMP MACRO jaeger_events(logs, name) AS list_filter(logs, lamb
 
 -- LiteLLM's raw span has the provider's response under llm.<provider>.<key>.
 CREATE OR REPLACE TEMP MACRO litellm_raw(a, span, key) AS CASE WHEN span = 'raw_gen_ai_request' THEN attr_like(a, 'llm\.\w+\.' || key) END;
+
+CREATE OR REPLACE TEMP MACRO flat_attributes(x) AS
+    {names: map_keys(as_struct(x, '"MAP(VARCHAR, VARCHAR)"')), texts: map_values(as_struct(x, '"MAP(VARCHAR, VARCHAR)"'))};
+
+-- ClickHouse keeps a span's events as one list for each of their fields.
+CREATE OR REPLACE TEMP MACRO event_named(names, field, name) AS
+    list_transform(list_filter(list_zip(as_struct(names, '["VARCHAR"]'), as_struct(field, '["VARCHAR"]')), lambda e: e[1] = name), lambda e: e[2]);

@@ -21,11 +21,12 @@ var Gateway = &gateway.Gateway{
 		Reads: `id trace_id created_at ai_org ai_provider ai_model req_units request_tokens res_units response_tokens cost
 			response_time response_status_code status_code response retry_success_count cache_status metadata`,
 		Advice: "Portkey folds a target's retries into one row; list the target again as a fallback instead of retrying it",
-		Stored: gateway.Stored{Start: "created_at", Keys: map[string]string{
-			"response": `usage service_tier choices.0.finish_reason error.code error.type error.message
+		Stored: gateway.Stored{Start: "created_at", Request: "trace_id", Group: "ai_model", Latency: "response_time", Cost: "cost",
+			Good: map[string]string{"response_status_code": "200", "status_code": "200"}, Keys: map[string]string{
+				"response": `usage service_tier choices.0.finish_reason error.code error.type error.message
 				body.usage body.service_tier body.choices.0.finish_reason body.error.code body.error.type body.error.message`,
-			"metadata": "_user session_id workload organization workspace environment application",
-		}},
+				"metadata": "_user session_id workload organization workspace environment application",
+			}},
 	}},
 
 	ConfigKeys: []string{"targets", "strategy", "virtual_key", "provider", "override_params", "retry", "request_timeout", "cache"},

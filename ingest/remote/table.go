@@ -70,6 +70,13 @@ type Query struct {
 	Undated  bool
 	// Where is a further condition in the server's own SQL, or empty. It comes from a format, never from a user.
 	Where string
+	Filter
+}
+
+// OnlyUndated returns the query for the rows whose start the server cannot read. The code for files may.
+func (q Query) OnlyUndated() Query {
+	q.From, q.To, q.Undated = time.Time{}, time.Time{}, q.Start != ""
+	return q
 }
 
 // Hour is the rows that start in one hour.

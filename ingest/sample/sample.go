@@ -23,6 +23,12 @@ type Drawn struct {
 	// Rows counts those of the table, in the time asked for, and Read those that the server sent.
 	Rows int64 `json:"rows"`
 	Read int64 `json:"rows_read"`
+	// AllTroubled is set if every request that had trouble was read.
+	AllTroubled bool `json:"all_troubled"`
+	// Totals are the server's. The next two are set where the weighted rows give back its count of requests, and its sum of the logged cost.
+	Totals        Totals `json:"-"`
+	ExactRequests bool   `json:"exact_requests"`
+	ExactCost     bool   `json:"exact_logged_cost"`
 	// Stretches are in order of time, and do not overlap. There are none unless the purpose is [Replay].
 	Stretches []Stretch `json:"stretches,omitempty"`
 }

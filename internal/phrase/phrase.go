@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // Warnings is a list without repeats.
@@ -35,3 +38,6 @@ func List(set map[string]bool) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// Count writes a number with its thousands grouped.
+func Count(n int64) string { return message.NewPrinter(language.English).Sprint(n) }

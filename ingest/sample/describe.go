@@ -1,0 +1,23 @@
+package sample
+
+import (
+	"fmt"
+
+	"github.com/hindcast/hindcast/internal/phrase"
+)
+
+// String says what was read, and how far its figures hold.
+func (d *Drawn) String() string {
+	kept := "a weighted sample of whole requests, with every troubled one"
+	if !d.AllTroubled {
+		kept = "a weighted sample of whole requests; the troubled ones were too many to read them all"
+	}
+	exact := map[[2]bool]string{
+		{true, true}:   "The count of requests and the logged cost are exact, and the other figures",
+		{true, false}:  "The count of requests is exact, and the other figures",
+		{false, true}:  "The logged cost is exact, and the other figures",
+		{false, false}: "The figures",
+	}[[2]bool{d.ExactRequests, d.ExactCost}]
+	return fmt.Sprintf("%s has %s rows, so the server sent %s: %s. %s are estimates whose intervals include the sampling",
+		d.Source, phrase.Count(d.Rows), phrase.Count(d.Read), kept, exact)
+}
