@@ -99,7 +99,7 @@ func (p *Postgres) CopyFrom(database, statement string, rows io.Reader) error {
 
 func (p *Postgres) connected(database string, use func(context.Context, *pgconn.PgConn) error) error {
 	ctx := context.Background()
-	conn, err := pgconn.Connect(ctx, p.URL(database)+"?sslmode=disable")
+	conn, err := pgconn.Connect(ctx, p.URL(database)+"?sslmode=disable&client_encoding=UTF8")
 	if err != nil {
 		return err
 	}

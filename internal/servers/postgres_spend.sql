@@ -27,10 +27,10 @@ SELECT 'chatcmpl-' || id, 'acompletion', 'PLANTED' || md5(workload), coalesce(co
         'cost_breakdown', jsonb_build_object('input_cost', cost_usd / 2, 'output_cost', cost_usd / 2, 'total_cost', cost_usd, 'tool_usage_cost', 0.0,
             'original_cost', cost_usd, 'discount_percent', 0.0, 'discount_amount', 0.0, 'margin_percent', 0.0, 'margin_total_amount', 0.0),
         'error_information', CASE WHEN failed THEN jsonb_build_object('error_code', status_code::text, 'error_class', 'APIError',
-            'llm_provider', provider, 'error_message', outcome, 'traceback', prompt) END),
-    jsonb_build_array(jsonb_build_object('role', 'user', 'content', prompt)),
-    jsonb_build_object('choices', jsonb_build_array(jsonb_build_object('message', jsonb_build_object('content', left(prompt, 500))))),
-    jsonb_build_object('model', workload, 'input', left(prompt, 100))
+            'llm_provider', provider, 'error_message', outcome, 'traceback', question) END),
+    jsonb_build_array(jsonb_build_object('role', 'user', 'content', question)),
+    jsonb_build_object('choices', jsonb_build_array(jsonb_build_object('message', jsonb_build_object('content', left(question, 500))))),
+    jsonb_build_object('model', workload, 'input', left(question, 100))
 FROM attempts, LATERAL (SELECT md5(operation_id || '.' || attempt) AS id, started_at AT TIME ZONE 'UTC' AS began, outcome <> 'accepted' AS failed,
-    'PLANTED ' || repeat(md5(operation_id) || ' ', 60) AS prompt) AS derived
+    'PLANTED ' || repeat(md5(operation_id) || ' ', 60) AS question) AS derived
 WHERE event = 'attempt' ORDER BY started_at;

@@ -117,6 +117,6 @@ func (t *table) parse(ctx context.Context, alias, value, from string) (string, e
 		return fmt.Sprintf("CASE WHEN pg_input_is_valid(%s, 'jsonb') THEN %[1]s::jsonb END", alias), nil
 	}
 	setting := literal("hindcast.broken_" + alias)
-	_, err := t.ask(ctx, "DO "+literal(fmt.Sprintf(findBrokenSQL, literal("SELECT "+value+" "+from), setting)))
+	_, err := t.ask(ctx, "DO "+literal(fmt.Sprintf(findBrokenSQL, literal("SELECT cell FROM (SELECT "+value+" AS cell "+from+" OFFSET 0) AS cells WHERE cell IS NOT NULL"), setting)))
 	return fmt.Sprintf("CASE WHEN hashtextextended(%s, 0) NOT IN (SELECT unnest(current_setting(%s)::bigint[])) THEN %[1]s::jsonb END", alias, setting), err
 }

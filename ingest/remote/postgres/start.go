@@ -14,13 +14,10 @@ var (
 	latest   = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
-// units are those that a Unix time may have.
-var units = []time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}
-
 // during is the condition that a start lies in a query's window. It compares the bare column with constants, so that an index serves it.
 func (c column) during(q remote.Query) string {
 	if q.Undated {
-		return "(" + c.between(earliest, latest) + ") IS NOT TRUE"
+		return c.undated()
 	}
 	if q.From.IsZero() && q.To.IsZero() {
 		return "true"
@@ -41,28 +38,45 @@ func clamp(at time.Time) time.Time {
 	return at
 }
 
-func (c column) between(from, to time.Time) string {
+// units are those that its starts may have.
+func (c column) units() []time.Duration {
 	if c.kind == remote.Time {
-		return c.betweenIn(0, from, to)
+		return []time.Duration{time.Second}
 	}
-	ranges := make([]string, len(units))
-	for i, unit := range units {
-		ranges[i] = c.betweenIn(unit, from, to)
+	return []time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}
+}
+
+// constant is a time as the column would hold it in a unit.
+func (c column) constant(at time.Time, unit time.Duration) string {
+	switch {
+	case c.kind == remote.Time: // with no type of its own, it takes the column's
+		return literal(at.UTC().Format(time.RFC3339Nano))
+	case c.whole: // beside a fraction the column would be cast, and its index of no use
+		return fmt.Sprint((at.UnixNano() + int64(unit) - 1) / int64(unit))
+	}
+	return fmt.Sprintf("%d * %g", at.UnixNano(), 1/float64(unit))
+}
+
+func (c column) within(low, high string) string {
+	return fmt.Sprintf("%s >= %s AND %[1]s < %[3]s", identifier(c.name), low, high)
+}
+
+func (c column) between(from, to time.Time) string {
+	var ranges []string
+	for _, unit := range c.units() {
+		ranges = append(ranges, c.within(c.constant(from, unit), c.constant(to, unit)))
 	}
 	return strings.Join(ranges, " OR ")
 }
 
-func (c column) betweenIn(unit time.Duration, from, to time.Time) string {
-	constant := func(at time.Time) string {
-		switch {
-		case c.kind == remote.Time: // with no type of its own, it takes the column's
-			return literal(at.UTC().Format(time.RFC3339Nano))
-		case c.whole: // beside a fraction the column would be cast, and its index of no use
-			return fmt.Sprint((at.UnixNano() + int64(unit) - 1) / int64(unit))
-		}
-		return fmt.Sprintf("%d * %g", at.UnixNano(), 1/float64(unit))
+// undated lists what lies outside each unit's years, since no index serves a NOT.
+func (c column) undated() string {
+	name, units := identifier(c.name), c.units()
+	sql := name + " IS NULL OR " + name + " < " + c.constant(earliest, units[0])
+	for i, unit := range units[1:] {
+		sql += " OR " + c.within(c.constant(latest, units[i]), c.constant(earliest, unit))
 	}
-	return fmt.Sprintf("%[1]s >= %s AND %[1]s < %[3]s", identifier(c.name), constant(from), constant(to))
+	return sql + " OR " + name + " >= " + c.constant(latest, units[len(units)-1])
 }
 
 // number is a start as a number, in any unit.
@@ -75,16 +89,13 @@ func (c column) number() string {
 
 // hour is the hours from 1970 to a start, or NULL if there is none.
 func (c column) hour() string {
-	whole, possible := c.number(), units
+	whole := c.number()
 	if !c.whole {
 		whole = "floor(" + whole + ")"
 	}
-	if c.kind == remote.Time {
-		possible = units[:1]
-	}
 	sql := "CASE"
-	for _, unit := range possible {
-		sql += fmt.Sprintf(" WHEN %s THEN %s::bigint / %d", c.betweenIn(unit, earliest, latest), whole, time.Hour/unit)
+	for _, unit := range c.units() {
+		sql += fmt.Sprintf(" WHEN %s THEN %s::bigint / %d", c.within(c.constant(earliest, unit), c.constant(latest, unit)), whole, time.Hour/unit)
 	}
 	return sql + " END"
 }
