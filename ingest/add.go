@@ -38,7 +38,7 @@ func (l *loader) addPart(ctx context.Context, src *source) error {
 	if err := l.checkMeanings(ctx, src, p); err != nil {
 		return err
 	}
-	result := Source{Name: src.name(), Format: src.format.Name, Files: len(src.files)}
+	result := Source{Name: src.name(), Format: src.format.Name, Files: src.count()}
 	var good int64
 	for _, t := range tallies {
 		good, result.Rejected = good+t.good, result.Rejected+t.bad
@@ -74,26 +74,33 @@ func (l *loader) addPart(ctx context.Context, src *source) error {
 	return l.record(ctx, p.id, result, rejects)
 }
 
-// readRows writes every row of src to p, and counts them. It reads again if rows turn out to share a line.
+// readRows writes every row of src to p, and counts them. It reads again if a pack has bad rows, or rows turn out to share a line.
 func (l *loader) readRows(ctx context.Context, src *source, p *part) ([]tally, error) {
 	parse := l.parse
 	if src.format == native {
 		parse = l.parseNative
 	}
-	if err := parse(ctx, src, p); err != nil {
+	read := func() ([]tally, error) {
+		if err := parse(ctx, src, p); err != nil {
+			return nil, err
+		}
+		return l.tallyRows(ctx, src, *p)
+	}
+	tallies, err := read()
+	if err != nil {
 		return nil, err
 	}
-	tallies, err := l.tallyRows(ctx, src, *p)
+	unpacked, err := l.unpackBad(ctx, src, *p, tallies)
+	if unpacked {
+		tallies, err = read()
+	}
 	if err != nil {
 		return nil, err
 	}
 	if split, err := l.splitJoined(ctx, src, tallies); err != nil || !split {
 		return tallies, err
 	}
-	if err := parse(ctx, src, p); err != nil {
-		return nil, err
-	}
-	return l.tallyRows(ctx, src, *p)
+	return read()
 }
 
 // checkMeanings looks, in a table that the user wrote, for columns that read well but do not mean what they were taken for.

@@ -11,6 +11,7 @@ import (
 type fetched struct {
 	stored map[uint64]bool
 	added  [][]driver.Value
+	met    bool // a piece was left out as stored, so a load is not all that there is of its log
 }
 
 // readFetched prepares for [loader.isNew].
@@ -36,6 +37,7 @@ func (l *loader) isNew(facts ...any) bool {
 	}
 	mark := markOf(fmt.Sprintf("%q %q %q %v", l.opts.From, l.opts.Labels, l.mapping.identity(), facts))
 	if l.fetched.stored[mark] {
+		l.fetched.met = true
 		return false
 	}
 	l.fetched.stored[mark], l.fetched.added = true, append(l.fetched.added, []driver.Value{mark})

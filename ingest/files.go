@@ -19,23 +19,34 @@ import (
 // file is one input.
 type file struct {
 	name        string // as the user knows it
-	origin      string // its absolute path, which a stream lacks
+	origin      string // its absolute path or its URL, which a stream lacks
 	path        string // where DuckDB reads it: the origin, or a copy in the spool
 	size        int64
 	modified    time.Time
-	compression string  // "none", "gzip" or "zstd"
-	inFolder    bool    // found in a folder, where other files may lie beside the logs
-	whole       bool    // the store will not ask for it again, so no filter may drop its rows
-	fault       fault   // of its archive, once reading has come to it
-	salvaged    bool    // it is a copy of the whole rows before that fault
-	shape       *shape  // its own columns, if it is CSV, Parquet or Arrow
-	rows        int64   // an estimate
-	splits      []int64 // in a copy whose joined rows were split, the lines that this added
+	compression string   // "none", "gzip" or "zstd"
+	inFolder    bool     // found in a folder, where other files may lie beside the logs
+	depth       int      // how many of its folders were found, and not named by the user
+	backup      bool     // an object that lies beside the one that it is named as a backup of
+	members     []string // in a pack, the object of each line
+	whole       bool     // the store will not ask for it again, so no filter may drop its rows
+	fault       fault    // of its archive, once reading has come to it
+	salvaged    bool     // it is a copy of the whole rows before that fault
+	shape       *shape   // its own columns, if it is CSV, Parquet or Arrow
+	rows        int64    // an estimate
+	splits      []int64  // in a copy whose joined rows were split, the lines that this added
 }
 
 func newFile(name string, info fs.FileInfo) (file, error) {
 	path, err := filepath.Abs(name)
 	return file{name: name, origin: path, path: path, size: info.Size(), modified: info.ModTime()}, err
+}
+
+// folder is the one that f is in, as the user knows it.
+func (f file) folder() string {
+	if remote.IsURL(f.name) {
+		return f.name[:strings.LastIndexByte(f.name, '/')]
+	}
+	return filepath.Dir(f.name)
 }
 
 // meantAsLog reports whether the user named f, or its name says that it is a log.
@@ -102,7 +113,9 @@ func (l *loader) resolveGlob(ctx context.Context, pattern string) ([]file, error
 	if err != nil || len(matches) == 0 || slices.Contains(matches, pattern) {
 		return nil, fmt.Errorf("%s: no such file", pattern)
 	}
-	return l.listFiles(ctx, matches)
+	files, err := l.listFiles(ctx, matches)
+	named, _ := doublestar.SplitPattern(filepath.ToSlash(pattern))
+	return foundIn(named, files), err
 }
 
 // unglobbed returns a path that is safe from DuckDB's own globbing.

@@ -77,8 +77,19 @@ func walkFolder(ctx context.Context, root, store string) ([]file, error) {
 	if err == nil && len(w.files) == 0 {
 		err = noLogsIn(root)
 	}
-	return w.files, err
+	return foundIn(root, w.files), err
 }
+
+// foundIn sets the depth of files, by the folder that the user named.
+func foundIn(named string, files []file) []file {
+	for i, f := range files {
+		below, _ := filepath.Rel(named, f.name) // the name starts with the folder's
+		files[i].depth = len(foldersOf(below))
+	}
+	return files
+}
+
+func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
 
 func noLogsIn(folder string) error {
 	return fmt.Errorf("%s holds no CSV, JSON, Parquet or Arrow files; name a file to see why it is not read", folder)
@@ -90,7 +101,7 @@ func (w *walker) walk(ctx context.Context, dir, realDir string) error {
 		return err
 	}
 	for _, entry := range entries {
-		if strings.ContainsAny(entry.Name()[:1], "._") {
+		if isHidden(entry.Name()) {
 			continue
 		}
 		name, real := filepath.Join(dir, entry.Name()), filepath.Join(realDir, entry.Name())

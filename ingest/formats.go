@@ -61,11 +61,15 @@ func (f *format) query(s *selection) (string, error) {
 	if f.build != nil {
 		return f.build(s)
 	}
+	s.byName = f.readsNames()
 	for name := range strings.FieldsSeq(f.Reads) {
 		s.add(s.text(name), name)
 	}
 	return f.Query, nil
 }
+
+// readsNames reports whether the format takes a field from a file's name.
+func (f *format) readsNames() bool { return strings.Contains(f.Query, pathColumn) }
 
 func (f *format) fits(t *table) bool {
 	return slices.ContainsFunc(f.Signs, func(sign string) bool { return len(t.lacks(sign)) == 0 })

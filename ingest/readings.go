@@ -101,7 +101,7 @@ func (r reading) makesGood(o omission) bool {
 
 // unpackedFrom lists the archives that r's file may have come out of, without their endings: itself, and each folder above it.
 func (r reading) unpackedFrom() (stems []string) {
-	for path := r.origin; path != filepath.Dir(path) && r.origin != ""; path = filepath.Dir(path) {
+	for path := r.origin; path != ""; path = path[:max(strings.LastIndexByte(filepath.ToSlash(path), '/'), 0)] {
 		stems = append(stems, path)
 	}
 	return stems

@@ -104,7 +104,7 @@ func (l *loader) setAside(ctx context.Context, src *source, p part, tallies []ta
 	located := 0
 	for i, t := range tallies {
 		// What a broken archive holds is read, however little that is.
-		refuse := t.bad > t.good && (t.bad >= minRowsToRefuse || all.bad > all.good) && (src.files[i].fault == "" || t.good == 0)
+		refuse := t.bad > t.good && (t.bad >= minRowsToRefuse || all.bad > all.good && !l.fetched.met) && (src.files[i].fault == "" || t.good == 0)
 		if t.bad == 0 || located >= maxLocatedFiles && !refuse {
 			continue
 		}

@@ -114,6 +114,8 @@ type selection struct {
 	keys  []string // the columns of the table that are read
 	// amongChatter makes a row empty if it has only the keys that any log line has.
 	amongChatter bool
+	// byName gives each row its file's name as the user knows it, which a copy's path is not.
+	byName bool
 	// start and workload are the columns to which filters can be pushed down, if any.
 	start, workload string
 }
@@ -209,6 +211,12 @@ func (s *selection) sql(where string, locating bool) string {
 	index, path := "input."+fileColumn, "input."+pathColumn
 	if len(t.files) == 1 {
 		index, path = "0", Quote(t.files[0].name)
+	} else if s.byName {
+		var names []string
+		for _, f := range t.files {
+			names = append(names, f.name)
+		}
+		path = fmt.Sprintf("[%s][%s + 1]", quoteList(names), index)
 	}
 	row := "NULL::BIGINT"
 	if locating {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +17,9 @@ import (
 
 // passOver accounts for the files that were not read beside sources. If there are no sources, it gives the reason.
 func (l *loader) passOver(unread []probed, sources []*source, isTraffic bool) error {
+	if len(unread) == 0 {
+		return nil
+	}
 	near := newNeighbours(sources)
 	var doubts, others []error
 	for _, r := range unread {
@@ -41,11 +43,12 @@ func (l *loader) passOver(unread []probed, sources []*source, isTraffic bool) er
 		}
 	}
 	skipped := append(doubts, others...)
-	if len(sources) == 0 && len(skipped) > 0 {
+	noLogs := len(sources) == 0 && (!isTraffic || !l.fetched.met)
+	if noLogs && len(skipped) > 0 {
 		return skipped[0]
 	}
-	if i := slices.IndexFunc(unread, func(r probed) bool { return !errors.Is(r.err, errEmptyFile) }); i >= 0 && len(sources) == 0 {
-		return noLogsIn(filepath.Dir(unread[i].files[0].name))
+	if i := slices.IndexFunc(unread, func(r probed) bool { return !errors.Is(r.err, errEmptyFile) }); i >= 0 && noLogs {
+		return noLogsIn(unread[i].files[0].folder())
 	}
 	const shown = 5
 	for _, err := range skipped[:min(len(skipped), shown)] {
@@ -70,7 +73,7 @@ func (f file) isBackup() bool {
 		return false
 	}
 	_, err := os.Stat(backupEnding.ReplaceAllString(f.origin, ""))
-	return err == nil
+	return err == nil || f.backup
 }
 
 // isReport reports whether hindcast wrote t, with --format json.
@@ -111,7 +114,9 @@ func newNeighbours(sources []*source) neighbours {
 	n := neighbours{sources, map[fileName]bool{}}
 	for _, src := range sources {
 		for _, f := range src.files {
-			n.families[plainName(f.name).family()] = true
+			for _, name := range f.names() {
+				n.families[plainName(name).family()] = true
+			}
 		}
 	}
 	return n
@@ -204,8 +209,8 @@ func skippedFile(f file, cause string) omission {
 	o := omission{Omission: Omission{File: f.name, Cause: cause}, path: f.origin}
 	// Rotation renames a file, and changes neither of these.
 	o.mark = markOf(fmt.Sprint(f.size, f.modified.UnixNano()))
-	if from, to, ok := partitionDays(partitions(f.origin)); ok {
-		o.earliest, o.latest = from.Add(-widestZone), to.Add(widestZone)
+	if first, last, ok := f.folderTimes(); ok {
+		o.earliest, o.latest = first, last
 	}
 	return o
 }

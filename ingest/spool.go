@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
 )
 
@@ -22,11 +23,23 @@ type spool struct {
 
 // copyOf returns f with what write produces as its content.
 func (s *spool) copyOf(f file, write func(*bufio.Writer) error) (file, error) {
-	out, err := os.CreateTemp(s.dir, "input-")
+	return s.copyIn("", f, write)
+}
+
+// copyIn is like copyOf. If folders is not empty, the copy's path has them.
+func (s *spool) copyIn(folders string, f file, write func(*bufio.Writer) error) (file, error) {
+	dir := filepath.Join(s.dir, folders)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return f, err
+	}
+	out, err := os.CreateTemp(dir, "input-")
 	if err != nil {
 		return f, err
 	}
-	path, nameless := s.unlink(out)
+	path, nameless := out.Name(), false
+	if folders == "" {
+		path, nameless = s.unlink(out)
+	}
 	if !nameless {
 		defer out.Close()
 	}
@@ -40,6 +53,13 @@ func (s *spool) copyOf(f file, write func(*bufio.Writer) error) (file, error) {
 	f.path, f.compression = path, "none"
 	f.size, err = out.Seek(0, io.SeekCurrent)
 	return f, err
+}
+
+func writing(content []byte) func(*bufio.Writer) error {
+	return func(w *bufio.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
 }
 
 // unlink takes away the name of an empty file, so that not even a kill leaves its content behind, and

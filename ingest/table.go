@@ -132,10 +132,18 @@ func fold(name string) string {
 
 // name describes the files for a person.
 func (t *table) name() string {
-	if len(t.files) == 1 {
+	if t.count() == 1 {
 		return t.files[0].name
 	}
-	return fmt.Sprintf("%s and %d more", t.files[0].name, len(t.files)-1)
+	return fmt.Sprintf("%s and %d more", t.files[0].name, t.count()-1)
+}
+
+// count is the number of files as the user has them.
+func (t *table) count() (n int) {
+	for _, f := range t.files {
+		n += len(f.names())
+	}
+	return n
 }
 
 // textSize estimates the bytes that the files would take as plain text.

@@ -41,6 +41,8 @@ func (l *loader) resolveURL(ctx context.Context, arg string) (files []file, err 
 		files, err = l.readTable(ctx, a, postgres.Open)
 	case "clickhouse":
 		files, err = l.readTable(ctx, a, clickhouse.Open)
+	case "s3", "gs", "azblob":
+		return l.resolveObjects(ctx, a) // its errors name the object
 	default:
 		err = fmt.Errorf("logs are read from postgres://, clickhouse://, s3://, gs:// and azblob://, but not from %s://; download it, or pipe it into -", a.URL.Scheme)
 	}
