@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/drift"
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/price"
@@ -22,8 +23,9 @@ type Analysis struct {
 	By     []string `json:"by,omitempty"`
 	Groups []Group  `json:"groups,omitempty"`
 	// Total is over all workloads, which share their routes.
-	Total      *Measures          `json:"total"`
-	Incidents  []Incident         `json:"incidents"`
+	Total     *Measures  `json:"total"`
+	Incidents []Incident `json:"incidents"`
+	drift.Result
 	Coverage   trace.Coverage     `json:"coverage"`
 	Prices     []price.RoutePrice `json:"prices"`
 	FixedCosts []FixedCost        `json:"fixed_costs,omitempty"`
@@ -39,6 +41,8 @@ type Analysis struct {
 	Window     trace.Window `json:"-"`
 	PolicyHash string       `json:"-"`
 	Warnings   []string     `json:"-"`
+	// IncidentsSought is false for a log with too little to fit, of which no incidents means that none is known.
+	IncidentsSought bool `json:"-"`
 	// Verdict is set by [Analysis.Hold].
 	Verdict figure.Verdict `json:"-"`
 }
@@ -92,6 +96,7 @@ func (in *Inputs) Analyze() *Analysis {
 			w.Deadline = owner.Contract.Deadline
 		}
 	}
+	a.Result, a.IncidentsSought = in.drifts(a.Total.Routes), in.Model != nil && !in.Window.From.IsZero()
 	trends := in.trends()
 	for _, name := range slices.Sorted(maps.Keys(a.Workloads)) {
 		a.Workloads[name].Trend = trends[name]

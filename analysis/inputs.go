@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hindcast/hindcast/analysis/drift"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/analysis/trace"
@@ -28,6 +29,8 @@ type Options struct {
 
 	// Since and Until keep the requests that arrived in [Since, Until).
 	Since, Until time.Time
+	// LoadLookBack makes [Options.Filters] keep the [drift.LookBack] before Since too.
+	LoadLookBack bool
 	// Workloads keeps these workloads, named as in the policy or the log.
 	Workloads []string
 	// PolicyVersion, when set, keeps the requests that this version served.
@@ -56,6 +59,9 @@ type Options struct {
 // Filters returns what loading the log may skip.
 func (o *Options) Filters() ingest.Options {
 	filters := ingest.Options{Since: o.Since, Until: o.Until, Workloads: o.Workloads, Purpose: o.purpose()}
+	if o.LoadLookBack && !o.Since.IsZero() {
+		filters.Since = o.Since.Add(-drift.LookBack)
+	}
 	for _, p := range o.query().Policies() {
 		if slices.ContainsFunc(p.Workloads, func(w routing.Workload) bool { return w.Match != nil || w.LoggedAs != nil }) {
 			filters.Workloads = nil // the policy's names are not the log's
@@ -110,6 +116,9 @@ type Inputs struct {
 	fixed *fixedCosts
 	// whole remembers the result of [Inputs.tallyAll].
 	whole *tallies
+	// history is set by [Inputs.ReadHistory], and ends at historyEnd.
+	history    []drift.Period
+	historyEnd time.Time
 }
 
 // Fit fits the model. A log that is only measured may have too little for one, and then has none.

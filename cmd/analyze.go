@@ -21,21 +21,26 @@ func newAnalyze() *cobra.Command {
 		Short: "Show what a log measured: latency, failures, cost and incidents",
 		Long: `Measures each workload and route in a log: how many requests got an accepted
 answer and from which attempt, how long that took, what it cost, how attempts
-failed, and when each route had an incident.
+failed, and when each route had an incident. Given a few days of log, it names
+a drift: a route whose latency, first-token time or failures rose and stayed up.
 
 With --policy, it also checks the log against the policy, prices calls that have
 no logged cost, and recovers attempts that the gateway did not log.
 
 With --slo or a limit's flag, it exits 1 when the log breaks a limit, and 3 when
-it cannot tell. A limit on a change, such as +5%, needs a baseline: use compare.`,
+it cannot tell. A limit on a change, such as +5%, needs a baseline: use compare.
+With --since too, it reads the week before for each route's usual range.`,
 		Example: `  hindcast analyze attempts.csv.gz --policy policy.yaml
   hindcast analyze litellm-logs/ --policy config.yaml --by day,organization
   hindcast analyze --db prod.duckdb --since 2026-03-01 --format html > log.html
-  hindcast analyze logs/ --slo slo.yaml`,
+  hindcast analyze logs/ --since 24h --slo slo.yaml --format prometheus`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			slo, err := limits.read(cmd)
 			if err = cmp.Or(err, limits.requireAbsolute()); err != nil {
 				return err
+			}
+			if inputs.history = historyAtHand; slo.Given() {
+				inputs.history = historyFetched
 			}
 			in, err := inputs.load(cmd, paths, request)
 			if err != nil {
@@ -47,8 +52,12 @@ it cannot tell. A limit on a change, such as +5%, needs a baseline: use compare.
 			a := in.Analyze()
 			a.Hold(slo)
 			d := report.Analyze(a, inputs.again(cmd, paths)...)
-			if d.Verdict == figure.Fail && out.format == report.FormatCSV { // whose rows do not say which limit
-				warn(cmd, append([]string{d.Headline}, d.Details...)...)
+			if out.format.OnlyFigures() { // so a breach and a drift are said on stderr
+				if d.Verdict == figure.Fail {
+					warn(cmd, append([]string{d.Headline}, d.Details...)...)
+				} else {
+					warn(cmd, report.Drifts(a)...)
+				}
 			}
 			return out.write(cmd, d)
 		},

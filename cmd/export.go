@@ -37,6 +37,9 @@ list to stderr, unless --out names a file.
   hindcast export portkey.json --to hindcast > policy.yaml
   hindcast export litellm-logs/ --log attempts.parquet`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.out.refuseMetrics("export"); err != nil {
+				return err
+			}
 			switch {
 			case f.schema:
 				_, err := cmd.OutOrStdout().Write(routing.PolicySchema())

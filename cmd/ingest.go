@@ -94,11 +94,16 @@ func (l *loadFlags) requireUnused(cmd *cobra.Command) error {
 
 // load reads paths into store, keeping to the window, workloads and purpose of filters, and prints the warnings.
 func (l *loadFlags) load(cmd *cobra.Command, store *ingest.Store, paths []string, filters ingest.Options) (ingest.Summary, error) {
-	opts := l.given
-	opts.Since, opts.Until, opts.Workloads, opts.Purpose = filters.Since, filters.Until, filters.Workloads, filters.Purpose
-	opts.Stdin, opts.Progress = cmd.InOrStdin(), progress[int64](cmd, "reading")
-	summary, err := store.Load(cmd.Context(), paths, opts)
+	summary, err := store.Load(cmd.Context(), paths, l.options(cmd, filters))
 	warn(cmd, summary.Warnings...)
 	consoleOf(cmd).sample = summary.Sample
 	return summary, errors.Join(err, refuseAppend(cmd, store.Inputs()))
+}
+
+// options returns the flags' options, with the filters'.
+func (l *loadFlags) options(cmd *cobra.Command, filters ingest.Options) ingest.Options {
+	opts := l.given
+	opts.Since, opts.Until, opts.Workloads, opts.Purpose = filters.Since, filters.Until, filters.Workloads, filters.Purpose
+	opts.Stdin, opts.Progress = cmd.InOrStdin(), progress[int64](cmd, "reading")
+	return opts
 }

@@ -26,6 +26,8 @@ type inputFlags struct {
 	current *gateway.Config
 	// configs are all the policy files that go with the log.
 	configs []*gateway.Config
+	// history is set by the command that looks for drifts.
+	history history
 }
 
 // inputRequest is what one command needs of its log.
@@ -81,11 +83,15 @@ func (f *inputFlags) load(cmd *cobra.Command, paths []string, r inputRequest) (*
 
 // readLog reads the log and closes its store, which leaves its memory to the model.
 func (f *inputFlags) readLog(cmd *cobra.Command, paths []string, opts analysis.Options) (*analysis.Inputs, error) {
+	opts.LoadLookBack = f.history == historyFetched && readOnce(paths)
 	store, err := f.open(cmd, paths, &opts)
 	if err != nil {
 		return nil, err
 	}
 	in, err := analysis.Read(cmd.Context(), store, opts)
+	if err == nil {
+		err = f.readHistory(cmd, paths, store, opts, in)
+	}
 	return in, errors.Join(f.explainEmpty(cmd.Context(), err, store, len(paths) == 0), store.Close())
 }
 

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,14 @@ func (o *outputFlags) register(cmd *cobra.Command) {
 	completeWith(cmd, "format", report.Formats()...)
 }
 
+// refuseMetrics stops a command whose result, which what names, has no figures to monitor.
+func (o *outputFlags) refuseMetrics(what string) error {
+	if o.format == report.FormatPrometheus {
+		return fmt.Errorf("%s has no figures for --format prometheus; use json or csv", what)
+	}
+	return nil
+}
+
 // write prints a document, with the run's warnings added, and turns its verdict into the exit code.
 func (o *outputFlags) write(cmd *cobra.Command, d *report.Document) error {
 	if err := report.Write(cmd.OutOrStdout(), withWarnings(cmd, d), o.format); err != nil {
@@ -30,7 +39,7 @@ func (o *outputFlags) write(cmd *cobra.Command, d *report.Document) error {
 	case figure.Fail:
 		return exitError{code: exitLimitNotMet}
 	case figure.Inconclusive:
-		if o.format == report.FormatCSV { // which has no place for the reason
+		if o.format.OnlyFigures() { // so the reason goes to stderr
 			warn(cmd, "inconclusive: "+d.Headline)
 		}
 		return exitError{code: exitTooLittleEvidence}

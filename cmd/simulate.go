@@ -49,6 +49,9 @@ func (f *simulateFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.candidate == "" {
 		return errors.New("name the policy to try with --policy FILE")
 	}
+	if err := f.output.refuseMetrics("--explain"); err != nil && f.operation != "" {
+		return err
+	}
 	e, err := f.input.experiment(cmd, paths, inputRequest{current: f.baseline, candidates: []string{f.candidate}, operation: f.operation}, f.setup)
 	if err != nil {
 		return err

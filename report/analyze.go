@@ -31,6 +31,8 @@ func Analyze(a *analysis.Analysis, inputs ...string) *Document {
 		d.Headline = a.Omitted + " Of the rest: " + d.Headline
 	}
 	d.addLimits(a)
+	d.addDrifts(a)
+	d.gaugeAnalysis(a)
 	for _, name := range slices.Sorted(maps.Keys(a.Workloads)) {
 		if reason := a.Workloads[name].Unlogged; reason != "" && !slices.Contains(d.Details, reason) {
 			d.Details = append(d.Details, reason)
@@ -56,7 +58,10 @@ func Analyze(a *analysis.Analysis, inputs ...string) *Document {
 	if len(a.Groups) > 0 {
 		groupsSection(d.Section("By "+strings.Join(a.By, ", ")), a)
 	}
-	routesSection(d.Section("Routes"), a)
+	routes := d.Section("Routes")
+	if routesSection(routes, a); !a.Window.From.IsZero() {
+		routes.Add(driftNote(a))
+	}
 	if !a.Window.From.IsZero() && total.HTTPSuccess.Value > 0 {
 		incidentsSection(d.Section("Incidents"), a)
 		d.Next = recommendLine(inputs)

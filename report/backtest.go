@@ -35,6 +35,9 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 		d.Verdict, d.Headline = figure.Pass, "Predictions hold on this log: "+held+", and none is clearly off."
 	}
 	d.Doubt(r.Omitted...)
+	d.gauge("figures_compared", Count(r.Compared), nil)
+	d.gauge("figures_within_interval", Count(r.Held), nil)
+	d.gauge("figures_off", Count(r.Off), nil)
 	if r.Compared > 0 {
 		d.Section("").Add(Tiles{
 			{Label: "held-out figures", Value: Count(r.Compared)}, {Label: "within their interval", Value: Count(r.Held)}, {Label: "clearly off", Value: Count(r.Off)},
@@ -44,7 +47,7 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 		title, about := describeCheck(c)
 		s := d.Section(title)
 		s.Say("%s", about)
-		checkBlocks(s, d.Sheet, c)
+		d.checkBlocks(s, c)
 	}
 	if len(r.Checks) > 0 {
 		d.Section("").Add(Note(`One figure in ten should fall outside its interval. "Off" is beyond what luck gives among so many figures, and by enough to matter.`))
@@ -107,7 +110,7 @@ func describeCheck(c *backtest.Check) (title, about string) {
 	return title, about
 }
 
-func checkBlocks(s *Section, sheet *Table, c *backtest.Check) {
+func (d *Document) checkBlocks(s *Section, c *backtest.Check) {
 	// With many workloads, the figures that decide and the misses are enough to read.
 	const fewWorkloads = 2
 	names, missed := slices.Sorted(maps.Keys(c.Workloads)), false
@@ -122,7 +125,10 @@ func checkBlocks(s *Section, sheet *Table, c *backtest.Check) {
 			}
 			label, predicted, observed := pairCells(n, p)
 			grade := Text(string(p.Agreement))
-			sheet.Row(Text(string(c.Kind)), Text(c.From), Text(c.To), Text(name), Count(w.Requests), label, predicted, observed, Number(p.Error), grade)
+			l := labels{"check", string(c.Kind), "from_version", c.From, "to_version", c.To, "workload", name}
+			d.gauge(n.Key(), Figure(p.Predicted, n.Unit()), l.and("source", "predicted"))
+			d.gauge(n.Key(), Figure(p.Observed, n.Unit()), l.and("source", "observed"))
+			d.Sheet.Row(Text(string(c.Kind)), Text(c.From), Text(c.To), Text(name), Count(w.Requests), label, predicted, observed, Number(p.Error), grade)
 			off := p.Agreement == backtest.Off
 			if off && c.Counts {
 				grade, missed = grade.Toned(figure.Fail), true

@@ -19,6 +19,7 @@ func Budget(b *budget.Budget, window Window, policyHash string) *Document {
 	for _, name := range names {
 		p := b.Workloads[name]
 		statuses[p.Status]++
+		d.gaugePlan(name, p)
 		if doubts, requests = append(doubts, p.Inconclusive...), requests+p.Requests; len(p.Mismatches) == 0 {
 			answers = append(answers, name+": "+budgetAnswer(p)+missedLimits(p))
 		}
@@ -281,4 +282,20 @@ func (m *budgetMarks) cutTable(s *Section, routes []budget.RouteLatency, setting
 		plot.Series = append(plot.Series, line)
 	}
 	return plot
+}
+
+func (d *Document) gaugePlan(workload string, p *budget.Plan) {
+	l := labels{"workload", workload}
+	d.gaugeDoubt(workload, p.Inconclusive)
+	d.gaugeState("status", "status", string(p.Status), []string{string(budget.Reached), string(budget.Missed), string(budget.Unsure), string(budget.NoTarget)}, l)
+	d.gauge("current_deadline_ms", Ms(p.CurrentDeadlineMS), l)
+	if len(p.Mismatches) > 0 {
+		return
+	}
+	d.gauge("target_rate", Share(p.Target), l)
+	d.gauge("deadline_ms", Ms(p.DeadlineMS), l)
+	for _, part := range p.Split {
+		d.gauge("split_ms", Ms(part.MS), l.and("part", part.Name))
+	}
+	d.gaugeSet("", &p.Set, l)
 }

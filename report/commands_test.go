@@ -100,6 +100,10 @@ func TestEveryCommandsText(t *testing.T) {
 		if !json.Valid([]byte(output(t, command, "json"))) {
 			t.Errorf("%s writes broken JSON", command)
 		}
+		metrics := output(t, command, "prometheus")
+		if report.Lint(t, metrics); !strings.Contains(metrics, "hindcast_"+command+"_accepted_ratio{") || !strings.Contains(metrics, `workload="`+imageName+`"`) {
+			t.Errorf("%s lacks a workload's metrics:\n%s", command, metrics)
+		}
 		rows, err := csv.NewReader(strings.NewReader(output(t, command, "csv"))).ReadAll()
 		if err != nil || len(rows) < 2 {
 			t.Errorf("%s writes %d rows of CSV: %v", command, len(rows), err)

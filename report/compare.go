@@ -22,6 +22,9 @@ func Compare(r *compare.Result, window Window, policyHash, conditions string) *D
 	})
 	compareHeadline(d, r, names)
 	d.Scope, d.Sheet = compareScope(r, conditions), checkSheet(r, names)
+	for _, name := range names {
+		d.gaugeChecks(name, r.Workloads[name])
+	}
 	loads := peakLoads{}
 	for _, name := range names {
 		w := r.Workloads[name]
@@ -226,4 +229,17 @@ func checkSheet(r *compare.Result, names []string) *Table {
 		}
 	}
 	return t
+}
+
+func (d *Document) gaugeChecks(workload string, w *compare.Workload) {
+	l := labels{"workload", workload}
+	d.gaugeDoubt(workload, w.Inconclusive)
+	d.gaugeVerdict("workload_verdict", w.Verdict, l)
+	for _, c := range w.Checks {
+		d.gauge(c.Key, Figure(c.Baseline, c.Unit), l.and("policy", "baseline"))
+		d.gauge(c.Key, Figure(c.Candidate, c.Unit), l.and("policy", "candidate"))
+		d.gauge(c.Key, Figure(c.Difference, c.Unit), l.and("policy", "difference"))
+		d.gauge("limit_"+c.Key, exact(float64(c.Bound), c.Unit), l)
+		d.gaugeVerdict("limit_verdict", c.Verdict, l.and("figure", figureLabel(c.Key, c.Unit)))
+	}
 }

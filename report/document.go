@@ -1,6 +1,6 @@
 // Package report presents results and computes none. Each command has a function
 // here that turns its result into a [Document], and [Write] renders any document
-// as terminal text, JSON, CSV, Markdown or HTML.
+// as terminal text, JSON, CSV, Markdown, HTML or Prometheus's metrics.
 //
 // Every string in a document is plain text. The renderers escape it, so names
 // from a log are safe to use anywhere.
@@ -41,6 +41,8 @@ type Document struct {
 	// Sheet is the table that CSV prints. Without one, CSV has a row for each cell of every table.
 	Sheet *Table
 
+	// gauges are what the Prometheus format prints, beside the verdict and the window.
+	gauges   []gauge
 	scenario *experiment.Coping // see [Document.addScenario]
 	sample   *sample.Drawn      // see [Document.Sampled]
 }

@@ -41,6 +41,7 @@ func Drill(r *drill.Result, window Window, policyHash, conditions string) *Docum
 	default:
 		d.Verdict, d.Headline = figure.Pass, "The gateway does what the policy predicts."
 	}
+	d.gaugeRows("", d.Sheet, 2)
 	return d
 }
 

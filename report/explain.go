@@ -29,6 +29,11 @@ func Explain(r *explain.Result) *Document {
 		}
 	}
 
+	for _, severity := range []explain.Severity{explain.Error, explain.Warning, explain.Note} {
+		others := func(f explain.Finding) bool { return f.Severity != severity }
+		d.gauge("findings", Count(len(slices.DeleteFunc(slices.Clone(r.Findings), others))), labels{"severity", severity.String()})
+	}
+
 	var faults, versions []explain.Finding
 	for _, f := range r.Findings {
 		if f.Kind == explain.VersionsDiffer {

@@ -13,6 +13,10 @@ func Ingest(s ingest.Summary, path string) *Document {
 	if path != ingest.DefaultPath {
 		d.Next += " --db " + path
 	}
+	d.gauge("added_rows", Count(s.Added), nil)
+	d.gauge("duplicate_rows", Count(s.Duplicates), nil)
+	d.gauge("rejected_rows", Count(s.Rejected), nil)
+	d.gauge("omissions", Count(len(s.Omissions)), nil)
 	section := d.Section("")
 	t := section.Table("", "source", "format", "added", "duplicates", "set aside")
 	for _, source := range s.Sources {

@@ -37,6 +37,7 @@ func Recommend(r *recommend.Result, window Window) *Document {
 	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
 		o := r.Workloads[name]
 		requests += o.Requests
+		d.gaugeDoubt(name, o.Inconclusive)
 		recommendSection(d.Section(name), r, name, explained)
 		if len(o.Mismatches) > 0 {
 			d.Sheet.figureRow(&o.Measured, Text(name), Text("current"), Count(o.Requests))
@@ -53,6 +54,7 @@ func Recommend(r *recommend.Result, window Window) *Document {
 	if r.TooLittleEvidence {
 		d.Scope = Plural(requests, "request")
 	}
+	d.gaugeRows("", d.Sheet, 2)
 	loads.section(d)
 	d.addFallbackNeeds(r.FallbackNeeds)
 	d.Section("").Add(incidentTimeline(r.Timeline, window))

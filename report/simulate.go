@@ -34,6 +34,7 @@ func Simulate(s *simulate.Result, window Window, policyHash string) *Document {
 			}
 		}
 		outcomeSection(d.Section(name), o, &pair)
+		d.gaugeDoubt(name, o.Inconclusive)
 		if len(o.Mismatches) > 0 {
 			d.Sheet.figureRow(&o.Measured, Text(name), Text("measured"), Count(o.Requests))
 			continue
@@ -47,6 +48,7 @@ func Simulate(s *simulate.Result, window Window, policyHash string) *Document {
 		d.lead(fmt.Sprintf("Across %d workloads, %s.", len(pairs), changeRange(pairs)), answers)
 	}
 	d.Doubt(doubts...)
+	d.gaugeRows("", d.Sheet, 2)
 	d.Scope = fmt.Sprintf("%s, %s", Plural(int(requests), "request"), Plural(s.Replications, "replay"))
 	loads.section(d)
 	d.Section("").Add(incidentTimeline(s.Timeline, window))

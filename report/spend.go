@@ -36,6 +36,7 @@ func Spend(r *spend.Result, window Window, policyHash string, inputs ...string) 
 		d.Verdict = figure.Inconclusive
 	}
 	spendDoubts(d, r)
+	d.gaugeSpend(r)
 	if !r.Month.Withheld {
 		monthSection(d.Section("A month"), r)
 	}
@@ -278,6 +279,21 @@ func spendSheet(r *spend.Result) *Table {
 		t.Row(append(cells, USD(row.Total), Count(row.Unpriced))...) // a row ends with the columns
 	}
 	return t
+}
+
+func (d *Document) gaugeSpend(r *spend.Result) {
+	d.gauge("known_cost_usd", USD(r.Total.Total), nil)
+	d.gauge("unpriced_attempts", Count(r.Total.Unpriced), nil)
+	d.gaugeRows("split_", d.Sheet, len(r.Dimensions))
+	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
+		d.gaugeSet("", &r.Workloads[name].Set, labels{"workload", name})
+		d.gauge("requests", Count(r.Workloads[name].Requests), labels{"workload", name})
+	}
+	if !r.Month.Withheld {
+		d.gauge("month_p50_usd", USD(r.Month.P50), nil)
+		d.gauge("month_p90_usd", USD(r.Month.P90), nil)
+		d.gauge("month_p99_usd", USD(r.Month.P99), nil)
+	}
 }
 
 func signedUSD(usd float64) string {

@@ -14,15 +14,19 @@ type Format string
 
 // The formats.
 const (
-	FormatTable    Format = "table"
-	FormatJSON     Format = "json"
-	FormatCSV      Format = "csv"
-	FormatMarkdown Format = "markdown"
-	FormatHTML     Format = "html"
+	FormatTable      Format = "table"
+	FormatJSON       Format = "json"
+	FormatCSV        Format = "csv"
+	FormatMarkdown   Format = "markdown"
+	FormatHTML       Format = "html"
+	FormatPrometheus Format = "prometheus"
 )
 
 // Formats lists the names that [ParseFormat] takes.
-func Formats() []string { return []string{"table", "json", "csv", "markdown", "html"} }
+func Formats() []string { return []string{"table", "json", "csv", "markdown", "html", "prometheus"} }
+
+// OnlyFigures reports whether the format has no place for sentences.
+func (f Format) OnlyFigures() bool { return f == FormatCSV || f == FormatPrometheus }
 
 // ParseFormat reads a format's name.
 func ParseFormat(name string) (Format, error) {
@@ -47,6 +51,8 @@ func Write(w io.Writer, d *Document, format Format) error {
 		err = writeCSV(&out, d)
 	case FormatHTML:
 		err = writeHTML(&out, d)
+	case FormatPrometheus:
+		err = writePrometheus(&out, d)
 	default:
 		err = fmt.Errorf("unknown format %q", format)
 	}

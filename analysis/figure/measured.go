@@ -1,11 +1,15 @@
 package figure
 
+import "math"
+
 // Held is a measured figure held against its limit.
 type Held struct {
 	Name     Name   `json:"-"`
 	Key      string `json:"figure"`
 	Measured Figure `json:"measured"`
 	Limit    string `json:"limit"`
+	// Bound is the limit in the figure's unit, or unknown if it is relative.
+	Bound Number `json:"-"`
 	// Verdict is [NoVerdict] for a limit that is relative, since a measurement has no baseline.
 	Verdict Verdict `json:"verdict,omitempty"`
 }
@@ -15,7 +19,7 @@ func (l Limits) Hold(measured *Set) (all []Held) {
 	for _, k := range Kinds {
 		n := k.Figure
 		if limit := l.On(n); limit.Given() {
-			all = append(all, Held{n, n.Key(), *measured.At(n), limit.String(), limit.hold(*measured.At(n), n == AcceptedRate)})
+			all = append(all, Held{n, n.Key(), *measured.At(n), limit.String(), Number(limit.Resolve(math.NaN())), limit.hold(*measured.At(n), n == AcceptedRate)})
 		}
 	}
 	return all
