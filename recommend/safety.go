@@ -77,10 +77,7 @@ func (s *search) capsUnderBase(p *routing.Policy) (broken []bool, _ error) {
 func (s *search) outlastsStretches(p *routing.Policy) (broken []bool, _ error) {
 	for _, w := range s.workloads {
 		now, then := &s.policy.Workloads[w.index], &p.Workloads[w.index]
-		outlasts := func(route string) bool {
-			r := &p.Routes[p.RouteIndex(route)]
-			return s.Outlasts(r) && !reflect.DeepEqual(r.Breakers, s.policy.Routes[s.policy.RouteIndex(route)].Breakers)
-		}
+		outlasts := func(route string) bool { return s.Outlasts(p, route) }
 		broken = append(broken, slices.ContainsFunc(routesOf(then), outlasts) || then.Fallback.Budgeted() && !reflect.DeepEqual(then.Fallback, now.Fallback))
 	}
 	return broken, nil

@@ -85,6 +85,8 @@ type RunOptions struct {
 	Bounded bool
 	// SureQuotas leaves out the quotas that are [Binding.Doubted].
 	SureQuotas bool
+	// Drained replays all of a longer log's stretches, each with its quotas' buckets empty at the start.
+	Drained bool
 }
 
 // Run replays the traffic under a policy, and returns a tally for each of
@@ -154,8 +156,12 @@ func (r *Replayer) run(p *routing.Policy, o RunOptions, room []int) (*replay, er
 	if spans == nil {
 		spans = []Span{{To: len(s.Arrivals), Weight: 1}}
 	}
-	for _, span := range spans {
-		s.play(span)
+	if o.Drained {
+		s.playDrained()
+	} else {
+		for _, span := range spans {
+			s.play(span)
+		}
 	}
 	s.advance(routing.Never - 1)
 	s.settle(routing.Never)

@@ -94,7 +94,7 @@ func (m *Model) addArrival(i int, c clone, states []cursor) {
 	if m.trace.Instance != nil {
 		a.Instance = m.trace.Instance[c.request]
 	}
-	if logged.CacheHit {
+	if logged.CacheHit || m.trace.failsEarly(int(c.request)) { // neither reaches the engine
 		a.Route, a.Latency = FromCache, Duration(float32(orZero(float64(logged.LatencyMS))))
 		return
 	}

@@ -18,6 +18,8 @@ type Quota struct {
 	// now is the time of the latest call, and renewal the end of its calendar minute.
 	now, renewal routing.Time
 	recent       lastMinute
+	// emptyings holds those of the metering that are still to come.
+	emptyings []emptying
 }
 
 // What a quota counts, as indexes of a usage.
@@ -47,6 +49,8 @@ func newQuota(t QuotaTerms) *Quota {
 	q := &Quota{window: max(t.Window, routing.Bucket), rejectsCount: t.RejectsCount, metering: t.Metering, renewal: math.MinInt64}
 	if q.window != routing.Bucket {
 		t.Burst = nil
+	} else if t.emptied != nil {
+		q.emptyings = *t.emptied
 	}
 	q.allowances[ofRequests] = newAllowance(t.RequestsPerMinute, t.Burst, t.withheld[ofRequests])
 	q.allowances[ofTokens] = newAllowance(t.TokensPerMinute, nil, t.withheld[ofTokens])
@@ -90,6 +94,9 @@ func (q *Quota) Settle(reply *Reply) {
 
 // advance brings the quota up to now.
 func (q *Quota) advance(now routing.Time) {
+	if len(q.emptyings) > 0 {
+		q.empty(now)
+	}
 	elapsed := float64(now - q.now)
 	if q.now = now; q.window != routing.Bucket {
 		q.renew()

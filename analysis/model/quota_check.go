@@ -74,6 +74,13 @@ func (l *quotaLog) check(f quotaFit, explained func(i int, q *Quota)) quotaFit {
 			kind, room = ofTokens, tokens
 		}
 		refused, left := c.refused(), &q.allowances[kind].left
+		if refused && room >= 0 && q.inherits(c) { // which says nothing for the quota, or against it
+			// A replay empties a bucket at the same moment. A window's 429s stay with the route, and come as logged.
+			if explained != nil && q.window == routing.Bucket {
+				explained(i, q)
+			}
+			continue
+		}
 		if refused && unset {
 			*left, room, unset = 0, -1, false
 		}
@@ -115,7 +122,9 @@ func (l *quotaLog) run(t QuotaTerms, each func(c *quotaCall, excess float64)) (e
 	q := newQuota(t)
 	for i := range l.calls {
 		c := l.calls[i]
-		q.meet(&c)
+		if q.meet(&c); q.inherits(&c) {
+			continue
+		}
 		weight, tokens := float64(c.weight), q.allowances[ofTokens].left-q.need
 		passed := 0.0
 		if tokens >= 0 {

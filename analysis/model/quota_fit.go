@@ -73,14 +73,20 @@ func (m *Model) fitQuota(r *route, calls []call) QuotaTerms {
 	}
 	var hints hintTally
 	var ranOut [2]int
+	var emptied []emptying
 	f = l.check(f, func(i int, q *Quota) {
 		m.notes[l.calls[i].attempt].refused = true
+		if c := &l.calls[i]; c.opensRun && q.window == routing.Bucket {
+			emptied = append(emptied, emptying{c.at, q.tighter()})
+		}
 		hints.add(m.trace, l.calls[i].call, q.retryAfter())
 		for kind, need := range (usage{1, q.need}) {
 			ranOut[kind] += index(q.allowances[kind].left < need)
 		}
 	})
-	f.judge(ranOut)
+	if f.judge(ranOut); emptied != nil {
+		f.emptied = &emptied
+	}
 	f.hint = hints.fixed()
 	if stated.Stated() && m.trace.Weight == nil {
 		own := l.only(func(_ int, c *quotaCall) bool { return !c.refused() || m.notes[c.attempt].refused })

@@ -26,6 +26,8 @@ type quotaCall struct {
 	weight, input, output float32
 	class                 routing.Class
 	ran, hung             bool
+	// opensRun and early are set by markInherited.
+	opensRun, early bool
 }
 
 func (c *quotaCall) refused() bool { return c.class == routing.RateLimit }
@@ -38,7 +40,7 @@ func (m *Model) quotaLogOf(calls []call) quotaLog {
 	for i, c := range calls {
 		a, weight := &m.trace.Attempts[c.attempt], m.trace.WeightOf(int(c.request))
 		in, out := orZero(m.inputOf(c.request)), m.likelyOutput(c)
-		l.calls[i] = quotaCall{c, float32(weight), float32(in), float32(out), a.Class, a.ran(), false}
+		l.calls[i] = quotaCall{c, float32(weight), float32(in), float32(out), a.Class, a.ran(), false, false, false}
 		input.add(in)
 		output.add(out)
 		if a.Class == routing.RateLimit {
@@ -51,6 +53,7 @@ func (m *Model) quotaLogOf(calls []call) quotaLog {
 		}
 	}
 	l.input, l.output, l.cached, l.unseen = input.mean(), output.mean(), min(l.cached/max(read, 1), 1), max(squares/max(passed, 1)-1, 0)
+	l.markInherited(m.trace.Stretches)
 	l.hangs = l.findHangs(m.trace.Attempts)
 	return l
 }

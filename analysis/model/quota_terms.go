@@ -36,6 +36,8 @@ type Metering struct {
 	claims [2]standing
 	// outranCaps: the log shows the route past its unconfirmed cap on calls in flight.
 	outranCaps bool
+	// emptied, for stretches of a longer log, lists when the load before each had left a bucket empty.
+	emptied *[]emptying
 }
 
 // tokenWeights say how a provider's count of a call's tokens differs from their sum.

@@ -190,7 +190,7 @@ func Difference(baseline, candidate *Forecast) figure.Set {
 			apart := -math.Expm1(-math.Abs(stat.Mean(changes, nil)) / (b.sampling + c.sampling))
 			extra += 2 * apart * math.Pow(min(b.sampling, c.sampling), 2)
 		}
-		x := figure.Spread(changes, math.Hypot(math.Sqrt(extra), candidate.stretched.samplingError(n, baseline.stretched)))
+		x := figure.Spread(changes, math.Hypot(math.Sqrt(extra), candidate.stretched.changeError(n, baseline.stretched, stat.Mean(changes, nil))))
 		return either(candidate.worst.stretch(n, x, &baseline.worst), reach(x, candidate.unconfirmed.shift[n]-baseline.unconfirmed.shift[n]))
 	})
 }

@@ -74,18 +74,18 @@ func loadsOf(traffic *model.Traffic, p *routing.Policy, needed []model.Load, tal
 type worstCase struct {
 	policy *routing.Policy
 	// These are as in [sim.RunOptions].
-	worst   []int
-	bounded bool
+	worst            []int
+	bounded, drained bool
 }
 
 // worstCases lists the replays that the intervals must reach. The smallest server is not the worst for
 // every figure: it fails the calls that a larger one would answer late.
 func worstCases(traffic *model.Traffic, p *routing.Policy, loads []Load, doubtful []int) (cases []worstCase) {
 	if doubtful != nil {
-		cases = append(cases, worstCase{p, doubtful, false})
+		cases = append(cases, worstCase{policy: p, worst: doubtful})
 	}
 	if slices.ContainsFunc(loads, func(l Load) bool { return l.Unseen || l.queueUnknown }) {
-		cases = append(cases, worstCase{p, doubtful, true})
+		cases = append(cases, worstCase{policy: p, worst: doubtful, bounded: true})
 	}
 	if !slices.ContainsFunc(loads, func(l Load) bool { return l.Unseen }) {
 		return cases

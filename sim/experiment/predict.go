@@ -119,7 +119,7 @@ func replayFirst(r *sim.Replayer, p *routing.Policy, runs Runs) ([]digest, []Loa
 	var needed []model.Load
 	o := runs.History(0)
 	o.TailEvidence, o.Loads = true, &needed
-	watch := watchStretches(r, p, &o)
+	watch := watchStretches(r, &o)
 	byWorkload, tallies, err := replay(r, p, o)
 	for w := range byWorkload {
 		byWorkload[w].detail.stretched = watch.summary(w, &tallies[w])
@@ -134,9 +134,9 @@ func replayFirst(r *sim.Replayer, p *routing.Policy, runs Runs) ([]digest, []Loa
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, c := range worstCases(r.Traffic(), p, loads, doubtful) {
+	for _, c := range append(worstCases(r.Traffic(), p, loads, doubtful), drainedCases(r.Traffic(), p, loads)...) {
 		o = runs.History(0)
-		o.Worst, o.Bounded = c.worst, c.bounded
+		o.Worst, o.Bounded, o.Drained = c.worst, c.bounded, c.drained
 		worst, _, err := replay(r, c.policy, o)
 		if err != nil {
 			return nil, nil, err

@@ -1,6 +1,8 @@
 package experiment
 
 import (
+	"math"
+	"slices"
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
@@ -17,23 +19,46 @@ type stretched struct {
 	moves [figure.Names][model.Reweightings]float64
 	// fallbackUSD is the most that it spent on fallbacks in a stretch, by the hour.
 	fallbackUSD float64
-	// tripped, by the policy's route, is set where a breaker opened.
-	tripped []bool
 }
 
-// fewStretches widens the error, which is itself estimated from the handful of stretches that decide a figure.
-const fewStretches = 1.25
+const (
+	// fewStretches widens the error, which is itself estimated from the handful of stretches that decide a figure.
+	fewStretches = 1.25
+	// unseenFailures, in requests, is the error from failures so rare that the stretches hold none to reweight.
+	unseenFailures = 1.5
+)
 
 // samplingError returns the standard error of a figure from the choice of stretches, or with a baseline that of its change.
 func (s *stretched) samplingError(n figure.Name, baseline *stretched) float64 {
 	if s == nil {
 		return 0
 	}
-	moves := s.moves[n]
+	moves, unseen := s.moves[n], 0.0
 	for i := 0; baseline != nil && i < len(moves); i++ {
 		moves[i] -= baseline.moves[n][i]
 	}
-	return fewStretches * model.SamplingError(&moves)
+	if n == figure.AcceptedRate {
+		unseen = unseenFailures / s.requests
+	}
+	return math.Hypot(fewStretches*model.SamplingError(&moves), unseen)
+}
+
+// changeError adds an allowance to the error of a change, for the sorts of trouble that no stretch holds.
+func (s *stretched) changeError(n figure.Name, baseline *stretched, change float64) float64 {
+	const ofChange = 0.06
+	if s == nil || n == figure.FixedCost {
+		return 0
+	}
+	return math.Hypot(s.samplingError(n, baseline), ofChange*change)
+}
+
+// drainedCases returns one more worst case where a route of a sample is asked for more than its quota. A stretch
+// finds each bucket full, and a mild overload takes longer to empty one than the stretch lasts.
+func drainedCases(traffic *model.Traffic, p *routing.Policy, loads []Load) []worstCase {
+	if traffic.Stretches == nil || !slices.ContainsFunc(loads, func(l Load) bool { return l.CallsPerMinute.Short() || l.TokensPerMinute.Short() }) {
+		return nil
+	}
+	return []worstCase{{policy: p, drained: true}}
 }
 
 // ending is a [sim.Ending] for one request, in less memory.
@@ -50,15 +75,14 @@ type ending struct {
 type stretchWatch struct {
 	traffic *model.Traffic
 	endings [][]ending // by workload
-	tripped []bool
 }
 
 // watchStretches makes a replay report to a new watch. It returns nil for a whole log.
-func watchStretches(r *sim.Replayer, p *routing.Policy, o *sim.RunOptions) *stretchWatch {
+func watchStretches(r *sim.Replayer, o *sim.RunOptions) *stretchWatch {
 	if r.Traffic().Stretches == nil {
 		return nil
 	}
-	w := &stretchWatch{traffic: r.Traffic(), endings: make([][]ending, len(r.Workloads())), tripped: make([]bool, len(p.Routes))}
+	w := &stretchWatch{traffic: r.Traffic(), endings: make([][]ending, len(r.Workloads()))}
 	counts := make([]int, len(w.endings))
 	tallyOf := r.TallyOfGroups()
 	for i, stratum := range w.traffic.Stratum {
@@ -67,7 +91,7 @@ func watchStretches(r *sim.Replayer, p *routing.Policy, o *sim.RunOptions) *stre
 	for i, n := range counts {
 		w.endings[i] = make([]ending, 0, n)
 	}
-	o.Ended, o.Hooks = w.add, &sim.Hooks{Trip: func(t *sim.Trip) { w.tripped[t.Route] = true }}
+	o.Ended = w.add
 	return w
 }
 
@@ -86,7 +110,7 @@ func (w *stretchWatch) summary(workload int, t *sim.Tally) *stretched {
 		return nil
 	}
 	endings, all := w.endings[workload], w.traffic.Stretches
-	s, values := &stretched{requests: float64(len(endings)), tripped: w.tripped}, t.Values()
+	s, values := &stretched{requests: float64(len(endings))}, t.Values()
 	for other := range model.Reweightings {
 		again := figure.Tally{Totals: figure.Totals{FixedUSD: t.FixedUSD}}
 		for i := range endings {

@@ -2,6 +2,8 @@ package experiment
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/hindcast/hindcast/analysis"
@@ -21,7 +23,7 @@ func (e *Experiment) stretchDoubts(workload string, p *routing.Policy, f *Foreca
 		return nil
 	}
 	for _, name := range routesOf(w.Chain) {
-		if i := p.RouteIndex(name); f.stretched.tripped[i] && e.Outlasts(&p.Routes[i]) {
+		if e.Outlasts(p, name) {
 			reasons = append(reasons, SampleDoubt("a breaker of %q has an open_for or a window of over %s, which is more than the stretches can follow",
 				name, yamlfile.FormatDuration(e.longestMemory())))
 		}
@@ -41,12 +43,15 @@ const nearlySpent = 1.5
 // longestMemory is the longest that a breaker may look back or stay open, for the stretches to show what it does.
 func (e *Experiment) longestMemory() time.Duration { return e.Model.Traffic().Stretches.WarmUp }
 
-// Outlasts reports whether a route's breakers remember for longer than a sample's stretches can follow.
-func (e *Experiment) Outlasts(r *routing.Route) bool {
-	for _, b := range r.Breakers {
-		if b = b.WithDefaults(); e.Model.Traffic().Stretches != nil && max(b.OpenFor, b.Window) > e.longestMemory() {
-			return true
-		}
+// Outlasts reports whether a policy gives a route breakers that remember for longer than a sample's stretches can follow.
+// Those of the current policy are let pass: the check against the log vouches for them.
+func (e *Experiment) Outlasts(p *routing.Policy, route string) bool {
+	breakers := p.Routes[p.RouteIndex(route)].Breakers
+	if i := e.Current.RouteIndex(route); !e.Log.Sampled() || i >= 0 && reflect.DeepEqual(breakers, e.Current.Routes[i].Breakers) {
+		return false
 	}
-	return false
+	return slices.ContainsFunc(breakers, func(b routing.Breaker) bool {
+		b = b.WithDefaults()
+		return max(b.OpenFor, b.Window) > e.longestMemory()
+	})
 }
