@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/hindcast/hindcast/ingest/remote"
 	"github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/report"
 )
@@ -25,6 +26,8 @@ const progressDelay = 300 * time.Millisecond
 type console struct {
 	stderr   io.Writer
 	terminal bool
+	// args are the command's, which may hold passwords.
+	args []string
 
 	mu       sync.Mutex
 	warnings []string
@@ -36,9 +39,9 @@ type console struct {
 
 type consoleKey struct{}
 
-func newConsole(stderr io.Writer) *console {
+func newConsole(stderr io.Writer, args []string) *console {
 	file, ok := stderr.(*os.File)
-	return &console{stderr: stderr, terminal: ok && term.IsTerminal(int(file.Fd()))}
+	return &console{stderr: stderr, args: args, terminal: ok && term.IsTerminal(int(file.Fd()))}
 }
 
 func consoleOf(cmd *cobra.Command) *console { return cmd.Context().Value(consoleKey{}).(*console) }
@@ -46,7 +49,7 @@ func consoleOf(cmd *cobra.Command) *console { return cmd.Context().Value(console
 // print writes a line. A failure to write to stderr has nowhere to be reported.
 func (c *console) print(line string) {
 	c.clearProgress()
-	_, _ = fmt.Fprintln(c.stderr, line)
+	_, _ = fmt.Fprintln(c.stderr, remote.Hide(line, c.args))
 }
 
 func (c *console) clearProgress() {

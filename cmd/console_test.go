@@ -10,7 +10,7 @@ import (
 func TestProgressShowsOnlyOnATerminal(t *testing.T) {
 	for _, terminal := range []bool{false, true} {
 		var stderr bytes.Buffer
-		c := newConsole(&stderr)
+		c := newConsole(&stderr, nil)
 		c.terminal = c.terminal || terminal
 		c.showProgress("replaying", 0.5)
 		c.print("warning: a message")

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,6 +11,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/ingest/remote"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
 
@@ -198,7 +198,10 @@ func (f *inputFlags) openStore(cmd *cobra.Command, paths []string, filters inges
 // again returns the arguments that give another command the same log and policy.
 func (f *inputFlags) again(cmd *cobra.Command, paths []string) []string {
 	const most = 3
-	args := slices.Clone(paths)
+	var args []string
+	for _, path := range paths {
+		args = append(args, remote.Redact(path))
+	}
 	if len(args) > most {
 		args = []string{"FILE..."}
 	}

@@ -106,7 +106,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	console := newConsole(stderr)
+	console := newConsole(stderr, args)
 	err := root.ExecuteContext(context.WithValue(ctx, consoleKey{}, console))
 	console.clearProgress()
 

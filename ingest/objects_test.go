@@ -61,7 +61,9 @@ func TestObjectsLoadAsTheirFolder(t *testing.T) {
 	rewrite(t, paths[10], func(s string) string { return s[:len(s)/2] })
 	rewrite(t, paths[11], func(string) string { return "" })
 	rewrite(t, paths[21], func(s string) string { return strings.Replace(s, "{", `{"tenant":"rare",`, 1) })
-	rewrite(t, paths[22], func(s string) string { return strings.Replace(s, servers.Prompt, strings.Repeat(" ", maxPackedObject), 1) })
+	rewrite(t, paths[22], func(s string) string {
+		return strings.Replace(s, servers.Prompt, strings.Repeat(" ", maxPackedObject), 1)
+	})
 	rewrite(t, paths[30], func(s string) string {
 		testkit.Save(t, filepath.Dir(paths[30]), filepath.Base(paths[30])+".again", s)
 		testkit.Save(t, filepath.Dir(paths[30]), filepath.Base(paths[30])+".bak", s)

@@ -26,6 +26,8 @@ import (
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
+
+	"github.com/hindcast/hindcast/ingest/remote"
 )
 
 // DefaultPath is where commands look for the store.
@@ -103,6 +105,9 @@ func (s *Store) Close() error {
 
 // checkStoreFile refuses anything but a DuckDB file, since DuckDB would open a CSV as a database.
 func checkStoreFile(path string) error {
+	if remote.IsURL(path) {
+		return fmt.Errorf("--db names a store on this machine; give %s as an argument, in the place of a log file", remote.Redact(path))
+	}
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w at %s; name log files, or load them with: hindcast ingest FILE... --db %s", ErrNoStore, path, path)

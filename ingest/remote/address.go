@@ -28,8 +28,8 @@ type Address struct {
 var (
 	scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+]+://`)
 	// The password runs to the last @, so that one with an unescaped / or # is still found whole.
-	userPassword = regexp.MustCompile(`(?s)[A-Za-z0-9]://[^:/@]*(:(.+))@`)
-	secretValue  = regexp.MustCompile(`(?i)[?&]([\w-]*(?:password|passwd|pwd|secret|token|signature|credential|access_?key|account_?key)[\w-]*|sig|key)=([^&]*)`)
+	userPassword = regexp.MustCompile(`(?s)[A-Za-z0-9]:/+[^:/]*(:(.+))@`)
+	secretValue  = regexp.MustCompile(`(?i)[?& ]([\w-]*(?:password|passwd|pwd|secret|token|signature|credential|access_?key|account_?key)[\w-]*|sig|key)=([^&]*)`)
 )
 
 // IsURL reports whether an argument is a URL, and not a path.
@@ -68,7 +68,7 @@ func (a *Address) Place() string { return a.URL.Host + a.URL.Path + "?" + a.Tabl
 
 // Redact returns an argument without the passwords and keys of a URL in it. What is left still works, if they are in the environment.
 func Redact(arg string) string {
-	if !strings.Contains(arg, "://") {
+	if !IsURL(arg) {
 		return arg
 	}
 	for m := secretValue.FindStringIndex(arg); m != nil; m = secretValue.FindStringIndex(arg) {
@@ -83,13 +83,10 @@ func Redact(arg string) string {
 	return arg
 }
 
-// Hide takes out of a message the passwords and keys of any URLs among a command's arguments.
+// Hide takes out of a message the passwords and keys in a command's arguments, also where a URL is mistyped or in the wrong place.
 func Hide(message string, args []string) string {
 	args = slices.SortedFunc(slices.Values(args), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, arg := range args {
-		if !strings.Contains(arg, "://") {
-			continue
-		}
 		// A message may have a part of the argument, or have it as a cleaned path, so each secret is sought with what marks it as one.
 		if m := userPassword.FindStringSubmatch(secretValue.ReplaceAllString(arg, "")); m != nil {
 			message = strings.ReplaceAll(message, m[1]+"@", "@")
