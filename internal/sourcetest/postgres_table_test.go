@@ -62,6 +62,15 @@ func TestSourcesPostgresCutsJSON(t *testing.T) {
 	}
 }
 
+func TestSourcesPostgresPassesOverBrokenJSONFarIntoATable(t *testing.T) {
+	pg := startPostgres(t)
+	pg.sql(t, `CREATE TABLE docs AS SELECT CASE n WHEN 25000 THEN '{"a": ' ELSE '{"a": 1}' END AS doc FROM generate_series(1, 25001) AS n`)
+	got := copied(t, pg.open(t, "docs"), remote.Query{Picks: []remote.Pick{{Column: "doc", Keys: [][]string{{"a"}}}}})
+	if len(got) != 25001 || slices.Index(got, "") != 24999 {
+		t.Errorf("%d cells, of which number %d is empty", len(got), slices.Index(got, ""))
+	}
+}
+
 func TestSourcesPostgresPrintsEachType(t *testing.T) {
 	pg := startPostgres(t)
 	pg.sql(t, `CREATE EXTENSION hstore; CREATE DOMAIN moment AS timestamptz; CREATE TYPE pair AS (a integer, b text)`)

@@ -46,7 +46,7 @@ func startPostgres(t *testing.T) pgServer {
 	s := pgServer{pg, relayTo(t, pg.Address), filepath.Join(dir, world.LogFile)}
 	testkit.Check(t, pg.LoadAttempts("postgres", s.file))
 	// Nothing may depend on how the server prints values by default.
-	s.sql(t, `ALTER DATABASE postgres SET timezone = 'Asia/Kathmandu'; ALTER DATABASE postgres SET datestyle = 'German';
+	s.sql(t, `ALTER DATABASE postgres SET timezone = '<+0545>-05:45'; ALTER DATABASE postgres SET datestyle = 'German';
 		ALTER DATABASE postgres SET extra_float_digits = -12; ALTER DATABASE postgres SET client_encoding = 'LATIN1'`)
 	return s
 }

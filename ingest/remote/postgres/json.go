@@ -90,23 +90,34 @@ func joined(texts []string) string {
 	return "array_to_string(ARRAY[" + strings.Join(texts, ", ") + "]::text[], ',')"
 }
 
-// parsable is a column's text if it begins as an object or a list does, less the one escape that jsonb cannot hold.
+// parsable is a column's text if it may begin an object or a list, less the one escape that jsonb cannot hold.
 func parsable(name string) string {
-	return fmt.Sprintf(`CASE WHEN left(ltrim(%s::text, E' \t\r\n'), 1) IN ('{', '[') THEN replace(%[1]s::text, E'\\u0000', E'\\u0020') END`, name)
+	return fmt.Sprintf(`CASE WHEN left(%s::text, 1) IN ('{', '[', ' ', E'\t', E'\r', E'\n') THEN replace(%[1]s::text, E'\\u0000', E'\\u0020') END`, name)
 }
 
-// findBrokenSQL tries each cell, and leaves the hashes of those that are not JSON in a setting. Its notices show that it has not stalled.
-const findBrokenSQL = `DECLARE cell text; document jsonb; broken bigint[] := '{}'; tried bigint := 0;
+// findBrokenSQL leaves in a setting the hashes of those of a query's cells that are not JSON. Trying each alone is slow,
+// so that is done only once one has failed. The notices show that it has not stalled.
+const findBrokenSQL = `DECLARE query text := %s; documents refcursor; cell text; document jsonb; broken bigint[] := '{}'; tried bigint := 0;
 BEGIN
-	FOR cell IN EXECUTE %s LOOP
-		BEGIN
-			document := cell::jsonb;
-		EXCEPTION WHEN OTHERS THEN
-			broken := broken || hashtextextended(cell, 0);
-		END;
-		tried := tried + 1;
-		IF tried %% 10000 = 0 THEN RAISE NOTICE 'working'; END IF;
-	END LOOP;
+	BEGIN
+		OPEN documents NO SCROLL FOR EXECUTE 'SELECT cell::jsonb FROM (' || query || ') AS cells (cell)';
+		LOOP
+			MOVE FORWARD 10000 IN documents;
+			EXIT WHEN NOT FOUND;
+			RAISE NOTICE 'working';
+		END LOOP;
+		CLOSE documents;
+	EXCEPTION WHEN OTHERS THEN
+		FOR cell IN EXECUTE query LOOP
+			BEGIN
+				document := cell::jsonb;
+			EXCEPTION WHEN OTHERS THEN
+				broken := broken || hashtextextended(cell, 0);
+			END;
+			tried := tried + 1;
+			IF tried %% 10000 = 0 THEN RAISE NOTICE 'working'; END IF;
+		END LOOP;
+	END;
 	PERFORM set_config(%s, broken::text, true);
 END`
 
@@ -117,6 +128,6 @@ func (t *table) parse(ctx context.Context, alias, value, from string) (string, e
 		return fmt.Sprintf("CASE WHEN pg_input_is_valid(%s, 'jsonb') THEN %[1]s::jsonb END", alias), nil
 	}
 	setting := literal("hindcast.broken_" + alias)
-	_, err := t.ask(ctx, "DO "+literal(fmt.Sprintf(findBrokenSQL, literal("SELECT cell FROM (SELECT "+value+" AS cell "+from+" OFFSET 0) AS cells WHERE cell IS NOT NULL"), setting)))
+	_, err := t.ask(ctx, "DO "+literal(fmt.Sprintf(findBrokenSQL, literal("SELECT "+value+" "+from), setting)))
 	return fmt.Sprintf("CASE WHEN hashtextextended(%s, 0) NOT IN (SELECT unnest(current_setting(%s)::bigint[])) THEN %[1]s::jsonb END", alias, setting), err
 }

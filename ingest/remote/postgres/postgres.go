@@ -15,10 +15,11 @@ import (
 )
 
 // beginSQL gives every query one snapshot. The settings end with the transaction, so a pooler passes none on to
-// its next client, and any that an old server lacks is left out. Compiling a query takes longer than it saves.
+// its next client, and any that an old server lacks is left out. UTC0 needs no file of zones,
+// and compiling a query takes longer than it saves.
 const beginSQL = `BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;
 	SELECT set_config(name, wanted, true) FROM pg_settings JOIN (VALUES
-		('client_encoding', 'UTF8'), ('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('IntervalStyle', 'iso_8601'), ('extra_float_digits', '3'),
+		('client_encoding', 'UTF8'), ('TimeZone', 'UTC0'), ('DateStyle', 'ISO'), ('IntervalStyle', 'iso_8601'), ('extra_float_digits', '3'),
 		('synchronize_seqscans', 'off'), ('jit', 'off'), ('client_min_messages', 'notice')) AS settings (name, wanted) USING (name)`
 
 // table is a [remote.Table] within one transaction. It uses only the simple protocol, which every pooler passes.
