@@ -47,7 +47,7 @@ func TestANightlyJob(t *testing.T) {
 		testkit.Check(t, json.Unmarshal([]byte(stdout), &result))
 		return result
 	}
-	const night, said = " --since 2026-03-10 --slo slo.yaml", "Drift on main: its latency is 1.33 s since 2026-03-10 00:00 UTC"
+	const night, said = " --since 2026-03-10 --slo slo.yaml", "Drift on main: its typical latency is 1.33 s since 2026-03-10 00:00 UTC"
 
 	run(0, "ingest log.csv")
 	fromStore := decoded("analyze" + night)

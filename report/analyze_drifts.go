@@ -23,8 +23,12 @@ func Drifts(a *analysis.Analysis) (sentences []string) {
 		} else if d.Ratio.Known() {
 			rise = fmt.Sprintf("%.1f times the usual", d.Ratio)
 		}
-		text := fmt.Sprintf("Drift on %s: its %s is %s since %s UTC, %s %s (range %s to %s).",
-			d.Route, measureWords[d.Measure], of(d.Now), Time(d.Since), rise, of(d.Usual), of(d.Low), of(d.High))
+		what := "typical " + measureWords[d.Measure]
+		if d.Measure == drift.Failures {
+			what = measureWords[d.Measure] + " outside incidents"
+		}
+		text := fmt.Sprintf("Drift on %s: its %s is %s since %s UTC, %s %s for like calls (range %s to %s).",
+			d.Route, what, of(d.Now), Time(d.Since), rise, of(d.Usual), of(d.Low), of(d.High))
 		if d.Unsized {
 			text += " The log lacks token counts, so longer prompts or answers may be the cause."
 		}

@@ -55,35 +55,34 @@ func (t *timing) slowerThan(ms float64) float64 {
 	return figure.Or(figure.Ratio(slower, all), 0)
 }
 
-// longestAllowed returns the longest answer before a time, for each workload whose timeouts then cut many calls.
-// A longer timeout lets slower answers through, and those have no like.
+// limit returns the usual time of the timeouts, which is NaN without any.
+func (t *timing) limit() float64 { return figure.QuantileOf(t.cuts, 0.5) }
+
+// longestAllowed returns the timeout before a time, for each workload of which it then cut many calls.
+// A longer one lets slower answers through, and those have no like.
 func (r *route) longestAllowed(split slot) map[string]float64 {
 	const many = 0.01
 	longest := map[string]float64{}
 	for workload, t := range r.timings(split) {
-		if before := &t[0]; before.timedOut > many*before.calls {
-			for _, a := range before.answers {
-				longest[workload] = max(longest[workload], a[0])
-			}
+		// A timeout that most slow answers outlast is one on the first token.
+		if before := &t[0]; before.timedOut > many*before.calls && before.slowerThan(before.limit()) < before.timedOut/before.calls {
+			longest[workload] = before.limit()
 		}
 	}
 	return longest
 }
 
-// cutShort returns the workloads whose timeouts from a time on are no sign of hangs: the timeout
-// became shorter, or more answers come close to it. A route that slowed shows in its latency.
+// cutShort returns the workloads whose timeouts from a time on are no sign of hangs: the timeout became
+// shorter, or so many answers come close to it that it cuts slow ones. A route that slowed shows in its latency.
 func (r *route) cutShort(split slot) map[string]bool {
 	const shorter, near, part = 0.9, 1.5, 0.25
 	short := map[string]bool{}
 	for workload, t := range r.timings(split) {
-		before, after := &t[0], &t[1]
-		if len(after.cuts) == 0 {
-			continue
+		if before, after := &t[0], &t[1]; len(after.cuts) > 0 {
+			limit := after.limit()
+			slow := max(before.slowerThan(limit), after.slowerThan(limit/near))
+			short[workload] = slow > part*after.timedOut/after.calls || limit < shorter*before.limit()
 		}
-		limit := figure.QuantileOf(after.cuts, 0.5)
-		rise := after.timedOut/after.calls - before.timedOut/before.calls
-		explained := max(before.slowerThan(limit), after.slowerThan(limit/near)-before.slowerThan(limit/near))
-		short[workload] = rise > 0 && (explained > part*rise || len(before.cuts) > 0 && limit < shorter*figure.QuantileOf(before.cuts, 0.5))
 	}
 	return short
 }

@@ -105,7 +105,9 @@ func Find(routes []string, end time.Time, periods ...Period) Result {
 				continue
 			}
 			found, check := s.search(slotOf(end))
-			check.Route, check.Measure = name, m
+			if check.Route, check.Measure = name, m; len(periods) == 0 { // the log has no timeline
+				check.Skipped = TooShort
+			}
 			result.DriftChecks, result.DriftChecked = append(result.DriftChecks, check), result.DriftChecked || check.Skipped == ""
 			if found != nil {
 				found.Route, found.Measure = name, m

@@ -25,20 +25,27 @@ func (s *scale) calm(points []point) []point {
 	for i, hour := range hours {
 		rests[i] = s.sift(hour, max(levels[max(i-reach+1, 0)], levels[min(i, len(levels)-1)]), strike)
 	}
+	// Near the end there is no time after. The best part of the last hours stands in for it, and is raised only if they all are.
+	ending := math.Inf(1)
+	for part := range slices.Chunk(hours[len(hours)-reach:], max(reach/4, 1)) {
+		ending = min(ending, s.level(part))
+	}
 	// A longer incident moves the level of any time that holds it, and a milder one shows only in several hours together.
 	for from := range hours {
 		var spell tally
 		for to := from + 1; to <= min(from+reach/2, len(hours)); to++ {
 			spell.add(rests[to-1], 1)
-			level := math.Inf(-1)
-			if from >= reach {
-				level = levels[from-reach]
-			}
+			level := ending
 			if to < len(levels) {
-				level = max(level, levels[to])
+				level = levels[to]
+			}
+			if from >= reach {
+				level = max(level, levels[from-reach])
+			} else if to >= len(levels) {
+				continue // the log is too short to have a level
 			}
 			worse := func(t tally) bool { return t.logged > 0 && t.mean() > (level+spell.mean())/2 }
-			if !math.IsInf(level, -1) && worse(rests[from]) && worse(rests[to-1]) && s.standsOut(spell, level) {
+			if worse(rests[from]) && worse(rests[to-1]) && s.standsOut(spell, level) {
 				for _, p := range slices.Concat(hours[from:to]...) {
 					strike(p.at)
 				}

@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -10,7 +11,8 @@ import (
 
 const (
 	// sure is how many standard deviations a drift lies from the usual.
-	sure         = 3.0
+	sure = 3.0
+	// mostClumping is for a change so large that an hour's error in its start makes the hours differ.
 	mostClumping = 10
 	// assumedDays is how many of a route's own days the assumed spread counts for.
 	assumedDays = 2
@@ -59,39 +61,56 @@ func (s *series) search(logEnd slot) (*Drift, Check) {
 // likeliestStarts returns the hour from first to last at which a step up fits best, and the best one from recently on.
 func likeliestStarts(points []point, first, recently, last slot) (overall, recent slot) {
 	overall, recent = last, last
-	if len(points) == 0 {
-		return overall, recent
-	}
-	c := calendarOf(points)
-	before, after := cells{}, c.cells(points)
-	var rise, weight, best, bestRecent float64
-	count := func(a, b *tally, sign float64) {
-		if w := pairWeight(*a, *b); w > 0 {
-			rise, weight = rise+sign*w*(a.mean()-b.mean()), weight+sign*w
-		}
-	}
-	for hour := range runs(points, slotsPerHour) {
+	var best, bestRecent float64
+	for at, fit := range steps(points) {
 		// A change that began in a quiet spell is dated as late as it can be and still have lasted.
-		if at, score := min(hour[0].at.hour(), last), rise/math.Sqrt(weight); at >= first && weight > 1 {
-			if score > best {
-				best, overall = score, at
-			}
-			if at >= recently && score > bestRecent {
-				bestRecent, recent = score, at
-			}
+		if at >= first && fit > best {
+			best, overall = fit, min(at, last)
 		}
-		if hour[0].at >= last {
+		if at >= recently && fit > bestRecent {
+			bestRecent, recent = fit, min(at, last)
+		}
+		if at >= last {
 			break
-		}
-		for i := range hour {
-			a, b := after.at(c.cellOf(&hour[i])), before.at(c.cellOf(&hour[i]))
-			count(a, b, -1)
-			a.add(hour[i].tally, -1)
-			b.add(hour[i].tally, 1)
-			count(a, b, 1)
 		}
 	}
 	return overall, recent
+}
+
+// steps yields each hour with calls, and how well a step up at its start fits, by the calendar of the time before it.
+func steps(points []point) iter.Seq2[slot, float64] {
+	return func(yield func(slot, float64) bool) {
+		var cal calendar
+		var before, after cells
+		var rise, weight float64
+		count := func(a, b *tally, sign float64) {
+			if w := pairWeight(*a, *b); w > 0 {
+				rise, weight = rise+sign*w*(a.mean()-b.mean()), weight+sign*w
+			}
+		}
+		pass := func(calls []point) {
+			for i := range calls {
+				a, b := after.at(cal.cellOf(&calls[i])), before.at(cal.cellOf(&calls[i]))
+				count(a, b, -1)
+				a.add(calls[i].tally, -1)
+				b.add(calls[i].tally, 1)
+				count(a, b, 1)
+			}
+		}
+		for hour := range runs(points, slotsPerHour) {
+			passed, _ := cut(points, hour[0].at)
+			// Within the first weekend, a change of calendar would make the fit jump.
+			if before == nil || !cal.weekends && calendarOf(passed, 2).weekends {
+				cal = calendarOf(passed, 2)
+				before, after, rise, weight = cells{}, cal.cells(points), 0, 0
+				pass(passed)
+			}
+			if weight > 1 && !yield(hour[0].at.hour(), rise/math.Sqrt(weight)) {
+				return
+			}
+			pass(hour)
+		}
+	}
 }
 
 // judgement is the outcome of comparing the time after a split with the time before.
@@ -108,7 +127,7 @@ func (s *series) judge(split slot) judgement {
 	if min(total(before).logged, total(after).logged) < fewestCalls || hours < fewestHours {
 		return judgement{threshold: math.NaN(), skipped: TooFew}
 	}
-	cal := calendarOf(before)
+	cal := calendarOf(before, 1)
 	usual := cal.cells(before)
 	c := contrastOf(cal.cells(after), usual, false)
 	switch {
@@ -118,7 +137,6 @@ func (s *series) judge(split slot) judgement {
 		return judgement{threshold: math.NaN(), skipped: TooFew}
 	}
 	rise, variance := s.ratio(c.now, c.usual)
-	// The cap is for a change so large that an hour's error in its start makes the hours differ.
 	variance = variance*min(clumping(after), mostClumping) + s.dayVariance(cal, before, after, usual)
 	j := judgement{threshold: max(sure*math.Sqrt(variance), math.Log(s.least))}
 	now := s.value(c.matched.raw / c.matched.weight)
@@ -182,7 +200,7 @@ func (s *scale) lasts(cal calendar, after []point, usual cells, rise float64) bo
 	const parts, leastPart = 4, 1.0 / 3
 	raised := func(hours [][]point) bool {
 		c := contrastOf(cal.cells(slices.Concat(hours...)), usual, false)
-		return math.Log(s.value(c.now.value)/s.value(c.usual.value)) > leastPart*min(rise, 1)
+		return math.Log(s.value(c.now.value)/s.value(c.usual.value)) > leastPart*rise
 	}
 	hours, n := slices.Collect(runs(after, slotsPerHour)), 0
 	for i := range parts {

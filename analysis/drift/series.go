@@ -94,14 +94,18 @@ func (s slot) weekend() bool { return (s/slotsPerDay+slot(time.Thursday)+1)%7 < 
 // calendar says whether weekends are told from other days. They are not where the past has none to compare with.
 type calendar struct{ weekends bool }
 
-func calendarOf(before []point) calendar {
+// calendarOf tells weekends apart if the points span about so many days of one.
+func calendarOf(before []point, days slot) calendar {
+	if len(before) == 0 {
+		return calendar{}
+	}
 	var length slot
 	for at := before[0].at; at <= before[len(before)-1].at; at++ {
 		if at.weekend() {
 			length++
 		}
 	}
-	return calendar{length > slotsPerDay-blockLength}
+	return calendar{length > days*slotsPerDay-blockLength}
 }
 
 func (c calendar) sortOfDay(at slot) int {

@@ -110,7 +110,7 @@ func (s service) write(out *bufio.Writer, name string, luck *rand.Rand, firstDay
 			ending, kept = fmt.Sprintf("overload,%.1f,,", overhead*factor(0.5)), 1
 		case u < failing+hanging || whole > limit:
 			ending, kept = fmt.Sprintf("timeout,%.1f,,", limit), 1
-		case luck.Float64() < 0.01*max(load-1.8, 0)*10: // a quota that only added traffic fills
+		case luck.Float64() < max(load-1.8, 0)/10: // a quota that only added traffic fills
 			ending, kept = "rate_limit,40,,", 1
 		case whole > 3*typical:
 			kept = 1
