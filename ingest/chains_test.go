@@ -185,3 +185,18 @@ func TestASessionKeepsItsRequestsWhenMoreOfItIsLoaded(t *testing.T) {
 	mustLoad(t, s, Options{}, logOf(t, shared, between("startTime", "endTime")(epoch+86400, epoch+86401)))
 	wantRows(t, s, "SELECT operation_id, outcome FROM log ORDER BY started_at", "s ambiguous\ns accepted\ns#2 accepted")
 }
+
+func TestAStrayJoinsItsRequestFromALaterLoad(t *testing.T) {
+	payload := func(trace, group string, start float64, failure string) string {
+		return fmt.Sprintf(`{"id": "%s-%s", "trace_id": %[1]q, "call_type": "acompletion", "model_group": %[2]q, "startTime": %.3f, "endTime": %.3f,`+
+			` "response_cost": 0, "error_information": {"error_class": %q}}`+"\n", trace, group, 1774364640+start, 1774364640.5+start, failure)
+	}
+	const cooldown = "RouterRateLimitError"
+	first := saveTemp(t, "a.jsonl", payload("whole", "main", 0, cooldown)+payload("whole", "backup", 0.005, "")+payload("stray", "main", 10, cooldown))
+	second := saveTemp(t, "b.jsonl", payload("host", "backup", 10.005, ""))
+	for _, order := range [][2]string{{first, second}, {second, first}} {
+		s, _ := loaded(t, Options{}, order[0])
+		mustLoad(t, s, Options{}, order[1])
+		wantRows(t, s, "SELECT operation_id, workload, count(*) FROM log GROUP BY ALL ORDER BY 1", "host main 2\nwhole main 2")
+	}
+}

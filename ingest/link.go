@@ -70,8 +70,20 @@ func (l *loader) warnDoubtful(chains []*chain) {
 	}
 }
 
+// relinkedSQL lists the traces of a new part, and those of the stored requests within a minute of both it and a cooldown
+// rejection. A stray rejection is logged at once and the rest of its request later, so a load may come between them.
+const relinkedSQL = `
+	CREATE TEMP TABLE relinked AS
+	WITH near AS MATERIALIZED (
+		SELECT part = %d AS new, trace_id, operation_id, epoch_ms(started_at) // 60000 AS m, (%s) IS true AS cooldown FROM (%s)
+	), minutes AS (
+		SELECT unnest([m - 1, m, m + 1]) FROM near WHERE cooldown INTERSECT SELECT unnest([m - 1, m, m + 1]) FROM (SELECT DISTINCT m FROM near WHERE new)
+	)
+	SELECT trace_id FROM %s UNION
+	SELECT trace_id FROM near WHERE NOT new AND operation_id IN (SELECT operation_id FROM near WHERE NOT new AND m IN (FROM minutes))`
+
 func (l *loader) gatherTraces(ctx context.Context, p *part) error {
-	inBoth := " WHERE trace_id IN (SELECT trace_id FROM " + p.table() + ") AND event <> 'evidence'"
+	const inBoth = " WHERE trace_id IN (FROM relinked) AND event <> 'evidence'"
 	var selects, deletes []string
 	for _, old := range l.parts {
 		if old.has("trace_id") {
@@ -82,10 +94,17 @@ func (l *loader) gatherTraces(ctx context.Context, p *part) error {
 	if len(selects) == 0 {
 		return nil
 	}
+	near, err := l.rowsBeside(ctx, *p, l.parts, 10*minute, 10*minute, "trace_id IS NOT NULL")
+	if err != nil {
+		return err
+	}
+	if err := l.exec(ctx, fmt.Sprintf(relinkedSQL, p.id, known.Gateways.Marks().Cooldown, near, p.table())); err != nil {
+		return err
+	}
 	if err := l.write(ctx, p, strings.Join(append(selects, p.withSource()), " UNION ALL BY NAME ")); err != nil {
 		return err
 	}
-	return l.exec(ctx, strings.Join(deletes, ";"))
+	return l.exec(ctx, strings.Join(deletes, ";")+"; DROP TABLE relinked")
 }
 
 // tracedSQL reads the rows that need linking, by trace and then time. A trace of one row is one request, and is read
