@@ -28,7 +28,7 @@ servers:
 	internal/servers/install.sh "$(SERVERS)"
 
 sources: servers
-	$(WITH_SERVERS) go test -tags sources -count=1 ./internal/sourcetest $(ARGS)
+	$(WITH_SERVERS) go test -tags sources -count=1 -timeout 30m ./internal/sourcetest $(ARGS)
 
 # ARGS names sections, such as ARGS=replay. PYTHON needs SimPy for the comparison with the notebook.
 PYTHON ?= python3
