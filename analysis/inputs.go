@@ -125,7 +125,7 @@ type Inputs struct {
 func (in *Inputs) Fit() (err error) {
 	thinned := in.Sampled() && !in.opts.inStretches()
 	if thinned {
-		in.NoModel = SampleCannot("this takes a replay of unbroken traffic")
+		in.NoModel = SampleCannot("what was read is no unbroken traffic")
 	}
 	in.Model, err = model.Fit(in.Trace, model.Options{Logged: in.Current, Routes: in.Routes, NoTraffic: thinned})
 	switch {

@@ -128,7 +128,7 @@ func (o *Options) readRequests(ctx context.Context, store *ingest.Store, l *trac
 	case o.inStretches() && len(log.Trace.Requests) == 0:
 		err = SampleCannot("the stretches of time that were read hold none of these requests")
 	case o.inStretches():
-		log = weighStretches(*log, rest, o.Sample.Stretches)
+		log = weighStretches(*log, rest, o.Sample)
 	case len(log.Trace.Requests) == 0 && !o.MeasureOnly && !o.ReplayOptional:
 		err = fmt.Errorf("%w with a start time, so there is nothing to replay", trace.ErrNoRequests)
 	}

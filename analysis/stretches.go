@@ -48,11 +48,11 @@ func stretchAt(all []sampled.Stretch, at routing.Time) int {
 }
 
 // weighStretches returns a log of stretches with the weights that make it stand for the rest too.
-func weighStretches(log trace.Log, rest *untraced, chosen []sampled.Stretch) *trace.Log {
+func weighStretches(log trace.Log, rest *untraced, drawn *sampled.Drawn) *trace.Log {
 	t, s := *log.Trace, &model.Stretches{}
 	log.Trace = &t
 	dropStrayWeights(&log, rest)
-	for _, c := range chosen {
+	for _, c := range drawn.Stretches {
 		warm, from, to := routing.At(c.Warm), routing.At(c.From), routing.At(c.To)
 		if last := len(s.Read) - 1; last >= 0 && s.Read[last].To == warm {
 			s.Read[last].To = to
@@ -62,7 +62,7 @@ func weighStretches(log trace.Log, rest *untraced, chosen []sampled.Stretch) *tr
 		s.Counted, s.WarmUp = append(s.Counted, model.Stretch{From: from, To: to}), max(s.WarmUp, from.Sub(warm))
 	}
 	s.Whole = coveredBy(t.Requests, rest.Requests).Duration()
-	t.Stratum, s.Strata = stratify(&log, rest, chosen)
+	t.Stratum, s.Strata = stratify(&log, rest, drawn)
 	t.Stretches = s
 	rest.forget()
 	return &log

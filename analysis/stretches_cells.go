@@ -36,8 +36,8 @@ type sorter struct {
 }
 
 // stratify returns each traced request's stratum, and the strata.
-func stratify(log *trace.Log, rest *untraced, chosen []sampled.Stretch) ([]uint32, []model.Stratum) {
-	t, s := log.Trace, newSorter(log, rest)
+func stratify(log *trace.Log, rest *untraced, drawn *sampled.Drawn) ([]uint32, []model.Stratum) {
+	t, s, chosen := log.Trace, newSorter(log, rest), drawn.Stretches
 	table := rake.NewTable(margins, chosen)
 	for i := range rest.Requests {
 		e := rest.entry(i)
@@ -52,6 +52,9 @@ func stratify(log *trace.Log, rest *untraced, chosen []sampled.Stretch) ([]uint3
 		if at := stretchAt(chosen, e.Arrival); e.Arrival >= routing.At(chosen[at].From) {
 			strata[i] = table.Hold(cells[:], e.Weight, at)
 		}
+	}
+	if drawn.ExactRequests && drawn.ExactCost {
+		table.Exact(byCost)
 	}
 	return strata, table.Strata()
 }

@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/ingest/sample"
 )
@@ -80,6 +82,26 @@ func (t *Table) Count(cells []Cell, weight float64) {
 		i := t.margins[m].indexOf(c)
 		for v, w := range &weights {
 			t.margins[m].whole[i][v] += w
+		}
+	}
+}
+
+// Exact says that the log's count of each workload has no error, and neither has one margin.
+func (t *Table) Exact(margin int) {
+	for m := range t.margins {
+		sums := map[int32]*versions{}
+		cells := t.margins[m].cells()
+		for _, c := range cells {
+			sums[c.Workload] = cmp.Or(sums[c.Workload], new(versions))
+			floats.Add(sums[c.Workload][:], t.margins[m].whole[t.margins[m].index[c]][:])
+		}
+		for _, c := range cells {
+			whole, sum := &t.margins[m].whole[t.margins[m].index[c]], sums[c.Workload]
+			for v := range whole {
+				if whole[v] *= sum[0] / sum[v]; m == margin {
+					whole[v] = whole[0]
+				}
+			}
 		}
 	}
 }
@@ -158,10 +180,8 @@ func (t *Table) scale(weights []float64, m int, joined []int32, totals []version
 // join takes neighbouring cells together until the stretches hold enough of each. It returns each cell's run, and the runs' totals.
 // A workload's failures stay apart from its answers, unless the stretches hold none of one of them.
 func (m *margin) join() (joined []int32, totals []versions) {
-	const enough = 20
-	cells := slices.SortedFunc(maps.Keys(m.index), func(a, b Cell) int {
-		return cmp.Or(cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.side(), b.side()), cmp.Compare(a.Place, b.Place))
-	})
+	const enough = 5
+	cells := m.cells()
 	left := map[Cell]int{} // what the stretches hold of each side's cells that are still to come
 	for c, i := range m.index {
 		left[Cell{c.Workload, c.Failed, 0}] += m.held[i]
@@ -181,6 +201,13 @@ func (m *margin) join() (joined []int32, totals []versions) {
 		}
 	}
 	return joined, totals
+}
+
+// cells returns the margin's, with neighbours together.
+func (m *margin) cells() []Cell {
+	return slices.SortedFunc(maps.Keys(m.index), func(a, b Cell) int {
+		return cmp.Or(cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.side(), b.side()), cmp.Compare(a.Place, b.Place))
+	})
 }
 
 func (c Cell) side() int {

@@ -43,7 +43,7 @@ func Sample(t *testing.T, path string, rows int64, purpose sample.Purpose) (stri
 	drawn := &sample.Drawn{Source: filepath.Base(path)}
 	byID, requests, counted := count(t, path)
 	if purpose == sample.Replay {
-		drawn.Stretches = sample.Stretches(counted, rows*6/10)
+		drawn.Stretches = sample.Stretches(counted, int64(sample.StretchShare*float64(rows)))
 	}
 	var notable, plain float64
 	var outside []*request
