@@ -26,7 +26,7 @@ const Reweightings = 16
 type Stratum struct {
 	// Stretch is an index in Counted.
 	Stretch int32
-	Weight  float32
+	Weight  float64
 	// Others are factors on the weight, each as another choice of stretches might have given.
 	Others [Reweightings]float32
 }
@@ -55,7 +55,7 @@ func (s *Stretches) weightOf(strata []uint32, i int) float64 {
 	if s == nil {
 		return 1
 	}
-	return float64(s.Strata[strata[i]].Weight)
+	return s.Strata[strata[i]].Weight
 }
 
 // Hours returns the time that the arrivals stand for.

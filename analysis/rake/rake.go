@@ -140,10 +140,10 @@ func (t *Table) Strata() []model.Stratum {
 			}
 		}
 		for i := 1; i < len(strata); i++ {
-			if s, each := &strata[i], float32(weights[i]/t.counts[i]); v == 0 {
+			if s, each := &strata[i], weights[i]/t.counts[i]; v == 0 {
 				s.Stretch, s.Weight = t.strata[i].stretch, each
 			} else {
-				s.Others[v-1] = each / s.Weight
+				s.Others[v-1] = float32(each / s.Weight)
 			}
 		}
 	}

@@ -74,6 +74,9 @@ func forecastOf(histories []*digest, traffic *model.Traffic, loads []Load) *Fore
 	f := &Forecast{worst: histories[0].detail.worst, unconfirmed: histories[0].detail.unconfirmed,
 		stretched: histories[0].detail.stretched, moved: histories[0].detail.moved, cacheDoubt: histories[0].detail.cacheDoubt,
 		Requests: histories[0].requests, Routes: map[string]RouteUse{}, Failures: map[string]figure.Number{}}
+	if f.stretched != nil {
+		f.Requests = math.Round(f.Requests) // it is a sum of weights
+	}
 	if n := histories[0].unserved; n > 0 {
 		f.Failures[unserved] = figure.Number(n)
 	}

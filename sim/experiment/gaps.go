@@ -36,6 +36,9 @@ func gapsIn(m *model.Model, f *Forecast) []Gap {
 		use := f.Routes[r.Name]
 		attempts := float64(use.Attempts)
 		ordinary := fmt.Sprintf("About 2,000 ordinary requests on %q, or a benchmark run of it, would settle this.", r.Name)
+		if f.stretched != nil {
+			ordinary = "That is of the stretches that were read, so a larger max_rows may settle this."
+		}
 		gaps = slices.Concat(gaps, loadGaps(f, r.Name), unconfirmedGaps(f, r.Name))
 		if r.Twin != "" && attempts > 0 {
 			gaps = append(gaps, Gap{
