@@ -311,3 +311,11 @@ func TestAFailedFetchLeavesTheStore(t *testing.T) {
 		t.Errorf("the next load added %d rows of %d", added, len(paths))
 	}
 }
+
+func TestAFormatReadsAnObjectsOwnName(t *testing.T) {
+	server, run := buckettest.Start(t), string(testkit.Must(os.ReadFile("../gateway/llmperf/testdata/llmperf.json")))
+	server.Put("east_individual_responses.json", run)
+	server.Put("west_individual_responses.json", run)
+	s, _ := loaded(t, Options{}, "s3://bucket")
+	wantRows(t, s, "SELECT DISTINCT route FROM log ORDER BY 1", "east\nwest")
+}
