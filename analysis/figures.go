@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	sampled "github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -51,7 +52,18 @@ const negligible = 0.01
 // recoveryDoubt is the share of the recovered attempts that may be wrong.
 const recoveryDoubt = 0.25
 
-func (t *tally) measures(routes []routing.Route) *Measures {
+// ofFailures returns the sampling of the accepted rate. A sample that keeps failures more often than answers is surer of it than of other shares.
+func (t *tally) ofFailures() sampling {
+	n, accepted := t.sums[sumRequests], t.outcomes[routing.Accepted]
+	if accepted == 0 || accepted == n {
+		return sampling(t.sums[sumCountVariance] / n)
+	}
+	failed := n - accepted
+	return sampling((accepted*t.sums[sumFailedVariance]/failed + failed*(t.sums[sumCountVariance]-t.sums[sumFailedVariance])/accepted) / n)
+}
+
+// measures reads the figures. drawn is nil unless the log is a sample that a server took.
+func (t *tally) measures(routes []routing.Route, drawn *sampled.Drawn) *Measures {
 	n := t.sums[sumRequests]
 	s := sampling(t.sums[sumCountVariance] / n)
 	m := &Measures{
@@ -74,13 +86,13 @@ func (t *tally) measures(routes []routing.Route) *Measures {
 	m.Attempts, m.Health = figure.Number(attempts), all.health(s)
 	m.Direct, m.UntilFallback, m.AfterFallback = s.latency(&all.direct), s.latency(&t.untilFallback), s.latency(&all.later)
 	totals := t.totals(&all)
-	for _, name := range []figure.Name{figure.AcceptedRate, figure.FallbackRate} {
+	for name, s := range map[figure.Name]sampling{figure.AcceptedRate: t.ofFailures(), figure.FallbackRate: s} {
 		part, whole, _ := totals.Terms(name)
 		*m.At(name) = s.share(part, whole)
 	}
 	m.set(totals, figure.AttemptsPerRequest, math.Hypot(recoveryDoubt*all.sums[sumRecovered], figure.Z90*math.Sqrt(float64(s)*math.Abs(attempts-n))))
 	t.setLatencies(m, &all, s)
-	t.setCosts(m, totals, &all)
+	t.setCosts(m, totals, &all, drawn.Counted(all.sums[sumLoggedUSD]+all.sums[sumAbandonedUSD]))
 	t.allowForUnplaced(m, &all)
 	return m
 }
@@ -125,14 +137,18 @@ func (m *Measures) set(totals *figure.Totals, name figure.Name, doubt float64) {
 	}
 }
 
-func (t *tally) setCosts(m *Measures, totals *figure.Totals, all *routeTally) {
+// setCosts gives the logged cost no error from sampling if a server counted it. Its part on fallbacks still has one.
+func (t *tally) setCosts(m *Measures, totals *figure.Totals, all *routeTally, counted bool) {
 	drawn, guessed := figure.Z90*math.Sqrt(t.sums[sumCostVariance])+all.sums[sumUsualUSD], all.estimateDoubt(all.sums[sumEstimatedUSD])
+	drawnLater := figure.Or(drawn*math.Sqrt(totals.FallbackUSD/(totals.LoggedUSD+totals.AbandonedUSD)), 0)
+	if counted {
+		drawn = 0
+	}
 	m.set(totals, figure.LoggedCost, drawn)
 	m.set(totals, figure.AbandonedCost, guessed)
 	m.set(totals, figure.FixedCost, 0)
 	m.set(totals, figure.TotalCost, math.Hypot(drawn, guessed))
 	m.set(totals, figure.CostPerAccepted, math.Hypot(drawn, guessed))
-	drawnLater := figure.Or(drawn*math.Sqrt(totals.FallbackUSD/(totals.LoggedUSD+totals.AbandonedUSD)), 0)
 	m.set(totals, figure.FallbackCost, math.Hypot(drawnLater, all.estimateDoubt(all.sums[sumLaterEstimatedUSD])))
 	m.KnownSpend = all.knownSpend()
 }

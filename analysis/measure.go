@@ -145,7 +145,7 @@ func (all *tallies) measures(routes []routing.Route, key func(group int) string)
 	}
 	measures := map[string]*Measures{}
 	for name, t := range merged {
-		measures[name] = t.measures(routes)
+		measures[name] = t.measures(routes, all.sample)
 	}
 	return measures
 }

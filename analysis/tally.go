@@ -6,6 +6,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/trace"
+	sampled "github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -39,8 +40,9 @@ const (
 	sumAmbiguous
 	sumQuality
 	sumScored
-	// The next two are what sampling adds to the variance of the number of requests, and of their cost.
+	// The next three are what sampling adds to the variance of the number of requests, of the failed ones, and of their cost.
 	sumCountVariance
+	sumFailedVariance
 	sumCostVariance
 	numSums
 )
@@ -159,6 +161,9 @@ func (t *tally) add(e *entry) {
 	if w > 1 {
 		t.sums[sumCountVariance] += w * (w - 1)
 		t.sums[sumCostVariance] += w * (w - 1) * usd * usd
+		if e.Outcome != routing.Accepted {
+			t.sums[sumFailedVariance] += w * (w - 1)
+		}
 	}
 }
 
@@ -253,6 +258,8 @@ type tallies struct {
 	byGroup []tally
 	// abandonedUSD estimates the bill of an abandoned attempt outside the trace.
 	abandonedUSD map[workloadRoute]float64
+	// sample is nil unless the log is one that a server took.
+	sample *sampled.Drawn
 }
 
 // tallyAll adds up every request: the trace's, and those that were left out of it.
@@ -286,5 +293,5 @@ func (in *Inputs) tallyRequests(keep func(request int) bool, others []tally) *ta
 		all[i].include(&others[i])
 	}
 	in.chargeFixed(all, traced)
-	return &tallies{all, in.estimateMissing(all)}
+	return &tallies{all, in.estimateMissing(all), in.opts.Sample}
 }

@@ -15,26 +15,25 @@ import (
 
 // loader is the state of one load, which is one transaction on one connection.
 type loader struct {
-	conn        *sql.Conn
-	opts        Options
-	spool       *spool
-	storePath   string
-	throwAway   bool // the store is gone after this command
-	udfs        *functions
-	classifier  *routing.Classifier
-	forced      *format  // from --from or --map
-	mapping     *mapping // from --map
-	sideFiles   []probed
-	parts       []part
-	spans       []span
-	inputs      []string
-	skipped     []omission         // files that were passed over and may hold calls
-	readings    map[uint64]reading // by mark, the fullest so far
-	hasFaults   bool               // one of the archives has
-	fetched     fetched
-	sampledCost bool // the amounts that a sample was weighted by are logged costs
-	role        role // of the inputs that are being listed
-	summary     Summary
+	conn       *sql.Conn
+	opts       Options
+	spool      *spool
+	storePath  string
+	throwAway  bool // the store is gone after this command
+	udfs       *functions
+	classifier *routing.Classifier
+	forced     *format  // from --from or --map
+	mapping    *mapping // from --map
+	sideFiles  []probed
+	parts      []part
+	spans      []span
+	inputs     []string
+	skipped    []omission         // files that were passed over and may hold calls
+	readings   map[uint64]reading // by mark, the fullest so far
+	hasFaults  bool               // one of the archives has
+	fetched    fetched
+	role       role // of the inputs that are being listed
+	summary    Summary
 }
 
 // Load adds the logs at paths to the store: files, folders, globs, URLs, or "-" for [Options.Stdin].

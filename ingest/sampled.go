@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/hindcast/hindcast/ingest/remote"
 	"github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/internal/phrase"
@@ -55,7 +57,11 @@ func (r *tableRead) readOrSample(ctx context.Context, server remote.Sampler) ([]
 		return nil, err
 	}
 	r.summary.Sample.Source = r.address.String()
-	r.sampledCost = len(draw.Amounts) == 1 && draw.Amounts[0] == r.costColumn()
+	if m := r.mappingInUse(); r.costColumn() == "" {
+		r.summary.Sample.Costs = nil // the amounts were tokens
+	} else if m != nil {
+		floats.Scale(cmp.Or(moneyUnits[strings.ToLower(m.Units["cost_usd"])], 1), r.summary.Sample.Costs)
+	}
 	return []file{f}, nil
 }
 
@@ -154,11 +160,7 @@ func (l *loader) describeSample(ctx context.Context) error {
 	if err := l.conn.QueryRowContext(ctx, query, s.Source).Scan(&requests, &cost); err != nil {
 		return err
 	}
-	if l.mapping != nil {
-		cost /= cmp.Or(moneyUnits[strings.ToLower(l.mapping.Units["cost_usd"])], 1)
-	}
-	s.ExactRequests = math.Abs(requests-s.Totals.Requests) < 0.5
-	s.ExactCost = l.sampledCost && math.Abs(cost-s.Totals.Amount) <= 1e-7*s.Totals.Amount
+	s.ExactRequests, s.ExactCost = math.Abs(requests-s.Totals.Requests) < 0.5, s.Counted(cost)
 	l.warnf("%s", s)
 	return nil
 }

@@ -37,8 +37,11 @@ func (d *Design) Calibrate() map[Unit]float64 {
 		for s, units := range p.picked {
 			// The server sends them in any order.
 			slices.SortFunc(units, func(a, b picked) int { return cmp.Or(cmp.Compare(a.Chunk, b.Chunk), cmp.Compare(a.Key, b.Key)) })
+			var owed float64
 			for i, weight := range weightsOf(units, p.totals[s]) {
-				rates[units[i].Unit] = 1 / weight
+				// A trace keeps a weight in 32 bits. Equal ones would all be rounded the same way, and the count drift.
+				kept := max(float64(float32(weight+owed)), 1)
+				rates[units[i].Unit], owed = 1/kept, owed+weight-kept
 			}
 			p.picked[s] = nil
 		}

@@ -2,9 +2,17 @@ package sample
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/hindcast/hindcast/internal/phrase"
 )
+
+// Counted reports whether a weighted sum of logged costs is one that the server counted, and so is exact. d may be nil.
+func (d *Drawn) Counted(usd float64) bool {
+	const rounding = 1e-7 // a trace keeps seven digits of each cost
+	return d != nil && slices.ContainsFunc(d.Costs, func(counted float64) bool { return counted > 0 && math.Abs(usd-counted) <= rounding*counted })
+}
 
 // String says what was read, and how far its figures hold.
 func (d *Drawn) String() string {

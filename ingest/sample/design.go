@@ -187,15 +187,19 @@ func (d *Design) Rows() (rows int64) {
 	return rows
 }
 
-// Describe fills in what the server counted in the time asked for.
+// Describe fills in what the server counted in the time asked for. The costs are still amounts in the table's own unit.
 func (d *Design) Describe(drawn *Drawn) {
 	drawn.AllTroubled = true
+	amounts := map[uint32]float64{}
 	for _, s := range slices.SortedFunc(maps.Keys(d.strata), func(a, b stratum) int {
 		return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(a.group, b.group), cmp.Compare(side(a.rest), side(b.rest)))
 	}) {
 		p := d.strata[s]
 		drawn.Totals = drawn.Totals.Plus(p.totals[side(true)])
+		if !s.rest {
+			amounts[s.group] += p.totals[side(true)].Amount
+		}
 		drawn.AllTroubled = drawn.AllTroubled && (p.rate == 1 || s.class != Troubled && s.class != Failed)
 	}
-	drawn.Rows = int64(drawn.Totals.Rows)
+	drawn.Rows, drawn.Costs = int64(drawn.Totals.Rows), append(slices.Sorted(maps.Values(amounts)), drawn.Totals.Amount)
 }

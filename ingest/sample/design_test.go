@@ -57,9 +57,9 @@ func TestASampleFitsItsRowsAndGivesBackEveryCellsTotals(t *testing.T) {
 			weighted[cellOf[i]] = weighted[cellOf[i]].Plus(Totals{Requests: 1 / rate, Amount: u.Amount / rate, Calls: u.Calls / rate})
 		}
 		for cell, want := range cells {
-			testkit.Near(t, "requests", weighted[cell].Requests, want.Requests, 1e-9)
-			testkit.Near(t, "cost", weighted[cell].Amount, want.Amount, 1e-9)
-			testkit.Near(t, "calls", weighted[cell].Calls, want.Calls, 1e-9)
+			testkit.Near(t, "requests", weighted[cell].Requests, want.Requests, 1e-8)
+			testkit.Near(t, "cost", weighted[cell].Amount, want.Amount, 1e-7)
+			testkit.Near(t, "calls", weighted[cell].Calls, want.Calls, 1e-7)
 		}
 	}
 }

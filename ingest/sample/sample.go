@@ -25,10 +25,12 @@ type Drawn struct {
 	Read int64 `json:"rows_read"`
 	// AllTroubled is set if every request that had trouble was read.
 	AllTroubled bool `json:"all_troubled"`
-	// Totals are the server's. The next two are set where the weighted rows give back its count of requests, and its sum of the logged cost.
-	Totals        Totals `json:"-"`
-	ExactRequests bool   `json:"exact_requests"`
-	ExactCost     bool   `json:"exact_logged_cost"`
+	// Totals are the server's. Costs are its sums of the logged cost in USD: that of all the rows, and each workload's.
+	Totals Totals    `json:"-"`
+	Costs  []float64 `json:"-"`
+	// These are set where the weighted rows give back its count of requests, and its sum of the logged cost.
+	ExactRequests bool `json:"exact_requests"`
+	ExactCost     bool `json:"exact_logged_cost"`
 	// Stretches are in order of time, and do not overlap. There are none unless the purpose is [Replay].
 	Stretches []Stretch `json:"stretches,omitempty"`
 }

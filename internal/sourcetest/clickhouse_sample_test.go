@@ -47,6 +47,9 @@ func TestSourcesClickHouseSamplesALargeTable(t *testing.T) {
 		wantTruth(t, sampled["total"].(jsonRow), testkit.Must(week.Truth("1")))
 		for name, figures := range sampled["workloads"].(jsonRow) {
 			wantTruth(t, figures.(jsonRow), testkit.Must(week.Truth("workload = '"+name+"'")))
+			if cost := figures.(jsonRow)["logged_cost_usd"].(jsonRow); cost["low"] != cost["high"] {
+				t.Errorf("the logged cost of %s is exact, and has the interval %v", name, cost)
+			}
 		}
 		sameFigures(t, result(t, "analyze", url, "--policy", policy), sampled)
 
