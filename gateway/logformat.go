@@ -45,8 +45,8 @@ type Stored struct {
 	Keys map[string]string
 	// Attributes is like Keys for a flat object, and gives a regular expression for the keys.
 	Attributes map[string]string
-	// Settled is a condition in Postgres's SQL that a row meets once it will not change again, or empty.
-	Settled string
+	// Settled is set if a row may still change.
+	Settled Settled
 	// Values gives, by column, the only values that a call's row has. ClickHouse leaves out the rest.
 	Values map[string]string
 	// WrittenAtStart is set if a row is written when its call starts, and gains its End later.
@@ -59,6 +59,9 @@ type Stored struct {
 	// Good gives, by column, what an accepted call has there, in lower case.
 	Good map[string]string
 }
+
+// Settled is a condition on a column, in Postgres's SQL, that a row meets once it will not change again.
+type Settled struct{ Column, Condition string }
 
 // Spans says which spans may be model calls: those with a key in the column Attributes that Call matches.
 type Spans struct{ Attributes, Call string }

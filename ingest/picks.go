@@ -98,7 +98,9 @@ func (r *tableRead) pickForGateway() {
 			r.pick(remote.Pick{Column: name})
 		}
 	}
-	r.query.Where = stored.Settled
+	if name := stored.Settled.Column; r.column(name).Name == name {
+		r.query.Where = stored.Settled.Condition
+	}
 	for name, values := range stored.Values {
 		r.keepOnly(name, strings.Fields(values))
 	}

@@ -24,11 +24,12 @@ var Gateway = &gateway.Gateway{
 		Optional: true,
 		Advice:   "Bifrost counts a route's retries but does not time them; set max_retries to 0 and list the route again as a fallback",
 		// token_usage holds only counts.
-		Stored: gateway.Stored{Table: "logs", Start: "timestamp", Settled: "lower(status::text) IS DISTINCT FROM 'processing'", Keys: map[string]string{
-			"error_details": "status_code error.code error.type error.message is_bifrost_error?",
-			"params":        "service_tier user",
-			"cache_debug":   "cache_hit",
-		}},
+		Stored: gateway.Stored{Table: "logs", Start: "timestamp",
+			Settled: gateway.Settled{Column: "status", Condition: "lower(status::text) IS DISTINCT FROM 'processing'"}, Keys: map[string]string{
+				"error_details": "status_code error.code error.type error.message is_bifrost_error?",
+				"params":        "service_tier user",
+				"cache_debug":   "cache_hit",
+			}},
 	}},
 
 	ConfigKeys:     []string{"providers", "governance", "config_store", "logs_store"},
