@@ -22,7 +22,7 @@ func (l *loader) readTable(ctx context.Context, a *remote.Address, open remote.O
 	if err != nil {
 		return nil, err
 	}
-	defer t.Close() //nolint:errcheck // nothing was written
+	defer t.Close()
 	r := &tableRead{loader: l, address: a, table: t}
 	if err := r.plan(ctx); err != nil {
 		return nil, err

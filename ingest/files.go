@@ -25,7 +25,7 @@ type file struct {
 	modified    time.Time
 	compression string   // "none", "gzip" or "zstd"
 	inFolder    bool     // found in a folder, where other files may lie beside the logs
-	depth       int      // how many of its folders were found, and not named by the user
+	depth       int      // how many of an object's folders were found, and not named by the user
 	backup      bool     // an object that lies beside the one that it is named as a backup of
 	members     []string // in a pack, the object of each line
 	whole       bool     // the store will not ask for it again, so no filter may drop its rows
@@ -113,9 +113,7 @@ func (l *loader) resolveGlob(ctx context.Context, pattern string) ([]file, error
 	if err != nil || len(matches) == 0 || slices.Contains(matches, pattern) {
 		return nil, fmt.Errorf("%s: no such file", pattern)
 	}
-	files, err := l.listFiles(ctx, matches)
-	named, _ := doublestar.SplitPattern(filepath.ToSlash(pattern))
-	return foundIn(named, files), err
+	return l.listFiles(ctx, matches)
 }
 
 // unglobbed returns a path that is safe from DuckDB's own globbing.

@@ -77,16 +77,7 @@ func walkFolder(ctx context.Context, root, store string) ([]file, error) {
 	if err == nil && len(w.files) == 0 {
 		err = noLogsIn(root)
 	}
-	return foundIn(root, w.files), err
-}
-
-// foundIn sets the depth of files, by the folder that the user named.
-func foundIn(named string, files []file) []file {
-	for i, f := range files {
-		below, _ := filepath.Rel(named, f.name) // the name starts with the folder's
-		files[i].depth = len(foldersOf(below))
-	}
-	return files
+	return w.files, err
 }
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }

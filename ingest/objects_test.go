@@ -200,7 +200,11 @@ func TestDateFoldersAreNotListed(t *testing.T) {
 		server.PutFolder(t, "", dir)
 		for _, path := range []string{dir, dir + "/**/*.csv", "s3://bucket", "s3://bucket/**/*.csv"} {
 			s, _ := loaded(t, opts, path)
-			wantRows(t, s, idsSQL, "10")
+			if strings.HasPrefix(path, dir) && !strings.Contains(layout, "=") { // on disk, a bare date may be that of an export
+				wantRows(t, s, idsSQL, "1", "10", "20")
+			} else {
+				wantRows(t, s, idsSQL, "10")
+			}
 		}
 		wanted := firstOfMarch.AddDate(0, 0, 9).Format(layout) + "/"
 		for _, folder := range server.Asked("list") {

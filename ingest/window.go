@@ -80,7 +80,7 @@ func (o Options) startsAfter(written time.Time) bool {
 func (f file) folderTimes() (first, last time.Time, ok bool) {
 	folders := foldersOf(f.origin)
 	for i := range folders {
-		// A bare date in what the user named is as likely that of an export, which holds other days.
+		// A bare date on disk, or in what the user named, is as likely that of an export, which holds other days.
 		// One further down decides alone, since a bucket's folder is passed over before those in it are seen.
 		if i >= len(folders)-f.depth && !ok {
 			if first, ok = bareDay(folders[:i+1]); ok {
