@@ -201,7 +201,7 @@ func TestDateFoldersAreNotListed(t *testing.T) {
 		for _, path := range []string{dir, dir + "/**/*.csv", "s3://bucket", "s3://bucket/**/*.csv"} {
 			s, _ := loaded(t, opts, path)
 			if strings.HasPrefix(path, dir) && !strings.Contains(layout, "=") { // on disk, a bare date may be that of an export
-				wantRows(t, s, idsSQL, "1", "10", "20")
+				wantRows(t, s, idsSQL, "1 10 20")
 			} else {
 				wantRows(t, s, idsSQL, "10")
 			}
