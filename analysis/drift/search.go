@@ -182,7 +182,8 @@ func (s *scale) dayVariance(cal calendar, before, after []point, usual cells) fl
 		}
 		rise, luck := s.ratio(c.now, c.usual)
 		rise, luck = rise*rise/(1+1/others), luck/(1+1/others)
-		w := others / (others + 1) * math.Pow(assumed/(assumed+luck), 2)
+		shown := assumed / (assumed + luck)
+		w := others / (others + 1) * shown * shown
 		// One very bad day must not hide all later trouble.
 		sum, weight = sum+w*min(rise-luck, sure*sure*(assumed+luck)), weight+w
 	}

@@ -113,7 +113,8 @@ func weigh(points []point) {
 	const fullHour = 48
 	var variance float64 // from one answer to the next, which slow changes do not add to
 	for i := 1; i < len(points); i++ {
-		variance += math.Pow(points[i].sum-points[i-1].sum, 2) / float64(2*(len(points)-1))
+		step := points[i].sum - points[i-1].sum
+		variance += step * step / float64(2*(len(points)-1))
 	}
 	for hour := range runs(points, slotsPerHour) {
 		all := total(hour)
