@@ -90,6 +90,9 @@ func (l *loader) run(ctx context.Context, s *Store, paths []string) error {
 	if err := s.makeRoom(ctx, l.conn, textSize); err != nil {
 		return err
 	}
+	if err := l.spareMemory(ctx, s); err != nil {
+		return err
+	}
 	if !l.mapping.hasSQL() {
 		return l.transact(ctx, sources)
 	}

@@ -107,6 +107,9 @@ func (s *Store) RequestKey(ctx context.Context, operation string) (key uint64, e
 // is therefore the same however many batches it takes. visit must not keep the rows, and its error ends the reading.
 func (s *Store) EachRequest(ctx context.Context, c *Census, visit func(key uint64, rows []Row) error) error {
 	size := min(max(c.Rows/fewBatches+1, readBatchRows), largestBatch*readBatchRows)
+	if s.sampled {
+		size = c.Rows/fewBatches + readBatchRows/fewBatches
+	}
 	batches := uint64(c.Rows/size + 1)
 	if batches > 1 {
 		if _, err := s.db.ExecContext(ctx, fmt.Sprintf("SET memory_limit = '%dB'", max(size*bytesPerBatchRow, leastBatchMemory))); err != nil {

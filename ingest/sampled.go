@@ -141,6 +141,19 @@ func (m *mapping) wordsFor(field string, values []string) []string {
 	return words
 }
 
+// spareMemory has DuckDB load a sample on disk and in little memory, so that the whole command fits a small machine.
+func (l *loader) spareMemory(ctx context.Context, s *Store) error {
+	if l.summary.Sample == nil {
+		return nil
+	}
+	s.sampled = true
+	if err := s.moveToDisk(ctx, l.conn); err != nil {
+		return err
+	}
+	const forRow, forThread = 60, 96 << 20
+	return l.exec(ctx, fmt.Sprintf("SET memory_limit = '%dB'", max(forRow*l.summary.Sample.Read, leastBatchMemory)+forThread*int64(threads())))
+}
+
 // weightedSQL adds up the requests of a sample as the commands will.
 const weightedSQL = `
 	SELECT coalesce(sum(weight), 0), coalesce(sum(cost), 0) FROM (

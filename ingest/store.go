@@ -59,6 +59,7 @@ type Store struct {
 	created  bool     // Open made the file, and Close removes it unless a load succeeded
 	empty    bool     // its schema is new, and no load has succeeded
 	onDisk   bool     // a throw-away store has moved to a scratch file
+	sampled  bool     // it holds a sample, and is to use little memory
 	inputs   []string // the files that were read since it was opened
 	udfs     *functions
 	// overlay makes an older store that is open for reading look current. Every connection runs it.
