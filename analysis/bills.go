@@ -33,6 +33,12 @@ type untraced struct {
 	firstTokenMS []float32
 }
 
+// reserve makes room for so many rows. Growing would hold two copies, and pages that are never written take no memory.
+func (u *untraced) reserve(rows int64) {
+	u.Requests, u.Weight, u.firstTokenMS = make([]model.Request, 0, rows), make([]float32, 0, rows), make([]float32, 0, rows)
+	u.Attempts, u.roles = make([]model.Attempt, 0, rows), make([]trace.Role, 0, rows)
+}
+
 func (u *untraced) entry(i int) trace.Entry {
 	q := &u.Requests[i]
 	return trace.Entry{Request: q, Attempts: u.AttemptsOf(i), Roles: u.roles[q.First:][:q.Count], Weight: u.WeightOf(i), TTFTMS: float64(u.firstTokenMS[i])}

@@ -114,6 +114,7 @@ func (o *Options) readRequests(ctx context.Context, store *ingest.Store, l *trac
 	case o.inStretches() && len(o.Sample.Stretches) == 0:
 		return nil, nil, SampleCannot("its traffic is too dense for the rows that were read to hold enough whole minutes to replay")
 	case o.inStretches():
+		rest.reserve(l.Rows)
 		pass.Traces = func(at routing.Time) bool { return stretchAt(o.Sample.Stretches, at) >= 0 }
 	case l.Rows > 2*model.MaxRequests:
 		return nil, nil, errTooManyRequests
