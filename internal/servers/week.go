@@ -59,7 +59,9 @@ var weekSQL = withLuck(`INSERT INTO %s
 
 // withLuck gives each request uniform numbers U(k), and normal ones N(k) that use up U(k) and U(k+1).
 func withLuck(sql string) string {
-	uniform := func(k int) string { return fmt.Sprintf("((intHash64(number * 32 + %d) + 0.5) / 1.8446744073709552e19)", k) }
+	uniform := func(k int) string {
+		return fmt.Sprintf("((intHash64(number * 32 + %d) + 0.5) / 1.8446744073709552e19)", k)
+	}
 	for k := range 20 {
 		normal := fmt.Sprintf("(sqrt(-2 * log(%s)) * cos(2 * pi() * %s))", uniform(k), uniform(k+1))
 		sql = strings.NewReplacer(fmt.Sprintf("U(%d)", k), uniform(k), fmt.Sprintf("N(%d)", k), normal).Replace(sql)
