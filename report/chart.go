@@ -8,14 +8,16 @@ import (
 	"github.com/hindcast/hindcast/analysis/figure"
 )
 
-// Plot is a chart of lines and dots over two axes. Points that are unknown are left
-// out, and long series are thinned when drawn.
+// Plot is a chart of lines and dots over two axes. A line breaks at a point that is
+// unknown, and long series are thinned when drawn.
 type Plot struct {
 	Title, Caption string
 	X, Y           Axis
 	Series         []Series
 	// Rules mark values such as a deadline or a limit.
 	Rules []Rule
+	// Bands shade periods, where X is a clock.
+	Bands []Span
 }
 
 // Axis says what a plot's coordinate measures.
@@ -23,7 +25,12 @@ type Axis struct {
 	Label string
 	Unit  figure.Unit
 	Log   bool
+	// Clock makes it a time of day, in UTC. Its values come from [Clock].
+	Clock bool
 }
+
+// Clock places a time on an axis.
+func Clock(t time.Time) float64 { return float64(t.UnixMilli()) }
 
 // Series is a named set of points.
 type Series struct {
@@ -127,8 +134,9 @@ func Sensitivity(setting, result Axis, curve []Point, current, chosen float64) *
 		return slices.DeleteFunc(slices.Clone(curve), func(p Point) bool { return p.X != x })
 	}
 	return &Plot{
-		Title: setting.Label, X: Axis{Unit: setting.Unit, Log: setting.Log}, Y: result,
-		Series: []Series{{"", Line, curve}, {"current", BaseMarker, at(current)}, {"recommended", Marker, at(chosen)}},
+		Title: setting.Label, X: Axis{Label: "value of this setting", Unit: setting.Unit, Log: setting.Log}, Y: result,
+		Caption: "Only this setting moves. Where the line is flat, its exact value matters little.",
+		Series:  []Series{{"", Line, curve}, {"current", BaseMarker, at(current)}, {"recommended", Marker, at(chosen)}},
 	}
 }
 
@@ -164,7 +172,7 @@ type Lane struct {
 	Spans []Span
 }
 
-// Span is a period on a timeline. Spans of one Kind share a colour and a place in the legend.
+// Span is a period on a timeline. Spans of one Kind share a colour and a place in the legend; see [meanings].
 type Span struct {
 	From, To time.Time
 	Kind     string

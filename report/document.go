@@ -8,6 +8,7 @@ package report
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
@@ -41,6 +42,7 @@ type Document struct {
 	// Sheet is the table that CSV prints. Without one, CSV has a row for each cell of every table.
 	Sheet *Table
 
+	answer *Section // see [Document.Answer]
 	// gauges are what the Prometheus format prints, beside the verdict and the window.
 	gauges   []gauge
 	scenario *experiment.Coping // see [Document.addScenario]
@@ -98,6 +100,14 @@ func (d *Document) Section(title string) *Section {
 	return s
 }
 
+// Answer returns the section that stands straight under the headline, for the diff or the few figures that are the answer.
+func (d *Document) Answer() *Section {
+	if d.answer == nil {
+		d.answer = &Section{}
+	}
+	return d.answer
+}
+
 // Add appends blocks.
 func (s *Section) Add(blocks ...Block) { s.Blocks = append(s.Blocks, blocks...) }
 
@@ -111,7 +121,7 @@ func (s *Section) Table(title string, columns ...string) *Table {
 	return t
 }
 
-// Block is a Paragraph, Note, Caveat, List, Code, *Table, Tiles, *Plot, *Bars or
+// Block is a Paragraph, Note, Caveat, List, Code, Diff, *Table, Tiles, *Plot, *Bars or
 // *Timeline. The last four appear only in HTML, and empty blocks appear nowhere.
 type Block interface{ empty() bool }
 
@@ -124,6 +134,8 @@ type (
 	Caveat string
 	// Code is shown as it is, line by line.
 	Code string
+	// Diff is a unified diff. It is shown so that a copy of it applies.
+	Diff string
 	// List is a bulleted list.
 	List []string
 	// Tiles are the few figures that a page opens with.
@@ -164,9 +176,22 @@ func (p Paragraph) empty() bool { return p == "" }
 func (n Note) empty() bool      { return n == "" }
 func (c Caveat) empty() bool    { return c == "" }
 func (c Code) empty() bool      { return c == "" }
+func (d Diff) empty() bool      { return d == "" }
 func (l List) empty() bool      { return len(l) == 0 }
 func (t Tiles) empty() bool     { return len(t) == 0 }
 func (t *Table) empty() bool    { return t == nil || len(t.Rows) == 0 }
+
+// lines returns a diff's lines as [Plain] text, but for their tabs.
+func (d Diff) lines() (lines []string) {
+	for line := range strings.Lines(string(d)) {
+		parts := strings.Split(strings.TrimRight(line, "\r\n"), "\t")
+		for i, part := range parts {
+			parts[i] = Plain(part)
+		}
+		lines = append(lines, strings.Join(parts, "\t"))
+	}
+	return lines
+}
 
 // visible returns the blocks that have something to show, with or without those that only HTML draws.
 func (s *Section) visible(graphics bool) []Block {
@@ -187,7 +212,7 @@ func (s *Section) visible(graphics bool) []Block {
 
 // tables yields every table that has rows, with its section.
 func (d *Document) tables(yield func(*Section, *Table) bool) {
-	for _, s := range d.Sections {
+	for _, s := range append([]*Section{d.Answer()}, d.Sections...) {
 		for _, b := range s.visible(false) {
 			if t, ok := b.(*Table); ok && !yield(s, t) {
 				return

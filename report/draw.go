@@ -20,8 +20,6 @@ const (
 	dotGrain = 1.5
 	// maxLanes bounds the lanes of a timeline and the bars of a chart.
 	maxLanes = 24
-	// colours is the number of c0, c1, ... in the style sheet.
-	colours = 8
 )
 
 // chartView is any chart: a frame around one of Plot, Lanes and Bars.
@@ -31,7 +29,9 @@ type chartView struct {
 	Plot           *plotView
 	Lanes          []laneView
 	Times          []tick
-	Bars           []laneView
+	// TimeLabel names the axis under the lanes.
+	TimeLabel string
+	Bars      []laneView
 }
 
 type legendEntry struct{ Name, Class string }
@@ -40,7 +40,7 @@ type plotView struct {
 	XLabel, YLabel string
 	XTicks, YTicks []tick
 	XRules, YRules []tick
-	Lines          []shape
+	Bands, Lines   []shape
 	Dots           []dotView
 }
 
@@ -57,11 +57,12 @@ type laneView struct {
 	Shapes      []shape
 }
 
-func colour(i int) string { return fmt.Sprintf("c%d", i%colours) }
-
-func (p *Plot) view() chartView {
+func (p *Plot) view(colours palette) chartView {
 	x, y := p.scales()
 	plot := &plotView{XLabel: p.X.Label, YLabel: p.Y.Label, XTicks: uncrowded(x.ticks()), YTicks: y.ticks()}
+	if p.X.Clock {
+		plot.XLabel = fmt.Sprintf("%s (%s)", cmp.Or(p.X.Label, "time"), x.window().days())
+	}
 	// SVG counts from the top.
 	y.low, y.high = y.high, y.low
 	for i := range plot.YTicks {
@@ -75,26 +76,57 @@ func (p *Plot) view() chartView {
 		}
 	}
 	v := chartView{Title: p.Title, Caption: p.Caption, Plot: plot}
-	lines := 0
-	for _, s := range p.Series {
-		var placed []Point
-		for _, at := range s.Points {
-			if p.holds(at) {
-				placed = append(placed, Point{x.at(at.X), y.at(at.Y)})
-			}
-		}
-		class := [...]string{Line: "line " + colour(lines), BaseLine: "line base", Dots: "dots", Marker: "marker", BaseMarker: "marker base"}[s.Style]
-		if s.Style == Line {
-			lines++
-		}
-		if len(placed) > 0 {
-			plot.draw(s.Style, class, placed)
-			if s.Name != "" {
-				v.Legend = append(v.Legend, legendEntry{s.Name, class})
+	kinds := kindsOf(p.Bands)
+	classes, bandColours := p.classes(colours, kinds)
+	for i, s := range p.Series {
+		if runs := p.place(s.Points, x, y); runs != nil {
+			if plot.draw(s.Style, classes[i], runs); s.Name != "" {
+				v.Legend = append(v.Legend, legendEntry{s.Name, classes[i]})
 			}
 		}
 	}
+	for i, kind := range kinds {
+		plot.Bands = append(plot.Bands, shape{"band " + bandColours[i], x.window().boxes(p.Bands, kind)})
+		v.Legend = append(v.Legend, legendEntry{kind, plot.Bands[i].Class})
+	}
 	return v
+}
+
+// classes returns the style sheet's classes for each series, and a colour for each kind of band.
+func (p *Plot) classes(colours palette, kinds []string) (series, bands []string) {
+	var names []string
+	for _, s := range p.Series {
+		if s.Style == Line {
+			names = append(names, s.Name)
+		}
+	}
+	var lines []string
+	if len(names) == 1 && meaningOf(names[0]) == "" {
+		names, lines = nil, []string{proposed}
+	}
+	lines = append(lines, colours.colours(append(names, kinds...))...)
+	for _, s := range p.Series {
+		class := [...]string{Line: "line ", BaseLine: "line base", Dots: "dots", Marker: "marker", BaseMarker: "marker base"}[s.Style]
+		if s.Style == Line {
+			class, lines = class+lines[0], lines[1:]
+		}
+		series = append(series, class)
+	}
+	return series, lines
+}
+
+// place returns the unbroken runs of points that have a place on the plot, in percent.
+func (p *Plot) place(points []Point, x, y scale) (runs [][]Point) {
+	for i, at := range points {
+		if !p.holds(at) {
+			continue
+		}
+		if i == 0 || !p.holds(points[i-1]) {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], Point{x.at(at.X), y.at(at.Y)})
+	}
+	return runs
 }
 
 // rules returns those that have a place on their axis.
@@ -123,14 +155,14 @@ func (p *Plot) scales() (x, y scale) {
 	return newScale(p.X, slices.Min(xs), slices.Max(xs)), newScale(p.Y, slices.Min(ys), slices.Max(ys))
 }
 
-func (v *plotView) draw(style Style, class string, points []Point) {
+func (v *plotView) draw(style Style, class string, runs [][]Point) {
 	if style == Line || style == BaseLine {
-		v.Lines = append(v.Lines, shape{class, polyline(points)})
+		v.Lines = append(v.Lines, shape{class, polyline(runs)})
 		return
 	}
 	radius := [...]float64{Dots: 2, Marker: 5, BaseMarker: 6}[style]
 	taken := map[Point]bool{}
-	for _, at := range points {
+	for _, at := range slices.Concat(runs...) {
 		if spot := (Point{math.Floor(at.X / dotGrain), math.Floor(at.Y / dotGrain / 2)}); !taken[spot] {
 			taken[spot] = true
 			v.Dots = append(v.Dots, dotView{class, at.X, at.Y, radius})
@@ -138,14 +170,20 @@ func (v *plotView) draw(style Style, class string, points []Point) {
 	}
 }
 
-func polyline(points []Point) string {
+func polyline(runs [][]Point) string {
 	var path strings.Builder
-	last := points[0]
-	fmt.Fprintf(&path, "M%g %g", last.X, last.Y)
-	for i, at := range points {
-		if i == len(points)-1 || math.Hypot(at.X-last.X, at.Y-last.Y) >= grain {
-			fmt.Fprintf(&path, "L%g %g", at.X, at.Y)
-			last = at
+	var last Point
+	for i, run := range runs {
+		// A gap too small to see is bridged.
+		if i == 0 || math.Abs(run[0].X-last.X) >= grain {
+			last = run[0]
+			fmt.Fprintf(&path, "M%g %gh0", last.X, last.Y)
+		}
+		for j, at := range run {
+			if i == len(runs)-1 && j == len(run)-1 || math.Hypot(at.X-last.X, at.Y-last.Y) >= grain {
+				fmt.Fprintf(&path, "L%g %g", at.X, at.Y)
+				last = at
+			}
 		}
 	}
 	return path.String()
@@ -154,35 +192,41 @@ func polyline(points []Point) string {
 // box is the path of a full-height rectangle.
 func box(from, to float64) string { return fmt.Sprintf("M%.1f 0H%.1fV100H%.1fz", from, to, from) }
 
-func (t *Timeline) view() chartView {
-	v := chartView{Title: t.Title, Caption: t.Caption + omitted(len(t.Lanes)), Times: timeTicks(t.Window)}
-	var kinds []string
-	for _, lane := range t.Lanes[:min(len(t.Lanes), maxLanes)] {
-		byKind := map[string][]Span{}
-		for _, s := range lane.Spans {
-			if byKind[s.Kind] = append(byKind[s.Kind], s); !slices.Contains(kinds, s.Kind) {
-				kinds = append(kinds, s.Kind)
-			}
-		}
+func (t *Timeline) view(colours palette) chartView {
+	v := chartView{Title: t.Title, Caption: t.Caption + omitted(len(t.Lanes)), Times: uncrowded(timeTicks(t.Window)), TimeLabel: "time (" + t.Window.days() + ")"}
+	lanes := t.Lanes[:min(len(t.Lanes), maxLanes)]
+	var spans []Span
+	for _, lane := range lanes {
+		spans = append(spans, lane.Spans...)
+	}
+	kinds := kindsOf(spans)
+	for i, colour := range colours.colours(kinds) {
+		v.Legend = append(v.Legend, legendEntry{kinds[i], colour})
+	}
+	for _, lane := range lanes {
 		drawn := laneView{Name: lane.Name}
-		for i, kind := range kinds {
-			if spans := byKind[kind]; spans != nil {
-				drawn.Shapes = append(drawn.Shapes, shape{spanColour(i), t.Window.boxes(spans)})
+		for _, kind := range v.Legend {
+			if path := t.Window.boxes(lane.Spans, kind.Name); path != "" {
+				drawn.Shapes = append(drawn.Shapes, shape{kind.Class, path})
 			}
 		}
 		v.Lanes = append(v.Lanes, drawn)
 	}
-	for i, kind := range kinds {
-		v.Legend = append(v.Legend, legendEntry{kind, spanColour(i)})
-	}
 	return v
 }
 
-// spanColour starts with the warm colours, since a timeline shows trouble.
-func spanColour(i int) string { return colour([colours]int{4, 1, 3, 0, 2, 7, 6, 5}[i%colours]) }
+func kindsOf(spans []Span) (kinds []string) {
+	for _, s := range spans {
+		if !slices.Contains(kinds, s.Kind) {
+			kinds = append(kinds, s.Kind)
+		}
+	}
+	return kinds
+}
 
-// boxes draws spans at least grain wide, and joins those that then touch.
-func (w Window) boxes(spans []Span) string {
+// boxes draws the spans of one kind at least grain wide, and joins those that then touch.
+func (w Window) boxes(spans []Span, kind string) string {
+	spans = slices.DeleteFunc(slices.Clone(spans), func(s Span) bool { return s.Kind != kind })
 	slices.SortFunc(spans, func(a, b Span) int { return a.From.Compare(b.From) })
 	var path strings.Builder
 	for i := 0; i < len(spans); {
@@ -196,16 +240,16 @@ func (w Window) boxes(spans []Span) string {
 	return path.String()
 }
 
-func (b *Bars) view() chartView {
+func (b *Bars) view(colours palette) chartView {
 	bars := slices.DeleteFunc(slices.Clone(b.Bars), func(bar Bar) bool { return !figure.Number(bar.total()).Known() })
 	v := chartView{Title: b.Title, Caption: b.Caption + omitted(len(bars))}
 	longest := slices.MaxFunc(bars, func(a, b Bar) int { return cmp.Compare(a.total(), b.total()) }).total()
-	used := make([]bool, len(b.Parts))
+	classes, used := colours.colours(b.Parts), make([]bool, len(b.Parts))
 	for _, bar := range bars[:min(len(bars), maxLanes)] {
 		drawn, from := laneView{Name: bar.Name, Total: exact(bar.total(), b.Unit).String()}, 0.0
 		for i, value := range bar.Values {
 			if value > 0 {
-				drawn.Shapes = append(drawn.Shapes, shape{colour(i), box(from/longest*100, (from+value)/longest*100)})
+				drawn.Shapes = append(drawn.Shapes, shape{classes[i], box(from/longest*100, (from+value)/longest*100)})
 				from, used[i] = from+value, true
 			}
 		}
@@ -213,7 +257,7 @@ func (b *Bars) view() chartView {
 	}
 	for i, name := range b.Parts {
 		if used[i] {
-			v.Legend = append(v.Legend, legendEntry{name, colour(i)})
+			v.Legend = append(v.Legend, legendEntry{name, classes[i]})
 		}
 	}
 	return v

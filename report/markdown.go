@@ -32,6 +32,7 @@ func writeMarkdown(out *bytes.Buffer, d *Document) {
 	if d.Headline != "" {
 		parts = append(parts, "**"+escapeMarkdown(d.Headline)+"**")
 	}
+	parts = append(parts, markdownSection(d.Answer())...)
 	parts = append(parts, markdownBlock(List(d.Details)), escapeMarkdown(d.basis()))
 	for _, s := range d.Sections {
 		parts = append(parts, markdownSection(s)...)
@@ -79,15 +80,21 @@ func markdownBlock(block Block) string {
 		}
 		return strings.Join(items, "\n")
 	case Code:
-		fence := "```"
-		for strings.Contains(string(b), fence) {
-			fence += "`"
-		}
-		return fence + "\n" + strings.Join(PlainLines(string(b)), "\n") + "\n" + fence
+		return fenced("", PlainLines(string(b)))
+	case Diff:
+		return fenced("diff", b.lines())
 	case *Table:
 		return markdownTable(b)
 	}
 	return ""
+}
+
+func fenced(language string, lines []string) string {
+	text, fence := strings.Join(lines, "\n"), "```"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence + language + "\n" + text + "\n" + fence
 }
 
 func markdownTable(t *Table) string {

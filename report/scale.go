@@ -25,6 +25,9 @@ type tick struct {
 
 // newScale covers the values from low to high, with a margin.
 func newScale(axis Axis, low, high float64) scale {
+	if axis.Clock {
+		return scale{axis, low, max(high, low+float64(time.Minute.Milliseconds()))}
+	}
 	if axis.Log {
 		margin := math.Pow(max(high/low, 2), 0.03)
 		if high < 2*low {
@@ -49,6 +52,11 @@ func newScale(axis Axis, low, high float64) scale {
 	return s
 }
 
+// window returns the period that a clock's scale covers.
+func (s scale) window() Window {
+	return Window{time.UnixMilli(int64(s.low)), time.UnixMilli(int64(s.high))}
+}
+
 func (s scale) at(x float64) float64 {
 	if s.Log {
 		return percent(math.Log(x/s.low), math.Log(s.high/s.low))
@@ -60,6 +68,9 @@ func (s scale) at(x float64) float64 {
 func percent(part, whole float64) float64 { return math.Round(part/whole*1000) / 10 }
 
 func (s scale) ticks() (ticks []tick) {
+	if s.Clock {
+		return timeTicks(s.window())
+	}
 	values, step := s.linearTicks()
 	if s.Log {
 		values, step = s.logTicks(), 0
@@ -142,8 +153,8 @@ func timeTicks(w Window) (ticks []tick) {
 	length := w.To.Sub(w.From)
 	step := (length/maxTicks/(7*day) + 1) * 7 * day
 	for _, round := range []time.Duration{
-		time.Second, 5 * time.Second, 15 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute,
-		30 * time.Minute, time.Hour, 2 * time.Hour, 4 * time.Hour, 6 * time.Hour, 12 * time.Hour, day, 2 * day,
+		time.Second, 5 * time.Second, 15 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute,
+		15 * time.Minute, 30 * time.Minute, time.Hour, 2 * time.Hour, 4 * time.Hour, 6 * time.Hour, 12 * time.Hour, day, 2 * day,
 	} {
 		if length/round < maxTicks {
 			step = round
@@ -162,6 +173,19 @@ func timeTicks(w Window) (ticks []tick) {
 		}
 	}
 	return ticks
+}
+
+// days says which days a clock's ticks are on, and in which zone.
+func (w Window) days() string {
+	const layout = "Jan 2, 2006"
+	from, to := w.From.UTC(), w.To.UTC().Add(-time.Nanosecond)
+	switch {
+	case from.Format(layout) == to.Format(layout):
+		return from.Format(layout) + ", UTC"
+	case from.Year() == to.Year():
+		return from.Format("Jan 2") + " to " + to.Format(layout) + ", UTC"
+	}
+	return from.Format(layout) + " to " + to.Format(layout) + ", UTC"
 }
 
 // at places a time within the window, in percent.

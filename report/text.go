@@ -21,7 +21,15 @@ func writeText(out *bytes.Buffer, d *Document) {
 	if d.Verdict != figure.NoVerdict {
 		headline = strings.ToUpper(d.Verdict.String()) + ": " + headline
 	}
-	paragraphs := [][]string{append(Wrap("", headline), textBlock(List(d.Details))...), Wrap("", d.basis())}
+	paragraphs := [][]string{Wrap("", headline)}
+	for _, b := range d.Answer().visible(false) {
+		paragraphs = append(paragraphs, textBlock(b))
+	}
+	if len(paragraphs) > 1 {
+		paragraphs = append(paragraphs, nil)
+	}
+	paragraphs[len(paragraphs)-1] = append(paragraphs[len(paragraphs)-1], textBlock(List(d.Details))...)
+	paragraphs = append(paragraphs, Wrap("", d.basis()))
 	for _, s := range d.Sections {
 		var heading []string
 		if s.Title != "" {
@@ -63,6 +71,8 @@ func textBlock(block Block) (lines []string) {
 		for _, line := range PlainLines(string(b)) {
 			lines = append(lines, strings.TrimRight("  "+line, " "))
 		}
+	case Diff:
+		return b.lines()
 	case *Table:
 		return append(Wrap("", b.Title), textTable(b)...)
 	}
