@@ -55,14 +55,6 @@ type source struct {
 	commented Version
 }
 
-// Text returns the file of a hindcast policy. For a gateway's config, which may hold keys, it returns nil.
-func (c *Config) Text() []byte {
-	if c.Gateway != "" {
-		return nil
-	}
-	return c.source.text
-}
-
 func (s source) read() (*Config, error) {
 	r := &Reader{Config: Config{
 		Policy:  &routing.Policy{Version: routing.PolicyVersion, File: s.file, Lines: yamlfile.Lines{}},

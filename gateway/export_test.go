@@ -12,6 +12,7 @@ import (
 	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/gateway/gatewaytest"
 	"github.com/hindcast/hindcast/gateway/known"
+	"github.com/hindcast/hindcast/internal/testkit"
 )
 
 // eachConfig runs a test on one config of each gateway.
@@ -43,7 +44,7 @@ func TestRoundTrips(t *testing.T) {
 func TestKeysStayInTheirFile(t *testing.T) {
 	eachConfig(t, func(t *testing.T, text string) {
 		c := gatewaytest.MustParse(t, text)
-		said := fmt.Sprint(c.Warnings(), c.Notes, string(c.Text()))
+		said := fmt.Sprint(c.Warnings(), c.Notes, string(testkit.Must(c.EditedPolicy(c.Policy, c.Policy))))
 		for _, to := range append(known.Gateways.Names(), gateway.Native) {
 			e := gatewaytest.MustExport(t, text, to)
 			said += fmt.Sprint(string(e.Text), e.Losses, e.Remaining)

@@ -25,6 +25,8 @@ const (
 type file struct {
 	name string
 	text []byte
+	// onDisk is the text before its escapes were made fit for the parser.
+	onDisk []byte
 	// first is the index of its first document among those of all the files.
 	first     int
 	documents []*Node
@@ -96,7 +98,7 @@ func (l *loader) add(f *file) (*file, error) {
 	if l.size += len(f.text); len(l.files) == maxFiles || l.size > maxBytes {
 		return nil, tooManyFiles(l.named[0])
 	}
-	f.text = withoutJSONEscapes(f.text)
+	f.onDisk, f.text = f.text, withoutJSONEscapes(f.text)
 	if err := l.parse(f); err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@
 // in its own terms. [List.Export] goes the other way. A [LogFormat] tells ingest how to read a log.
 //
 // A config may hold keys. Only names and numbers are taken from it, and its text
-// leaves the package through Copies alone.
+// leaves the package through Copies alone, or screened in a [Diff].
 package gateway
 
 import (

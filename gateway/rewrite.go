@@ -42,16 +42,19 @@ func (c *Config) Copies(values []float64) ([]Copy, error) {
 	}
 	var names []string
 	var copies []Copy
-	for _, f := range c.source.files {
-		if f.in == nil && !f.pinned {
-			names, copies = append(names, f.name), append(copies, Copy{Text: texts[f.name]})
-		}
+	for _, f := range c.source.copied() {
+		names, copies = append(names, f.name), append(copies, Copy{Text: texts[f.name]})
 	}
 	names, err = belowOneFolder(names)
 	for i, name := range names {
 		copies[i].Name = name
 	}
 	return copies, err
+}
+
+// copied lists the files that get a [Copy].
+func (t *tree) copied() []*file {
+	return slices.DeleteFunc(slices.Clone(t.files), func(f *file) bool { return f.in != nil || f.pinned })
 }
 
 // rewritten returns the text of each file on disk, by its name.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
@@ -113,6 +114,7 @@ func (a *advice) describe() {
 	}
 	a.options = slices.DeleteFunc(a.options, func(o option) bool { return !a.offer(o) })
 	r.Changes = append(r.Changes, a.changes(a.recommended)...)
+	r.MonthlyCost = a.monthlyCost()
 	r.Tried, r.Sampled = len(a.sampled.order), a.subset.partial
 
 	var strays []string
@@ -189,12 +191,24 @@ func (a *advice) addContext() (err error) {
 	return err
 }
 
+// monthlyCost prices the recommended policy. A workload whose log a replay does not give back is left as it is, and adds nothing.
+func (a *advice) monthlyCost() experiment.MonthlyCost {
+	outcomes := map[string]*experiment.Outcome{}
+	for _, w := range a.workloads {
+		outcomes[w.name] = &a.result.Workloads[w.name].Outcome
+	}
+	cost := a.Monthly(outcomes)
+	if len(outcomes) < len(a.result.Workloads) {
+		cost.Baseline = figure.Number(math.NaN())
+	}
+	return cost
+}
+
 // monthly turns an amount on the log into one for 30 days. A log of under an hour gives none.
 func (a *advice) monthly(usd float64) figure.Number {
-	const month, shortest = 30 * 24, 1 // hours
 	hours := a.Model.Traffic().Hours()
-	if hours < shortest {
+	if hours < experiment.ShortestForMonth {
 		return figure.Number(math.NaN())
 	}
-	return figure.Number(math.Round(100*usd*month/hours) / 100)
+	return figure.Number(math.Round(100*usd*price.Month.Hours()/hours) / 100)
 }

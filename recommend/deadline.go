@@ -31,7 +31,9 @@ type DeadlineQuestion struct {
 // Deadlines answers a DeadlineQuestion. It leaves out the workloads whose log a replay does not give back.
 type Deadlines struct {
 	// Policy is deployed.
-	Policy    *routing.Policy
+	Policy *routing.Policy
+	// Values are its settings in a gateway's config, if one was tuned.
+	Values    []float64
 	Workloads map[string]*Sized
 }
 
@@ -106,7 +108,9 @@ func SizeDeadlines(ctx context.Context, q DeadlineQuestion) (*Deadlines, error) 
 	best.improve(splitSteps)
 	c = best.confirm()
 
-	sized.Policy = s.deployed(c)
+	if sized.Policy = s.deployed(c); q.gateway() != "" {
+		sized.Values = s.settings(q.Config, c)
+	}
 	for i, outcome := range s.outcomes(c) {
 		w, o := workloads[i], sized.Workloads[workloads[i].name]
 		o.Outcome, o.Limits, o.Edits = outcome, w.limitChecks(outcome), s.editsFor(w, c)

@@ -2,17 +2,19 @@ package recommend
 
 import (
 	"bytes"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
 
-	"github.com/hindcast/hindcast/internal/yamledit"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/routing"
 )
 
-// PolicyFile is the name of the recommended policy's file.
-const PolicyFile = "recommended.yaml"
+// The names of the recommended policy's file, and of the one for [Result.Diff].
+const (
+	PolicyFile = "recommended.yaml"
+	DiffFile   = "recommended.diff"
+)
 
 // File is a policy to be saved.
 type File struct {
@@ -67,18 +69,17 @@ func (a *advice) writeFiles() (err error) {
 		if err != nil {
 			return nil, err
 		}
-		text := p.YAML()
-		if a.config != nil && r.Gateway == "" {
-			text, err = edited(a.config.Text(), a.policy, p)
-		}
+		text, err := a.config.EditedPolicy(a.policy, p)
 		r.Files = append(r.Files, File{Name: name, Kind: o.kind, Text: text})
 		return p, err
 	}
 	if r.Policy, err = add(PolicyFile, option{"", a.search, a.recommended}); err != nil {
 		return err
 	}
+	revision := gateway.Revision{From: a.policy, To: r.Policy}
 	if r.Gateway != "" {
-		copies, err := a.config.Copies(a.settings(a.config, a.recommended))
+		revision.Values = a.settings(a.config, a.recommended)
+		copies, err := a.config.Copies(revision.Values)
 		if err != nil {
 			return err
 		}
@@ -95,19 +96,6 @@ func (a *advice) writeFiles() (err error) {
 			return err
 		}
 	}
-	return nil
-}
-
-// edited returns a policy's text with only those values changed in which two policies differ.
-func edited(text []byte, before, after *routing.Policy) ([]byte, error) {
-	changes, err := yamledit.Diff(before, after)
-	if err != nil {
-		return nil, err
-	}
-	text, err = yamledit.Apply(text, yamledit.Edits(changes)...)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", before.File, err)
-	}
-	_, err = routing.ParsePolicy(before.File, text)
-	return text, err
+	r.Diff, err = a.config.Diff(revision)
+	return err
 }

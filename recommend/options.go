@@ -20,6 +20,9 @@ func (a *advice) offer(o option) (offered bool) {
 		load, recommended, option := a.workloads[w], a.result.Workloads[a.workloads[w].name], template
 		option.Figures, option.Difference = outcome.Set, experiment.Difference(&recommended.Forecast, &outcome.Forecast)
 		option.MonthlyUSD, option.Settings = a.monthly(option.Difference.TotalCost.Value), o.editsFor(load, o.candidate)
+		if option.Instead = option.Settings; o.kind != FullEngine { // that search starts from the recommended policy
+			option.Instead = editsBetween(a.editsFor(load, a.recommended), option.Settings)
+		}
 		name := load.figure(a.goal)
 		change := a.goal.worsening(*option.Difference.At(name))
 		option.Gains = change.High < 0 && -change.Value > nearBest*a.goal.shown(recommended.At(name).Value)
@@ -37,6 +40,19 @@ func (a *advice) offer(o option) (offered bool) {
 		return false
 	}
 	return true
+}
+
+// editsBetween returns the edits that lead from one policy to another, given those that lead to each from a third.
+func editsBetween(from, to []Edit) []Edit {
+	edits := slices.Clone(to)
+	for _, e := range from {
+		if i := slices.IndexFunc(edits, func(other Edit) bool { return other.Setting == e.Setting }); i >= 0 {
+			edits[i].From = e.To
+		} else {
+			edits = append(edits, Edit{e.Setting, e.To, e.From})
+		}
+	}
+	return slices.DeleteFunc(edits, func(e Edit) bool { return e.From == e.To })
 }
 
 // loosen gives an option the flags under which a candidate keeps every workload's limits, on this log and in a bad period.

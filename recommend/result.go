@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim/experiment"
 	"github.com/hindcast/hindcast/sim/scenario"
@@ -18,6 +19,9 @@ type Result struct {
 	TooLittleEvidence bool                `json:"too_little_evidence"`
 	Changes           []Change            `json:"changes"`
 	Workloads         map[string]*Outcome `json:"workloads"`
+	// Diff makes the changes in the user's own file, and MonthlyCost is what they add to the bill.
+	Diff        gateway.Diff           `json:"diff"`
+	MonthlyCost experiment.MonthlyCost `json:"monthly_cost"`
 	// Gateway names the gateway whose own settings were tuned, or is empty.
 	Gateway string `json:"gateway,omitempty"`
 	// Inferred is the current policy, when it had to be inferred from the log.
@@ -112,8 +116,9 @@ type Option struct {
 	MonthlyUSD figure.Number `json:"monthly_cost_difference_usd"`
 	// Gains is set when it is shown to beat the recommended policy on the goal by more than that may give up.
 	Gains bool `json:"gains"`
-	// Settings lists how it differs from the current policy.
+	// Settings lists how it differs from the current policy, and Instead how it differs from the recommended one.
 	Settings []Edit `json:"changes"`
+	Instead  []Edit `json:"changes_from_recommended"`
 }
 
 // OptionKind says what an option is best at. It also names its file.

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hindcast/hindcast/gateway/known"
 	"github.com/hindcast/hindcast/internal/testkit"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -141,7 +142,7 @@ func TestWeightsNeedConsentAndAGroupsBreakersAreOneKnob(t *testing.T) {
 			if group[0].Weight <= 0 || group[1].Weight <= 0 || !reflect.DeepEqual(p.Routes[0].Breakers, p.Routes[1].Breakers) || p.Routes[2].Breakers != nil {
 				t.Fatalf("proposed\n%s", p.YAML())
 			}
-			testkit.Must(edited([]byte(groupPolicy), current, p))
+			testkit.Must(testkit.Must(known.Gateways.Parse("policy.yaml", []byte(groupPolicy))).EditedPolicy(current, p))
 		}
 		if moved != reweighs || current.Workloads[0].Chain[0].Routes[0].Weight != 3 {
 			t.Errorf("with %s, weights move: %v", consent, moved)
@@ -152,7 +153,7 @@ func TestWeightsNeedConsentAndAGroupsBreakersAreOneKnob(t *testing.T) {
 func TestEditedFileMeansThePolicyAndKeepsItsComments(t *testing.T) {
 	current, s := spaceOf(t, commentedPolicy)
 	for _, p := range anywhere(t, s, 25) {
-		text, err := edited([]byte(commentedPolicy), current, p)
+		text, err := testkit.Must(known.Gateways.Parse("policy.yaml", []byte(commentedPolicy))).EditedPolicy(current, p)
 		testkit.Check(t, err)
 		read, err := routing.ParsePolicy("edited.yaml", text)
 		testkit.Check(t, err)
@@ -171,7 +172,7 @@ func TestOneChangeIsOneLine(t *testing.T) {
 	current, _ := spaceOf(t, commentedPolicy)
 	p := current.Clone()
 	p.Workloads[0].Chain[0].Timeout = 4500 * time.Millisecond
-	text, err := edited([]byte(commentedPolicy), current, p)
+	text, err := testkit.Must(known.Gateways.Parse("policy.yaml", []byte(commentedPolicy))).EditedPolicy(current, p)
 	testkit.Check(t, err)
 	if want := strings.Replace(commentedPolicy, "timeout: 9s", "timeout: 4.5s", 1); string(text) != want {
 		t.Errorf("got\n%s", text)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/recommend"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim/experiment"
@@ -45,8 +46,15 @@ type Budget struct {
 	Replications int              `json:"replications"`
 	// Gateway names the gateway whose own settings the plans give, or is empty.
 	Gateway string `json:"gateway,omitempty"`
+	// Diff makes every plan's settings in the user's own file. Where the policy was inferred, YAML is all of it with those settings.
+	Diff gateway.Diff `json:"diff"`
+	YAML string       `json:"policy_yaml,omitempty"`
+	// MonthlyCost is what the settings add to the bill.
+	MonthlyCost experiment.MonthlyCost `json:"monthly_cost"`
 	// Policy is the current one with every plan's settings.
 	Policy *routing.Policy `json:"-"`
+	// Coping is nil when nothing was imagined.
+	Coping *experiment.Coping `json:"-"`
 }
 
 // Status says whether a plan reaches its target.
@@ -66,9 +74,11 @@ const (
 
 // Plan is one workload's budget. Its Outcome is what the plan would have got.
 type Plan struct {
-	Status     Status        `json:"status"`
-	Target     figure.Number `json:"target"`
-	DeadlineMS figure.Number `json:"deadline_ms"`
+	Status Status        `json:"status"`
+	Target figure.Number `json:"target"`
+	// TargetChosen is set when no target was given, and it was set a little under what is accepted now.
+	TargetChosen bool          `json:"target_chosen"`
+	DeadlineMS   figure.Number `json:"deadline_ms"`
 	// Split adds up to the deadline.
 	Split    []Part    `json:"split"`
 	Settings []Setting `json:"settings"`
@@ -122,6 +132,7 @@ type subject struct {
 	streams  bool
 	reserve  time.Duration
 	target   float64 // 0: none
+	chosen   bool    // the target was not given
 	answers  []*answers
 	baseline *experiment.Forecast
 	limits   figure.Limits
@@ -152,11 +163,32 @@ func Size(ctx context.Context, q Question) (*Budget, error) {
 		return nil, err
 	}
 	doubts, err := s.Doubts(b.Policy)
+	if err != nil {
+		return nil, err
+	}
+	outcomes := map[string]*experiment.Outcome{}
 	for _, w := range s.subjects {
 		p := s.plan(w, sized.Workloads[w.name], b, doubts)
 		p.Curve, p.BaselineCurve, b.Workloads[w.name] = curves[w.name], curveOf(w.baseline), p
+		outcomes[w.name] = &p.Outcome
 	}
-	return b, err
+	b.MonthlyCost = s.Monthly(outcomes)
+	if b.Coping, err = s.Cope(ctx, b.Policy); err != nil {
+		return nil, err
+	}
+	return b, s.writeSettings(b, sized.Values)
+}
+
+// writeSettings puts the plans in the terms of the user's file. values are a gateway's settings.
+func (s *sizer) writeSettings(b *Budget, values []float64) (err error) {
+	// Deploying a policy adds to it what is no part of the file.
+	revised := s.Log.Current.Clone()
+	copy(revised.Workloads, b.Policy.Workloads)
+	if s.Config == nil {
+		b.YAML = string(revised.YAML())
+	}
+	b.Diff, err = s.Config.Diff(gateway.Revision{From: s.Log.Current, To: revised, Values: values})
+	return err
 }
 
 func (s *sizer) findSubjects() error {
@@ -175,7 +207,7 @@ func (s *sizer) findSubjects() error {
 			w.target = min(max(w.limits.Accepted.Resolve(f.AcceptedRate.Value), 0), 1-1e-9)
 		}
 		if w.target == 0 && s.Deadline == 0 {
-			w.target = nearTarget(f.AcceptedRate.Low, w.logged)
+			w.target, w.chosen = nearTarget(f.AcceptedRate.Low, w.logged), true
 		}
 		if w.target > 0 {
 			w.limits.Accepted = figure.LimitOf(w.target)
@@ -220,7 +252,7 @@ func (s *sizer) plan(w *subject, sized *recommend.Sized, b *Budget, doubts []str
 	rules := &b.Policy.Workloads[w.index]
 	p := &Plan{
 		Target: orUnknown(w.target), DeadlineMS: orUnknown(0), DeadlineAloneMS: orUnknown(0), CurrentDeadlineMS: milliseconds(w.rules.Contract.Deadline),
-		Split: []Part{}, Settings: []Setting{}, Limits: []recommend.LimitCheck{}, Searched: s.Deadline == 0,
+		Split: []Part{}, Settings: []Setting{}, Limits: []recommend.LimitCheck{}, Searched: s.Deadline == 0, TargetChosen: w.chosen,
 	}
 	if sized == nil {
 		p.Outcome = *s.Outcome(w.name, b.Policy, w.baseline)
