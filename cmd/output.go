@@ -2,9 +2,11 @@ package cmd
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/report"
@@ -17,6 +19,9 @@ func (o *outputFlags) register(cmd *cobra.Command) {
 	o.format = report.FormatTable
 	cmd.Flags().Func("format", "`form` of the result: "+strings.Join(report.Formats(), ", ")+" (default table)", func(name string) (err error) {
 		o.format, err = report.ParseFormat(name)
+		if file, ok := cmd.OutOrStdout().(*os.File); ok && o.format == report.FormatXLSX && term.IsTerminal(int(file.Fd())) {
+			return fmt.Errorf("a terminal cannot show a workbook; send it to a file by adding > %s.xlsx", cmd.Name())
+		}
 		return err
 	})
 	completeWith(cmd, "format", report.Formats()...)

@@ -41,6 +41,8 @@ type Document struct {
 	Result any
 	// Sheet is the table that CSV prints. Without one, CSV has a row for each cell of every table.
 	Sheet *Table
+	// data, when set, are the tables that a workbook holds in the place of Sheet.
+	data []*Table
 
 	answer *Section // see [Document.Answer]
 	// gauges are what the Prometheus format prints, beside the verdict and the window.

@@ -20,13 +20,16 @@ const (
 	FormatMarkdown   Format = "markdown"
 	FormatHTML       Format = "html"
 	FormatPrometheus Format = "prometheus"
+	FormatXLSX       Format = "xlsx"
 )
 
 // Formats lists the names that [ParseFormat] takes.
-func Formats() []string { return []string{"table", "json", "csv", "markdown", "html", "prometheus"} }
+func Formats() []string {
+	return []string{"table", "json", "csv", "markdown", "html", "prometheus", "xlsx"}
+}
 
-// OnlyFigures reports whether the format has no place for sentences.
-func (f Format) OnlyFigures() bool { return f == FormatCSV || f == FormatPrometheus }
+// OnlyFigures reports whether the format has no place for sentences, or none that a terminal or a job's log would show.
+func (f Format) OnlyFigures() bool { return f == FormatCSV || f == FormatPrometheus || f == FormatXLSX }
 
 // ParseFormat reads a format's name.
 func ParseFormat(name string) (Format, error) {
@@ -53,6 +56,8 @@ func Write(w io.Writer, d *Document, format Format) error {
 		err = writeHTML(&out, d)
 	case FormatPrometheus:
 		err = writePrometheus(&out, d)
+	case FormatXLSX:
+		err = writeXLSX(&out, d)
 	default:
 		err = fmt.Errorf("unknown format %q", format)
 	}
