@@ -8,7 +8,6 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
-	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/ingest/remote"
@@ -28,6 +27,8 @@ type inputFlags struct {
 	configs []*gateway.Config
 	// history is set by the command that looks for drifts.
 	history history
+	// realSpend, when set, is given what the log really cost if --prices is a what-if.
+	realSpend *float64
 }
 
 // inputRequest is what one command needs of its log.
@@ -50,7 +51,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.db, "db", ingest.DefaultPath, "`path` of the store to read when no log file is named")
 	f.windowFlags.register(cmd, "keep requests")
 	namesFlag(cmd, &f.workloads, "workload", "keep only the workloads of these `names`")
-	flags.StringVar(&f.prices, "prices", "", "price list `file` in LiteLLM's format, which overrides the policy's prices")
+	flags.StringVar(&f.prices, "prices", "", "price list `file`, as CSV or LiteLLM's JSON, which overrides the policy's prices")
 	f.version.register(cmd)
 	f.files.register(cmd)
 }
@@ -91,6 +92,9 @@ func (f *inputFlags) readLog(cmd *cobra.Command, paths []string, opts analysis.O
 	in, err := analysis.Read(cmd.Context(), store, opts)
 	if err == nil {
 		err = f.readHistory(cmd, paths, store, opts, in)
+	}
+	if err == nil && f.realSpend != nil && in.PriceWhatIf() {
+		*f.realSpend, err = in.RealSpend(cmd.Context(), store)
 	}
 	return in, errors.Join(f.explainEmpty(cmd.Context(), err, store, len(paths) == 0), store.Close())
 }
@@ -147,7 +151,7 @@ func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Opt
 	}
 	f.version.warnIfUnused(cmd, f.configs...)
 	if f.prices != "" {
-		o.Prices, err = price.ReadCatalogue(f.prices)
+		o.Prices, err = readPrices(f.prices)
 	}
 	return o, err
 }

@@ -25,10 +25,14 @@ var (
 	notPartOfNumber = regexp.MustCompile(`[^-\d.]`)
 )
 
+func withoutUnit(number string) string {
+	return strings.Trim(unitWord.ReplaceAllString(number, ""), "$ \t\u00a0")
+}
+
 // parseNumber reads what DuckDB's cast does not: digits in groups, a decimal comma, and the unit of money or tokens.
 // It reports a number such as 1,234 as two-way, and reads it as a thousand and more.
 func parseNumber(text string) (value float64, twoWay, ok bool) {
-	text = strings.Trim(unitWord.ReplaceAllString(text, ""), "$ \t\u00a0")
+	text = withoutUnit(text)
 	twoWay = twoWayNumber.MatchString(text)
 	if groupedNumber.MatchString(text) {
 		text = notPartOfNumber.ReplaceAllString(text, "")

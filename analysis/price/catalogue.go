@@ -12,21 +12,25 @@ import (
 	"github.com/hindcast/hindcast/routing"
 )
 
-// Catalogue is a price list in LiteLLM's format: a JSON object of models, with USD per token.
+// Catalogue is a price list. Its entries are in LiteLLM's format, with USD per token.
 type Catalogue struct {
 	File   string
 	models map[string]listing // by lower-case key
 	// providers are the keys' prefixes, sorted.
 	providers []string
+	// typed is nil unless the list is a table. It then holds each key as it was typed.
+	typed map[string]string
+	// fillsIn is set by [Catalogue.FillingIn].
+	fillsIn bool
 }
 
-// ReadCatalogue reads a price list. Entries that are not models with token prices are passed over.
+// ReadCatalogue reads a JSON object of models. Entries that are not models with token prices are passed over.
 func ReadCatalogue(path string) (*Catalogue, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	const example = `{"gpt-4o": {"input_cost_per_token": 2.5e-6, "output_cost_per_token": 1e-5}}`
+	const example = `{"gpt-4o": {"input_cost_per_token": 2.5e-6, "output_cost_per_token": 1e-5}}, or is a table in a .csv file`
 	var entries map[string]any
 	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &entries); err != nil {
 		return nil, fmt.Errorf("%s: %w; a price list looks like %s", path, err, example)
@@ -37,17 +41,23 @@ func ReadCatalogue(path string) (*Catalogue, error) {
 		_, shadowed := entries[lower]
 		if l, ok := entry.(map[string]any); ok && listing(l).priced() && (key == lower || !shadowed) {
 			c.models[lower] = l
-			if provider, _, ok := strings.Cut(lower, "/"); ok {
-				c.providers = append(c.providers, provider)
-			}
 		}
 	}
 	if len(c.models) == 0 {
 		return nil, fmt.Errorf("%s lists no token prices; a price list looks like %s", path, example)
 	}
+	c.listProviders()
+	return c, nil
+}
+
+func (c *Catalogue) listProviders() {
+	for key := range c.models {
+		if provider, _, ok := strings.Cut(key, "/"); ok {
+			c.providers = append(c.providers, provider)
+		}
+	}
 	slices.Sort(c.providers)
 	c.providers = slices.Compact(c.providers)
-	return c, nil
 }
 
 // Spelling returns the list's own name for a provider. The catalogue may be nil.

@@ -22,7 +22,9 @@ func (r *Route) prepay(stated routing.Price) {
 
 // logsCosts reports whether the log gives the route's answers a cost, other than one that is known to be 0.
 func (r *Route) logsCosts() bool {
-	return slices.ContainsFunc(r.Models, func(m Model) bool {
-		return m.Costed > 0 && len(m.Bills) == 0 || slices.ContainsFunc(m.Bills, func(b Bill) bool { return b.USD > 0 })
-	})
+	return slices.ContainsFunc(r.Models, func(m Model) bool { return m.logsCosts() })
+}
+
+func (m *Model) logsCosts() bool {
+	return m.Costed > 0 && len(m.Bills) == 0 || slices.ContainsFunc(m.Bills, func(b Bill) bool { return b.USD > 0 })
 }

@@ -50,11 +50,3 @@ func routePrice(name string, route *Route) RoutePrice {
 	}
 	return p
 }
-
-// Repricing says how a what-if changed the costs that the log states.
-type Repricing struct {
-	Routes []string `json:"routes"`
-	// LoggedUSD is what the log states for the calls that were billed again, and PricedUSD what they now count as.
-	LoggedUSD figure.Number `json:"logged_usd"`
-	PricedUSD figure.Number `json:"priced_usd"`
-}

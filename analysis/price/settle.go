@@ -37,6 +37,9 @@ type Model struct {
 	// Unpriced is set when neither a price nor a logged cost says what the model charges.
 	Unpriced bool
 	prepaid  bool
+	// key is its entry in the list, if it takes one. whatIf is set when that replaces a price that was known.
+	key    string
+	whatIf bool
 }
 
 // Route is what one route's calls cost.
@@ -53,6 +56,8 @@ type Route struct {
 	// Prepaid is set when a monthly price pays for all its calls.
 	Prepaid bool
 	mean    Tariff
+	// key is the list's entry for the route itself, if it takes one.
+	key string
 }
 
 // FlatRoute returns a route that has these rates for every call.
@@ -73,6 +78,9 @@ func (r *Route) Settle(route *routing.Route, list *Catalogue, whatIf bool) error
 		r.prepay(route.Price)
 		return nil
 	}
+	if list != nil && list.fillsIn && route.Price.Known() {
+		list = nil
+	}
 	if err := r.lookUp(route, list); err != nil {
 		return err
 	}
@@ -86,7 +94,8 @@ func (r *Route) Settle(route *routing.Route, list *Catalogue, whatIf bool) error
 		if m.Model == "" && !m.Tariff.Known() {
 			m.Tariff, m.Source = r.mean, r.Source
 		}
-		m.Check, m.Bills = m.Tariff.Check(m.Bills), nil
+		m.Check = m.Tariff.Check(m.Bills)
+		m.whatIf, m.Bills = whatIf && m.Source == Listed && m.replacesKnown(route.Price), nil
 		// Gateways log 0 for a model that they have no price for, so any price is better than that.
 		m.Repriced = whatIf && m.Check.otherRates() && (m.Source == Listed || m.Check.Logged == 0)
 		m.Unpriced = m.Unpriced && !m.Tariff.Known()
@@ -111,11 +120,11 @@ func (r *Route) lookUp(route *routing.Route, list *Catalogue) (err error) {
 	for i := range r.Models {
 		m := &r.Models[i]
 		switch key := cmp.Or(keys[i], routeKey); {
-		case key != "":
+		case key != "" && !(list.fillsIn && m.logsCosts()):
 			if m.Tariff, err = list.tariff(key, m.Tier); err != nil {
 				return err
 			}
-			m.Source = Listed
+			m.Source, m.key = Listed, key
 		case stated.Known() && (m.Model != "" || !anyListed):
 			m.Tariff, m.Source = stated, InPolicy
 		default:
@@ -189,7 +198,7 @@ func (r *Route) settleMean(route *routing.Route, list *Catalogue) (err error) {
 	case most > 0:
 		r.mean = blend(shares)
 	case key != "":
-		r.Source = Listed
+		r.Source, r.key = Listed, key
 		r.mean, err = list.tariff(key, Standard)
 	case route.Price.Known():
 		r.mean, r.Source = Flat(route.Price.Rates()), InPolicy

@@ -42,7 +42,11 @@ func Settle(routes []routing.Route, called []Route, current *routing.Policy, can
 		listed = listed || slices.ContainsFunc(prices.Models, func(m Model) bool { return m.Source == Listed })
 	}
 	s.lendToTwins()
-	if list != nil && !listed {
+	switch {
+	case list == nil:
+	case list.typed != nil:
+		s.warnOfTable(list, called)
+	case !listed:
 		s.Warnings.Add("%s lists none of the routes' models, so it changes nothing", list.File)
 	}
 	return s, nil
@@ -100,8 +104,10 @@ func (s *Sheet) warnOfPrices(route string, models []Model) {
 		}
 		holds := "logged costs are used where the log has them"
 		switch {
-		case m.Repriced:
+		case m.Repriced && m.whatIf:
 			holds = "costs are a what-if at that price, and not as logged"
+		case m.Repriced:
+			holds = "that price is used, since a gateway logs 0 for a model that it has no price for"
 		case m.Source == Inferred:
 			continue
 		}

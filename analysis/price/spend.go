@@ -1,10 +1,8 @@
 package price
 
 import (
-	"cmp"
 	"math"
 
-	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/internal/phrase"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -43,19 +41,6 @@ func (s *Sheet) ForReplay(spend []Spend) []Route {
 		}
 	}
 	return routes
-}
-
-// Repricing returns how a what-if changed the bill, or nil when every logged cost stands.
-func (s *Sheet) Repricing(spend []Spend) (r *Repricing) {
-	for i, sums := range spend {
-		if sums.Logged != sums.Repriced {
-			r = cmp.Or(r, &Repricing{})
-			r.Routes = append(r.Routes, s.Routes[i].Name)
-			r.LoggedUSD += figure.Number(sums.Logged)
-			r.PricedUSD += figure.Number(sums.Repriced)
-		}
-	}
-	return r
 }
 
 // StandIns returns, by route, its mean answer's cost, to stand in for the few that have none. With more than a few it is NaN.

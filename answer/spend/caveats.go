@@ -66,7 +66,8 @@ func (e evidence) caveats(f *Forecast, days *resample.Days) []string {
 		say("Requests without a start time, or with one far from the rest, are in the bill but not in the month: %.0f.", e.strays)
 	}
 	if growth := growthOf(days); growth != 0 {
-		say("Spend changes by %+.0f%% a week in the log. The forecast is for its mean level; use --since or --traffic for another.", 100*growth)
+		f.Trend = figure.Number(math.Expm1(growth * meanMonthDays / resample.Week))
+		say("Spend changes by %+.0f%% a week in the log, or %+.0f%% a month. No trend is projected but the one that --growth gives.", 100*growth, 100*f.Trend)
 	}
 	return caveats
 }

@@ -15,13 +15,13 @@ import (
 	"github.com/hindcast/hindcast/sim/scenario"
 )
 
-// unevenDays returns arrivals whose daily volume has quiet weekends and drifts from day to day.
-func unevenDays(random *rand.Rand, days int) (arrivals []world.Arrival) {
+// unevenDays returns arrivals whose daily volume has quiet weekends and drifts from day to day. level gives each day's in turn.
+func unevenDays(random *rand.Rand, days int, level func() float64) (arrivals []world.Arrival) {
 	spread, memory, weekend := 0.03+0.2*random.Float64(), 0.5*random.Float64(), 0.4+0.6*random.Float64()
 	drift := random.NormFloat64()
 	for d := range days {
 		drift = memory*drift + math.Sqrt(1-memory*memory)*random.NormFloat64()
-		perDay := 700 * math.Exp(spread*drift)
+		perDay := 700 * level() * math.Exp(spread*drift)
 		if d%7 >= 5 {
 			perDay *= weekend
 		}
@@ -42,7 +42,7 @@ func TestConformanceMonthlyP90(t *testing.T) {
 	var over [3]float64
 	for i := range services {
 		logged := 7 << (i % 3)
-		arrivals := unevenDays(rand.New(rand.NewPCG(uint64(i), 2)), logged+later*MonthDays)
+		arrivals := unevenDays(rand.New(rand.NewPCG(uint64(i), 2)), logged+later*MonthDays, func() float64 { return 1 })
 		w := testkit.Must(world.New(kinds[i%len(kinds)], world.Options{Seed: uint64(500 + i), Arrivals: arrivals}))
 		firstOn := func(d int) int {
 			if i := slices.IndexFunc(arrivals, func(a world.Arrival) bool { return a.After >= time.Duration(d)*day }); i >= 0 {

@@ -37,9 +37,6 @@ func (f *Forecast) addFixed(costs []analysis.FixedCost) {
 	for _, q := range []*Quantiles{&f.Quantiles, f.Assumed} {
 		if q != nil {
 			q.P50, q.P90, q.P99 = q.P50+usd, q.P90+usd, q.P99+usd
-			for i := range q.Months {
-				q.Months[i] += float64(usd)
-			}
 		}
 	}
 	for i := range f.Otherwise {

@@ -30,6 +30,8 @@ type Forecast struct {
 	Assumed *Quantiles `json:"assuming_published_outage_rates,omitempty"`
 	// Otherwise gives the month under other readings of the log, where it allows some that are far apart.
 	Otherwise []Reading `json:"otherwise,omitempty"`
+	// Trend is the change in spend each month that the log shows, as a share. It is 0 unless that is both sure and large.
+	Trend figure.Number `json:"trend_per_month,omitempty"`
 	// Withheld is set when there is no forecast for another reason than the log's length. The one caveat gives it.
 	Withheld bool `json:"-"`
 }
@@ -39,8 +41,6 @@ type Quantiles struct {
 	P50 figure.Number `json:"p50_usd"`
 	P90 figure.Number `json:"p90_usd"`
 	P99 figure.Number `json:"p99_usd"`
-	// Months holds the simulated months, cheapest first.
-	Months []float64 `json:"-"`
 }
 
 var noQuantiles = Quantiles{P50: unknown, P90: unknown, P99: unknown}
@@ -83,6 +83,14 @@ func (e evidence) forecast(seed uint64, outages []Outage) Forecast {
 	return f
 }
 
+// AssumedMore returns what outages at published rates add to a bad month, or 0 where they are not assumed.
+func (f *Forecast) AssumedMore() figure.Number {
+	if f.Assumed == nil {
+		return 0
+	}
+	return f.Assumed.P90 - f.P90
+}
+
 // withhold takes back a forecast that would mislead.
 func (f *Forecast) withhold(why string) {
 	f.Quantiles, f.IncidentsUSD, f.Assumed, f.Otherwise, f.Caveats, f.Withheld = noQuantiles, unknown, nil, nil, []string{why}, true
@@ -90,7 +98,7 @@ func (f *Forecast) withhold(why string) {
 
 func quantilesOf(months []float64) Quantiles {
 	at := func(level float64) figure.Number { return figure.Number(figure.QuantileOf(months, level)) }
-	return Quantiles{at(0.5), at(0.9), at(0.99), months}
+	return Quantiles{at(0.5), at(0.9), at(0.99)}
 }
 
 // ordinaryMonth returns the mean spend of a month without incidents.

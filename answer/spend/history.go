@@ -22,6 +22,8 @@ type history struct {
 	// workloadOf maps a group to an index in calm and troubled.
 	workloadOf     []int
 	calm, troubled []usage
+	// habits is by group.
+	habits []habit
 }
 
 type usage struct{ requests, usd float64 }
@@ -49,7 +51,7 @@ func (s spans) at(moment routing.Time) *period {
 }
 
 func newHistory(covered model.Covered, groups []model.Group, incidents []analysis.Incident) *history {
-	h := &history{covered: covered, days: spansOf(resample.WholeDays(covered))}
+	h := &history{covered: covered, days: spansOf(resample.WholeDays(covered)), habits: make([]habit, len(groups))}
 	index := map[string]int{}
 	for _, g := range groups {
 		if _, ok := index[g.Workload]; !ok {
@@ -81,6 +83,7 @@ func (h *history) add(at routing.Time, group uint16, weight, usd float64) {
 		h.strays += weight
 		return
 	}
+	h.addHabit(at, group, weight, usd)
 	d, spell, workload := cmp.Or(h.days.at(at), &h.rest), h.spells.at(at), h.workloadOf[group]
 	if spell == nil {
 		d.add(weight, usd)
@@ -121,7 +124,7 @@ type evidence struct {
 
 func (h *history) evidence() evidence {
 	from, to := h.covered.Ends()
-	e := evidence{observed: h.covered.Duration().Hours() / 24, ordinaryUSD: h.rest.usd + h.usualUSD(&h.rest), strays: h.strays}
+	e := evidence{observed: h.observedDays(), ordinaryUSD: h.rest.usd + h.usualUSD(&h.rest), strays: h.strays}
 	e.missing = (to.Sub(from) - h.covered.Duration()).Hours() / 24
 	for i := range h.days.periods {
 		d := &h.days.periods[i]

@@ -37,12 +37,19 @@ const (
 	byTrigger  = "trigger"
 )
 
+// IsTime reports whether a dimension splits the log into periods.
+func IsTime(dimension string) bool {
+	return slices.Contains([]string{"month", byDay, "hour", "minute"}, dimension)
+}
+
 // charge is one attempt.
 type charge struct {
 	account
 	class       routing.Class
 	abandoned   bool
 	usd, weight float64
+	// input and output count its tokens.
+	input, output float32
 }
 
 type account struct {
@@ -67,9 +74,10 @@ type balance struct {
 
 // ledger adds up charges.
 type ledger struct {
-	groups   []model.Group
-	routes   []string
-	accounts map[account]*balance
+	groups    []model.Group
+	routes    []string
+	accounts  map[account]*balance
+	primaries primaries
 	// usd is the known spend on calls, and unpriced counts the attempts that it leaves out.
 	usd, unpriced float64
 	answered      bool
@@ -100,7 +108,19 @@ func (l *ledger) add(c *charge) {
 	case c.class.Answered():
 		part = &b.Rejected
 	}
-	*part += usd
+	switch *part += usd; {
+	case c.kind >= routing.Fallback:
+		premium := c.usd
+		if c.class == routing.Accepted && !c.abandoned {
+			premium -= l.primaries.usd(c.group, c.input, c.output)
+		}
+		b.FallbackCost, b.Premium = b.FallbackCost+usd, b.Premium+figure.Number(premium*c.weight)
+		b.unpricedFallbacks = b.unpricedFallbacks || math.IsNaN(c.usd)
+	case part == &b.Rejected:
+		b.firstRejected += usd
+	case part == &b.Abandoned:
+		b.firstAbandoned += usd
+	}
 	l.answered = l.answered || c.class.Answered()
 	b.Total, b.Attempts, l.usd = b.Total+usd, b.Attempts+figure.Number(c.weight), l.usd+float64(usd)
 }
@@ -113,8 +133,8 @@ func kindOf(kind routing.Kind, later bool) routing.Kind {
 }
 
 // loggedLedger books the log as it was measured, and tells past of each request. hidden, by group, is set where the log hides fallbacks.
-func loggedLedger(in *analysis.Inputs, hidden []bool, past *history) *ledger {
-	l := &ledger{groups: in.Trace.Groups, routes: in.Trace.Routes, accounts: map[account]*balance{}}
+func loggedLedger(in *analysis.Inputs, hidden []bool, first primaries, past *history) *ledger {
+	l := &ledger{groups: in.Trace.Groups, routes: in.Trace.Routes, accounts: map[account]*balance{}, primaries: first}
 	for q := range in.Bills() {
 		c, usd := charge{account: account{day: noDay, group: q.Group}, weight: q.Weight, class: routing.Skipped}, 0.0
 		if q.Timed {
@@ -126,6 +146,7 @@ func loggedLedger(in *analysis.Inputs, hidden []bool, past *history) *ledger {
 				c.trigger = routing.Skipped
 			}
 			c.route, c.class, c.abandoned, c.usd, c.unplaced = a.Route, a.Class, analysis.Abandoned(a), q.USD[j], role.Unplaced && hidden[q.Group]
+			c.input, c.output = q.InputTokens, a.OutputTokens
 			l.add(&c)
 			usd += figure.Or(c.usd, 0)
 		}
@@ -139,10 +160,10 @@ func loggedLedger(in *analysis.Inputs, hidden []bool, past *history) *ledger {
 }
 
 // replayedLedger books the mean of several replays. hidden is as for loggedLedger. past may be nil.
-func replayedLedger(ctx context.Context, source model.Source, p *routing.Policy, runs experiment.Runs, hidden []bool, past *history) (*ledger, error) {
+func replayedLedger(ctx context.Context, source model.Source, p *routing.Policy, runs experiment.Runs, hidden []bool, first primaries, past *history) (*ledger, error) {
 	weight := 1 / float64(runs.Histories)
 	replayer, traffic := sim.NewReplayer(source), source.Traffic()
-	l := &ledger{groups: traffic.Groups, accounts: map[account]*balance{}}
+	l := &ledger{groups: traffic.Groups, accounts: map[account]*balance{}, primaries: first}
 	for _, r := range traffic.Routes {
 		l.routes = append(l.routes, r.Name)
 	}
@@ -150,7 +171,7 @@ func replayedLedger(ctx context.Context, source model.Source, p *routing.Policy,
 	hooks := &sim.Hooks{Attempt: func(e *sim.AttemptEvent) {
 		a := &traffic.Arrivals[e.Call.Request]
 		account := account{dayOf(a.At), a.Group, uint16(e.Call.Route), kindOf(e.Kind, e.Step > 0), e.Trigger, hidden[a.Group] && e.Step == 0}
-		l.add(&charge{account, e.Class, e.Abandoned, e.CostUSD, weight})
+		l.add(&charge{account, e.Class, e.Abandoned, e.CostUSD, weight, a.InputTokens, float32(e.Reply.OutputTokens)})
 		running[e.Call.Request] += figure.Or(e.CostUSD, 0)
 	}, Request: func(e *sim.RequestEvent) {
 		if a := &traffic.Arrivals[e.Request]; past != nil {
@@ -222,7 +243,7 @@ func (l *ledger) rows(fields []string) (dimensions []string, rows []Row) {
 	return dimensions, rows
 }
 
-// sumRows returns the total, and its split by each dimension: days in order, anything else dearest first.
+// sumRows returns the total, and its split by each dimension: times in order, anything else dearest first.
 func sumRows(dimensions []string, rows []Row) (total Line, by map[string][]Line) {
 	for i := range rows {
 		total.add(&rows[i].Split)
@@ -240,7 +261,7 @@ func sumRows(dimensions []string, rows []Row) (total Line, by map[string][]Line)
 		for _, name := range sortedKeys(sums) {
 			by[dimension] = append(by[dimension], Line{name, *sums[name]})
 		}
-		if dimension != byDay {
+		if !IsTime(dimension) {
 			slices.SortStableFunc(by[dimension], func(a, b Line) int {
 				return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(b.Attempts, a.Attempts))
 			})

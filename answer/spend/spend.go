@@ -1,5 +1,5 @@
-// Package spend answers finance's questions: where the money went, what a month
-// will cost, what an outage costs, and when a fallback budget runs out.
+// Package spend answers finance's questions: where the money went, what the months
+// to come will cost, what an outage costs, and when a fallback budget runs out.
 //
 // The first two come from the log as measured, unless conditions are changed.
 // The last two come from replays.
@@ -24,12 +24,21 @@ type Question struct {
 	// Experiment is on the same inputs. It is nil when they have no model.
 	Experiment *experiment.Experiment
 	Seed       uint64
+	// Horizon is how far to forecast, and Growth the change in traffic each month, as a share.
+	Horizon Horizon
+	Growth  float64
+	// RealUSD is what the log really cost. It is needed when a price list is a what-if.
+	RealUSD float64
 }
 
 // Result is the answer to a Question.
 type Result struct {
 	Workloads map[string]*Workload `json:"workloads"`
 	Total     Line                 `json:"total"`
+	// FallbackShare is the total's.
+	FallbackShare figure.Number `json:"fallback_share"`
+	// RealUSD is set when the total is a what-if. It is what the log really cost.
+	RealUSD *figure.Number `json:"real_spend_usd,omitempty"`
 	// UnpricedRoutes lists the routes with attempts of unknown cost. The total, its splits and the month hold the known spend.
 	UnpricedRoutes []string `json:"unpriced_routes"`
 	// UnloggedAnswers counts the answers whose call has no row. Their cost is left out too.
@@ -39,9 +48,11 @@ type Result struct {
 	// By splits the total in several ways: by day, workload, route, trigger and each field that the log has.
 	By      map[string][]Line `json:"by"`
 	Rescues []Rescue          `json:"rescues"`
-	Month   Forecast          `json:"month"`
-	Outages []Outage          `json:"outages"`
-	Budgets []Budget          `json:"budgets"`
+	// Month is any 30 days like the whole log. Outlook is nil when that cannot be forecast.
+	Month   Forecast `json:"month"`
+	Outlook *Outlook `json:"forecast"`
+	Outages []Outage `json:"outages"`
+	Budgets []Budget `json:"budgets"`
 	// NotReplayed says why there are no outages and budgets, when the log cannot be replayed.
 	NotReplayed string `json:"not_replayed,omitempty"`
 
@@ -85,6 +96,12 @@ func Run(ctx context.Context, q Question) (*Result, error) {
 	r.FixedCosts = in.FixedCosts()
 	books.addFixed(in, r.FixedCosts)
 	r.split(books, q.By)
+	switch {
+	case in.PriceWhatIf():
+		r.RealUSD = new(figure.Number(q.RealUSD))
+	case r.Conditions != "":
+		r.RealUSD = new(figure.Number(in.KnownSpend()))
+	}
 	r.Prices = slices.DeleteFunc(slices.Clone(in.Prices), func(p price.RoutePrice) bool {
 		return !slices.ContainsFunc(r.By[byRoute], func(l Line) bool { return l.Name == p.Route })
 	})
@@ -111,7 +128,25 @@ func Run(ctx context.Context, q Question) (*Result, error) {
 	default:
 		r.Month.addFixed(r.FixedCosts)
 	}
+	if r.Month.P50.Known() {
+		if r.Outlook, err = r.lookAhead(ctx, q, past); err != nil {
+			return nil, err
+		}
+	}
 	return r, ctx.Err()
+}
+
+// Owners lists the dimensions that say who spent the money and have several values: the fields, and then the workload.
+func (r *Result) Owners() (fields []string) {
+	for _, d := range r.Dimensions {
+		if !IsTime(d) && d != byRoute && d != byTrigger && d != byWorkload && len(r.By[d]) > 1 {
+			fields = append(fields, d)
+		}
+	}
+	if len(r.By[byWorkload]) > 1 {
+		fields = append(fields, byWorkload)
+	}
+	return fields
 }
 
 // split fills in the total and its splits.
@@ -133,6 +168,7 @@ func (r *Result) split(books *ledger, by []string) {
 		}
 	}
 	finish(&r.Total.Split, false)
+	r.FallbackShare = r.Total.FallbackShare()
 	for i := range r.Rows {
 		finish(&r.Rows[i].Split, true)
 	}
@@ -153,7 +189,7 @@ func (r *Result) keepBooks(ctx context.Context, q Question, past *history) (*led
 			r.HiddenFallbacks = append(r.HiddenFallbacks, name)
 		}
 	}
-	hidden := make([]bool, len(in.Trace.Groups))
+	hidden, first := make([]bool, len(in.Trace.Groups)), primariesOf(in)
 	for i, g := range in.Trace.Groups {
 		_, hidden[i] = slices.BinarySearch(r.HiddenFallbacks, g.Workload)
 	}
@@ -166,7 +202,7 @@ func (r *Result) keepBooks(ctx context.Context, q Question, past *history) (*led
 			}
 			r.UnloggedAnswers += m.Requests * figure.Number(m.Unlogged.Value)
 		}
-		return loggedLedger(in, hidden, past), nil
+		return loggedLedger(in, hidden, first, past), nil
 	}
 	doubts, err := e.Doubts(e.Current)
 	if err != nil {
@@ -179,12 +215,12 @@ func (r *Result) keepBooks(ctx context.Context, q Question, past *history) (*led
 			w.FallbackCost, w.FallbackRate = figure.Unknown(), figure.Unknown()
 		}
 	}
-	books, err := replayedLedger(ctx, e.Model, e.Current, e.Runs, hidden, past)
+	books, err := replayedLedger(ctx, e.Model, e.Current, e.Runs, hidden, first, past)
 	if err != nil || len(e.Conditions.Faults) == 0 {
 		return books, err
 	}
 	// A fault happens once, so it must not be resampled as if every period like the log's had one.
-	faulty, err := replayedLedger(ctx, e.Scenario(), e.Current, e.Runs, hidden, nil)
+	faulty, err := replayedLedger(ctx, e.Scenario(), e.Current, e.Runs, hidden, first, nil)
 	if err != nil {
 		return nil, err
 	}

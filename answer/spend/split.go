@@ -23,9 +23,33 @@ type Split struct {
 	Attempts figure.Number `json:"attempts"`
 	// Unpriced counts the attempts of unknown cost, which the amounts leave out.
 	Unpriced figure.Number `json:"unpriced_attempts"`
+	// FallbackCost is the fallback spend: every call after the first step, whether or not its answer was used. It spans several parts.
+	// Premium is that, less what the first step would have charged for the answers that it gave.
+	FallbackCost figure.Number `json:"fallback_cost_usd"`
+	Premium      figure.Number `json:"fallback_premium_usd"`
 
+	// firstRejected and firstAbandoned are those parts on the first step, and together is what [Split.Overview] cannot split.
+	firstRejected, firstAbandoned, together figure.Number
 	// unplaced is set when the log does not show why some of the attempts were started.
 	unplaced bool
+	// unpricedFallbacks is set when FallbackCost leaves some out.
+	unpricedFallbacks bool
+}
+
+// OverviewNames names the amounts of [Split.Overview].
+var OverviewNames = []string{"primary", "retry", "fallback", "rejected", "abandoned", "unsplit", "fixed"}
+
+// Overview divides the total with all the fallback spend in one piece, so that a reader finds only one amount under that name.
+func (s *Split) Overview() [7]figure.Number {
+	return [...]figure.Number{s.Primary, s.Retry, s.FallbackCost, s.firstRejected, s.firstAbandoned, s.together, s.Fixed}
+}
+
+// FallbackShare returns the fallback spend as a share of the total. It is unknown if some fallback has no price.
+func (s *Split) FallbackShare() figure.Number {
+	if s.unpricedFallbacks {
+		return unknown
+	}
+	return figure.Number(figure.Ratio(float64(s.FallbackCost), float64(s.Total)))
 }
 
 // PartNames names the parts in the order of [Split.Parts]. The first four are the kinds of attempt.
@@ -41,7 +65,9 @@ func (s *Split) add(other *Split) {
 		*s.Parts()[i] += *part
 	}
 	s.Total, s.Attempts, s.Unpriced = s.Total+other.Total, s.Attempts+other.Attempts, s.Unpriced+other.Unpriced
-	s.unplaced = s.unplaced || other.unplaced
+	s.FallbackCost, s.Premium = s.FallbackCost+other.FallbackCost, s.Premium+other.Premium
+	s.firstRejected, s.firstAbandoned = s.firstRejected+other.firstRejected, s.firstAbandoned+other.firstAbandoned
+	s.unplaced, s.unpricedFallbacks = s.unplaced || other.unplaced, s.unpricedFallbacks || other.unpricedFallbacks
 }
 
 var unknown = figure.Number(math.NaN())
@@ -49,8 +75,8 @@ var unknown = figure.Number(math.NaN())
 // mergeUnplaced gives up the parts that the log cannot tell apart. Nothing can be added afterwards.
 func (s *Split) mergeUnplaced() {
 	if s.unplaced {
-		s.Unsplit = s.Primary + s.Retry + s.Fallback
-		s.Primary, s.Retry, s.Fallback = unknown, unknown, unknown
+		s.Unsplit, s.together = s.Primary+s.Retry+s.Fallback, s.Primary+s.Retry+s.FallbackCost
+		s.Primary, s.Retry, s.Fallback, s.FallbackCost, s.Premium = unknown, unknown, unknown, unknown, unknown
 	}
 }
 
@@ -61,7 +87,7 @@ func (s *Split) blank() {
 			*part = unknown
 		}
 	}
-	s.Total = unknown
+	s.Total, s.FallbackCost, s.Premium, s.firstRejected, s.firstAbandoned, s.together = unknown, unknown, unknown, unknown, unknown, s.Unsplit
 }
 
 // Line is the spend under one value of a dimension. The name is empty for requests without a value.
