@@ -10,6 +10,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -59,7 +60,7 @@ func (in *Inputs) shareFixedCosts(ctx context.Context, store *ingest.Store) erro
 	months := f.covered.Duration().Seconds() / price.Month.Seconds()
 	if months == 0 {
 		months = math.NaN()
-		in.Warnings.Add("the log covers no span of time, so its part of a monthly price is unknown; log started_at")
+		in.Warnings.Add(warning.Caution.Of("the log covers no span of time, so its part of a monthly price is unknown; log started_at"))
 	}
 	t := *in.Trace
 	t.Months = map[string]model.Months{}

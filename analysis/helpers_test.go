@@ -10,6 +10,7 @@ import (
 	"github.com/hindcast/hindcast/ingest/ingesttest"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -61,11 +62,11 @@ func synthetic(kind string, requests int) (*world.World, string) {
 // exactly allows for the trace's 32-bit floats.
 const exactly = 1e-6
 
-func mentions(warnings []string, text string) bool {
-	return slices.ContainsFunc(warnings, func(w string) bool { return strings.Contains(w, text) })
+func mentions(warnings warning.List, text string) bool {
+	return slices.ContainsFunc(warnings.Texts(), func(w string) bool { return strings.Contains(w, text) })
 }
 
-func expectWarning(t *testing.T, warnings []string, text string) {
+func expectWarning(t *testing.T, warnings warning.List, text string) {
 	t.Helper()
 	if !mentions(warnings, text) {
 		t.Errorf("no warning has %q: %q", text, warnings)

@@ -33,7 +33,7 @@ func TestInferredPolicyIsTheLoggedOne(t *testing.T) {
 			}
 			// Neither the inferred policy nor the true one may be contradicted.
 			found, _ := infer.Contradictions(&in.Log, w.Logged)
-			if found = append(found, in.Warnings...); !in.Inferred || len(found) > 0 {
+			if found = append(found, in.Warnings.Texts()...); !in.Inferred || len(found) > 0 {
 				t.Errorf("false alarms: %q", found)
 			}
 		})
@@ -120,7 +120,7 @@ func TestWholeSecondsRaiseNoAlarm(t *testing.T) {
 	w, log := synthetic("brownouts", 25_000)
 	in := read(t, storeOf(t, regexp.MustCompile(`\.\d+Z`).ReplaceAllString(log, "Z")), Options{})
 	found, _ := infer.Contradictions(&in.Log, w.Logged)
-	if found = append(found, in.Warnings...); len(found) > 0 {
+	if found = append(found, in.Warnings.Texts()...); len(found) > 0 {
 		t.Errorf("false alarms: %q", found)
 	}
 	testkit.Near(t, "backoff", float64(*in.Current.Workloads[0].Retry.Base), float64(*w.Logged.Workloads[0].Retry.Base), 0.25)

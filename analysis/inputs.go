@@ -16,7 +16,8 @@ import (
 	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/ingest"
 	sampled "github.com/hindcast/hindcast/ingest/sample"
-	"github.com/hindcast/hindcast/internal/phrase"
+	"github.com/hindcast/hindcast/internal/notation"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -41,6 +42,8 @@ type Options struct {
 	// Prices overrides the price of each model that it lists. Where the log was billed at other rates
 	// it replaces the logged costs too, unless MeasureOnly is set; see [Inputs.Repriced].
 	Prices *price.Catalogue
+	// Keys are those of the user's file, which advice keeps to.
+	Keys notation.Keys
 	// Operation is an operation_id to find; see [Inputs.Operation].
 	Operation string
 	// MeasureOnly says that nothing will be replayed. The log then needs no
@@ -104,7 +107,7 @@ type Inputs struct {
 	Unlogged map[string]string
 	// Unreplayed says, by workload, what the trace lacks that could move a figure: that, or requests which are only measured.
 	Unreplayed map[string]string
-	Warnings   phrase.Warnings
+	Warnings   warning.List
 
 	opts Options
 	// owners, by group, is its workload in the current policy, or nil.
@@ -127,7 +130,7 @@ func (in *Inputs) Fit() (err error) {
 	if thinned {
 		in.NoModel = SampleCannot("what was read is no unbroken traffic")
 	}
-	in.Model, err = model.Fit(in.Trace, model.Options{Logged: in.Current, Routes: in.Routes, NoTraffic: thinned})
+	in.Model, err = model.Fit(in.Trace, model.Options{Logged: in.Current, Routes: in.Routes, NoTraffic: thinned, Keys: in.Keys()})
 	switch {
 	case err == nil && thinned: // what it finds of loads and limits is not to be believed
 	case in.opts.MeasureOnly && errors.Is(err, model.ErrNoAnswers):
@@ -144,6 +147,9 @@ func (in *Inputs) Fit() (err error) {
 	}
 	return err
 }
+
+// Keys returns [Options.Keys].
+func (in *Inputs) Keys() notation.Keys { return in.opts.Keys }
 
 // OnlySomeWorkloads reports whether the log was read for chosen workloads only.
 func (in *Inputs) OnlySomeWorkloads() bool { return len(in.opts.Workloads) > 0 }

@@ -12,6 +12,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -25,7 +26,7 @@ func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) 
 	if err != nil {
 		return nil, err
 	}
-	prices, err := price.Settle(layout.Routes, layout.Called, o.Current, o.Candidates, o.Prices, !o.MeasureOnly)
+	prices, err := price.Settle(layout.Routes, layout.Called, o.Current, o.Candidates, o.Prices, !o.MeasureOnly, o.Keys)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func Read(ctx context.Context, store *ingest.Store, o Options) (*Inputs, error) 
 	}
 	in.Unlogged = unlogged(log, current, in.owners)
 	maps.Copy(in.Unreplayed, in.Unlogged)
-	var uncosted []string
+	var uncosted warning.List
 	in.usualUSD, uncosted = prices.StandIns(log.Spend, in.mayCall)
 	in.Warnings = slices.Concat(layout.Warnings, prices.Warnings, unmatched, in.untimedWarnings(), in.contradictionWarnings(contradictions), uncosted, in.coverageWarnings())
 	return in, in.shareFixedCosts(ctx, store)

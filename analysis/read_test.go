@@ -7,6 +7,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/infer"
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/analysis/trace"
+	"github.com/hindcast/hindcast/internal/notation"
 	"github.com/hindcast/hindcast/internal/testkit"
 )
 
@@ -28,7 +29,7 @@ func TestLaterStagesLeaveEarlierResultsAlone(t *testing.T) {
 	}
 	layout := testkit.Must(trace.Survey(t.Context(), store, query))
 	watch("the layout", func() string { return fmt.Sprint(layout.Routes, layout.Called, layout.Groups) })
-	prices := testkit.Must(price.Settle(layout.Routes, layout.Called, query.Current, query.Candidates, nil, true))
+	prices := testkit.Must(price.Settle(layout.Routes, layout.Called, query.Current, query.Candidates, nil, true, notation.Keys{}))
 	watch("the sheet", func() string { return fmt.Sprint(*prices) })
 	log := testkit.Must(trace.Read(t.Context(), store, layout, prices, trace.Options{Policy: query.Current}))
 	watch("the log", func() string { return fmt.Sprint(*log, *log.Trace) })

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -29,10 +27,11 @@ type console struct {
 	// args are the command's, which may hold passwords.
 	args []string
 
-	mu       sync.Mutex
-	warnings []string
+	warnings heldWarnings
 	// sample is set once one has been read in the place of a table.
-	sample   *sample.Drawn
+	sample *sample.Drawn
+
+	mu       sync.Mutex
 	bar      *progressbar.ProgressBar
 	barLabel string
 }
@@ -58,17 +57,6 @@ func (c *console) clearProgress() {
 	if c.bar != nil {
 		_ = c.bar.Clear()
 		c.bar = nil
-	}
-}
-
-// warn prints each warning that is new, and keeps it for the report.
-func warn(cmd *cobra.Command, warnings ...string) {
-	c := consoleOf(cmd)
-	for _, w := range warnings {
-		if !slices.Contains(c.warnings, w) {
-			c.warnings = append(c.warnings, w)
-			c.print(strings.Join(report.Wrap("warning: ", w), "\n"))
-		}
 	}
 }
 

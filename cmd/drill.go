@@ -90,6 +90,7 @@ func (f *drillFlags) run(cmd *cobra.Command, paths []string) error {
 	defer providers.Close()
 
 	from, to := d.Window()
+	flushWarnings(cmd)
 	inform(cmd, "Providers are at http://%s/ROUTE/v1", listener.Addr())
 	inform(cmd, "Sending %s over %s", report.Plural(d.Requests(), "request"), report.Duration(to.Sub(from)))
 	result, err := d.Run(cmd.Context(), gateway, progress[int](cmd, "sending"))

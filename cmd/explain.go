@@ -86,6 +86,7 @@ traffic.`,
 
 // addTraffic gives the question the price list and the log, where there are any. It returns what of the log could not be read.
 func addTraffic(cmd *cobra.Command, q *explain.Question, inputs *inputFlags, paths []string) (omitted string, err error) {
+	inputs.explainsConfig = true
 	opts, err := inputs.options(cmd, inputRequest{})
 	if err != nil {
 		return "", err

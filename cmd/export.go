@@ -98,6 +98,7 @@ func (f *exportFlags) exportPolicy(cmd *cobra.Command, args []string) error {
 	if _, err := cmd.OutOrStdout().Write(exported.Text); err != nil {
 		return err
 	}
+	flushWarnings(cmd)
 	return report.Write(cmd.ErrOrStderr(), d, report.FormatTable)
 }
 

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/drift"
 	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // history is how much of a log's past a command needs, to tell what is usual for its routes.
@@ -66,7 +66,7 @@ func (f *inputFlags) fetchLookBack(cmd *cobra.Command, paths []string, o analysi
 		err = in.ReadLookBack(cmd.Context(), store)
 	}
 	if err == nil && len(summary.Omissions) > 0 && in.Omitted == "" {
-		warn(cmd, fmt.Sprintf("the routes' usual ranges may lack some calls: %s", summary.Omissions[0]))
+		warn(cmd, warning.Caution.Of("the routes' usual ranges may lack some calls: %s", summary.Omissions[0]))
 	}
 	return errors.Join(err, store.Close())
 }

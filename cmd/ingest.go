@@ -92,7 +92,7 @@ func (l *loadFlags) requireUnused(cmd *cobra.Command) error {
 	return nil
 }
 
-// load reads paths into store, keeping to the window, workloads and purpose of filters, and prints the warnings.
+// load reads paths into store, keeping to the window, workloads and purpose of filters, and keeps the warnings.
 func (l *loadFlags) load(cmd *cobra.Command, store *ingest.Store, paths []string, filters ingest.Options) (ingest.Summary, error) {
 	summary, err := store.Load(cmd.Context(), paths, l.options(cmd, filters))
 	warn(cmd, summary.Warnings...)

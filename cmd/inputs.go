@@ -29,6 +29,8 @@ type inputFlags struct {
 	history history
 	// realSpend, when set, is given what the log really cost if --prices is a what-if.
 	realSpend *float64
+	// explainsConfig is set by the command whose findings say all that there is to warn of in a config's settings.
+	explainsConfig bool
 }
 
 // inputRequest is what one command needs of its log.
@@ -60,12 +62,13 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 func readPolicy(cmd *cobra.Command, path string, version *versionFlag) (*gateway.Config, error) {
 	config, err := version.load(path)
 	if err == nil {
-		warn(cmd, config.Warnings()...)
+		warn(cmd, config.Assumptions()...)
+		warn(cmd, config.Warnings(nil)...)
 	}
 	return config, err
 }
 
-// load reads the policies and the log, fits the model and prints the warnings.
+// load reads the policies and the log, fits the model and keeps the warnings.
 func (f *inputFlags) load(cmd *cobra.Command, paths []string, r inputRequest) (*analysis.Inputs, error) {
 	opts, err := f.options(cmd, r)
 	if err != nil {
@@ -149,6 +152,9 @@ func (f *inputFlags) options(cmd *cobra.Command, r inputRequest) (o analysis.Opt
 		}
 		o.Candidates = append(o.Candidates, config.Policy)
 	}
+	if len(f.configs) > 0 {
+		o.Keys = f.configs[len(f.configs)-1].Keys() // the file that the user is working on
+	}
 	f.version.warnIfUnused(cmd, f.configs...)
 	if f.prices != "" {
 		o.Prices, err = readPrices(f.prices)
@@ -162,7 +168,7 @@ func (f *inputFlags) read(path string, more ...string) (*gateway.Config, error) 
 	return config, err
 }
 
-// open opens the log, lets it settle how the configs are read, and prints their warnings. It tells o if the log is a sample.
+// open opens the log, lets it settle how the configs are read, and keeps their warnings. It tells o if the log is a sample.
 func (f *inputFlags) open(cmd *cobra.Command, paths []string, o *analysis.Options) (*ingest.Store, error) {
 	store, err := f.openStore(cmd, paths, o.Filters())
 	if err != nil {
@@ -173,7 +179,9 @@ func (f *inputFlags) open(cmd *cobra.Command, paths []string, o *analysis.Option
 		return nil, errors.Join(err, store.Close())
 	}
 	for _, config := range f.configs {
-		warn(cmd, config.Warnings()...)
+		if warn(cmd, config.Assumptions()...); !f.explainsConfig {
+			warn(cmd, config.Warnings(f.current)...)
+		}
 	}
 	return store, nil
 }

@@ -37,27 +37,15 @@ func (o *outputFlags) refuseMetrics(what string) error {
 
 // write prints a document, with the run's warnings added, and turns its verdict into the exit code.
 func (o *outputFlags) write(cmd *cobra.Command, d *report.Document) error {
-	if err := report.Write(cmd.OutOrStdout(), withWarnings(cmd, d), o.format); err != nil {
+	warnBeside(cmd, withWarnings(cmd, d), o.format)
+	if err := report.Write(cmd.OutOrStdout(), d, o.format); err != nil {
 		return err
 	}
 	switch d.Verdict {
 	case figure.Fail:
 		return exitError{code: exitLimitNotMet}
 	case figure.Inconclusive:
-		if o.format.OnlyFigures() { // so the reason goes to stderr
-			warn(cmd, "inconclusive: "+d.Headline)
-		}
 		return exitError{code: exitTooLittleEvidence}
 	}
 	return nil
-}
-
-// withWarnings prints a document's warnings and gives it those that the run printed before, and the sample that it read.
-func withWarnings(cmd *cobra.Command, d *report.Document) *report.Document {
-	warn(cmd, d.Warnings...)
-	c := consoleOf(cmd)
-	c.clearProgress()
-	d.Warnings = c.warnings
-	d.Sampled(c.sample)
-	return d
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/analysis"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/report"
 )
 
@@ -107,8 +108,10 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	console := newConsole(stderr, args)
+	root.PersistentFlags().BoolVar(&console.warnings.inFull, warning.Flag, false, "print every warning in full, not just the five weightiest")
 	err := root.ExecuteContext(context.WithValue(ctx, consoleKey{}, console))
 	console.clearProgress()
+	console.flushWarnings()
 
 	exit := exitError{code: exitBadInput}
 	switch {

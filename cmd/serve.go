@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/signal"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hindcast/hindcast/internal/notation"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/live"
@@ -94,6 +96,7 @@ func (f *serveFlags) serve(cmd *cobra.Command) (err error) {
 	transport.Watch(live.Watcher{Breaker: func(c live.BreakerChange) {
 		inform(cmd, "%s The breaker of route %s is %s", c.At.Format(time.RFC3339), c.Route, c.State)
 	}})
+	flushWarnings(cmd)
 	inform(cmd, "Serving policy %s at http://%s/v1", policy.Hash(), listener.Addr())
 	tasks, ctx := errgroup.WithContext(cmd.Context())
 	tasks.Go(func() error { return proxy.Serve(ctx, listener, proxy.Handler(transport, token)) })
@@ -145,6 +148,9 @@ func (f *serveFlags) readPolicy(cmd *cobra.Command) (*routing.Policy, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Gateway != "" {
+		return nil, fmt.Errorf("%s: no address or key is taken from a gateway's config, so it cannot be served; %s, and add them there", f.policy, notation.Convert)
+	}
 	f.version.warnIfUnused(cmd, config)
 	warn(cmd, proxy.Warnings(config.Policy)...)
 	return config.Policy, nil
@@ -152,7 +158,7 @@ func (f *serveFlags) readPolicy(cmd *cobra.Command) (*routing.Policy, error) {
 
 func (f *serveFlags) reload(cmd *cobra.Command, transport *live.Transport) error {
 	policy, err := f.readPolicy(cmd)
-	if err != nil {
+	if flushWarnings(cmd); err != nil {
 		return err
 	}
 	if err := transport.Reload(policy); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/gateway/known"
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // versionFlag is --gateway-version, on every command that takes a gateway's config.
@@ -36,6 +37,6 @@ func (f *versionFlag) load(path string, more ...string) (*gateway.Config, error)
 
 func (f *versionFlag) warnIfUnused(cmd *cobra.Command, configs ...*gateway.Config) {
 	if f.given && !slices.ContainsFunc(configs, func(c *gateway.Config) bool { return c != nil && c.HasVersions() }) {
-		warn(cmd, "--gateway-version has no effect: only LiteLLM's versions are told apart, and no LiteLLM config is given")
+		warn(cmd, warning.Caution.Of("--gateway-version has no effect: only LiteLLM's versions are told apart, and no LiteLLM config is given"))
 	}
 }

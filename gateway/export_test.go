@@ -44,7 +44,7 @@ func TestRoundTrips(t *testing.T) {
 func TestKeysStayInTheirFile(t *testing.T) {
 	eachConfig(t, func(t *testing.T, text string) {
 		c := gatewaytest.MustParse(t, text)
-		said := fmt.Sprint(c.Warnings(), c.Notes, string(testkit.Must(c.EditedPolicy(c.Policy, c.Policy))))
+		said := fmt.Sprint(c.Assumptions(), c.Warnings(nil), c.Notes, string(testkit.Must(c.EditedPolicy(c.Policy, c.Policy))))
 		for _, to := range append(known.Gateways.Names(), gateway.Native) {
 			e := gatewaytest.MustExport(t, text, to)
 			said += fmt.Sprint(string(e.Text), e.Losses, e.Remaining)

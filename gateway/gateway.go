@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/hindcast/hindcast/internal/notation"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -45,6 +46,8 @@ type Gateway struct {
 	// Identity has the dotted keys that tell the items of a list apart, so that two configs can be compared in any order.
 	Identity []string
 	Remedies Remedies
+	// Facts has its keys for a route's price and quota, where they are read.
+	Facts notation.Keys
 	// Versions is nil if one version is modelled.
 	Versions Versions
 }

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"regexp"
@@ -83,16 +82,3 @@ func (r *Reader) noteUnknown(n *Node, format string, args ...any) {
 
 // Unknown reports whether a node's value is kept outside the files and was not found. The policy then holds a stand-in.
 func (c *Config) Unknown(n *Node) bool { return slices.Contains(c.unknown, n) }
-
-// Doubt says why no replay of the config can be relied on, or returns "". The config may be nil.
-func (c *Config) Doubt() string {
-	if c == nil || len(c.unknown) == 0 {
-		return ""
-	}
-	var keys []string
-	for _, n := range c.unknown {
-		keys = append(keys, n.Name())
-	}
-	return fmt.Sprintf("%s takes %s from a variable or a file that is not here, so the replay had to guess. Provide it, or write its value in a copy of the config.",
-		c.source.file, strings.Join(fewNames(keys), ", "))
-}

@@ -1,6 +1,10 @@
 package ingest
 
-import "context"
+import (
+	"context"
+
+	"github.com/hindcast/hindcast/internal/warning"
+)
 
 // add reads one source into a new part, and frees the tables that it worked with.
 func (l *loader) add(ctx context.Context, src *source) error {
@@ -29,7 +33,7 @@ func (l *loader) addPart(ctx context.Context, src *source) error {
 		}
 	}
 	if p.rows == 0 && src.format.Calls != "" {
-		l.warnf("%s has no model calls; in the %s format those are %s", src.name(), src.format.Name, src.format.Calls)
+		l.warnf(warning.Serious, "%s has no model calls; in the %s format those are %s", src.name(), src.format.Name, src.format.Calls)
 	}
 	rejects, err := l.setAside(ctx, src, p, tallies)
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // input_tokens includes the tokens read from and written to the cache, but some providers count them apart, and one
@@ -94,7 +96,7 @@ func (l *loader) settleCache(ctx context.Context, src *source, p part) error {
 	missing := fmt.Sprintf("CASE WHEN %s THEN %s + %s WHEN %s THEN %[3]s END", isOf(withoutBoth), read, written, isOf(withoutWrites))
 	rows, err := l.count(ctx, fmt.Sprintf("UPDATE %s SET input_tokens = least(input_tokens + %s, %.0f) WHERE input_tokens IS NOT NULL AND %[2]s > 0",
 		p.table(), missing, maxCount))
-	l.warnf("%s: input_tokens is often less than the cache's tokens, so it leaves them out; they were added to it on %d rows", src.name(), rows)
+	l.warnf(warning.Note, "%s: input_tokens is often less than the cache's tokens, so it leaves them out; they were added to it on %d rows", src.name(), rows)
 	return err
 }
 

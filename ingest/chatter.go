@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // A server's output has other lines among its calls: start-up messages, stack traces, JSON
@@ -75,7 +77,7 @@ func (l *loader) siftLines(ctx context.Context, src *source, p part, tallies []t
 		}
 	}
 	if chatter > 0 {
-		l.warnf("%s: passed over lines that are not calls: %d", src.name(), chatter)
+		l.warnf(warning.Note, "%s: passed over lines that are not calls: %d", src.name(), chatter)
 	}
 	return rejects, bad.Err()
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 var (
@@ -87,7 +88,7 @@ func (l *loader) warnUnmatchedChecks(ctx context.Context) error {
 			UNION ALL SELECT provider_request_id FROM log WHERE provider_request_id IS NOT NULL)), count(*)
 		FROM checks`).Scan(&unmatched, &all)
 	if unmatched > 0 {
-		l.warnf("%d of %d side-file results match no operation_id or provider_request_id in the log", unmatched, all)
+		l.warn(warning.Serious.Of("%d of %d side-file results match no operation_id or provider_request_id in the log", unmatched, all))
 	}
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // deduper finds the rows of a new part that repeat an earlier row. SQL picks the few that might, so that
@@ -38,7 +40,7 @@ func (l *loader) dropUnwanted(ctx context.Context, src *source, p *part, hasBadR
 		return err
 	}
 	if d.unsure > 0 {
-		l.warnf("%s: left out %d of its rows as repeats of another file's; they have no id and may be other calls, "+
+		l.warnf(warning.ByShare(int64(d.unsure), p.rows), "%s: left out %d of its rows as repeats of another file's; they have no id and may be other calls, "+
 			"which an operation_id or instance column would show", src.name(), d.unsure)
 	}
 	for i := range l.parts {

@@ -3,6 +3,8 @@ package ingest
 import (
 	"context"
 	"fmt"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // divertedSQL finds the workloads that are only another's fallback. Nearly all of their requests begin while that
@@ -66,7 +68,7 @@ func (l *loader) returnDiverted(ctx context.Context, src *source, p part) error 
 		if err := l.exec(ctx, fmt.Sprintf("UPDATE %s SET workload = %s WHERE workload = %s", p.table(), Quote(d.home), Quote(d.fallback))); err != nil {
 			return err
 		}
-		l.warnf("%s: %d requests began on %s while %s was resting after a failure or at a cap, so they count as its fallbacks", src.name(), d.requests, d.fallback, d.home)
+		l.warnf(warning.Note, "%s: %d requests began on %s while %s was resting after a failure or at a cap, so they count as its fallbacks", src.name(), d.requests, d.fallback, d.home)
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // A mapping's expression gives NULL where it fails, which would pass for an empty cell.
@@ -64,7 +66,7 @@ func (l *loader) checkExpressions(ctx context.Context, src *source, p part) erro
 			refusal = l.mapping.errorf("expressions."+name, "the expression for %s fails on %d of %d rows of %s, so nothing was loaded; "+
 				"check its columns and casts, or write TRY(...) around it if those rows have no value", name, erred, rows, src.name())
 		}
-		l.warnf("%s: %s is unknown on %d of %d rows, where its expression fails", src.name(), name, erred, rows)
+		l.warn(warning.Caution.About(name+" in "+src.name(), "%s: %s is unknown on %d of %d rows, where its expression fails", src.name(), name, erred, rows))
 	})
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -57,23 +58,23 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 		result.Advice = src.format.Advice
 	}
 	if src.noEndings {
-		l.warnf("%s has no outcome, status_code or error_type, so every call counts as answered if it has a latency", src.name())
+		l.warnf(warning.Void, "%s has no outcome, status_code or error_type, so every call counts as answered if it has a latency", src.name())
 	}
 	if undated > oddCells["started_at"] && src.evidenceFor == "" {
-		l.warnf("%s: no start time, and so no timeline, on %d of %d rows", src.name(), undated, p.rows)
+		l.warnf(warning.Caution, "%s: no start time, and so no timeline, on %d of %d rows", src.name(), undated, p.rows)
 	}
 	if untimed > oddCells["latency_ms"] {
-		l.warnf("%s: no latency on %d of %d rows", src.name(), untimed, p.rows)
+		l.warnf(warning.Caution, "%s: no latency on %d of %d rows", src.name(), untimed, p.rows)
 	}
 	// A gateway's log is expected to have them, unlike a table that the user wrote.
 	if uncounted > 0 && src.format.build == nil {
-		l.warnf("%s: answers without token counts on %d of %d rows", src.name(), uncounted, p.rows)
+		l.warnf(warning.Caution, "%s: answers without token counts on %d of %d rows", src.name(), uncounted, p.rows)
 	}
 	if unmatched > 0 {
 		if example.String != "" {
 			example.String = " (such as " + example.String + ")"
 		}
-		l.warnf("%s: no class fits %d of %d rows%s; they count as ambiguous unless --rules says otherwise", src.name(), unmatched, p.rows, example.String)
+		l.warnf(warning.Serious, "%s: no class fits %d of %d rows%s; they count as ambiguous unless --rules says otherwise", src.name(), unmatched, p.rows, example.String)
 	}
 	if from.Valid && src.evidenceFor == "" {
 		l.warnOverlap(span{src.name(), src.format.Name, from.Time, to.Time})
@@ -85,8 +86,8 @@ func (l *loader) inspect(ctx context.Context, src *source, p part, result *Sourc
 func (l *loader) warnOverlap(s span) {
 	for _, other := range l.spans {
 		if other.format != s.format && !other.from.After(s.to) && !s.from.After(other.to) {
-			l.warnf("%s (%s) and %s (%s) cover the same time; if they log the same traffic it counts twice, so load only one",
-				other.name, other.format, s.name, s.format)
+			l.warn(warning.Grave.About(s.name, "%s (%s) and %s (%s) cover the same time; if they log the same traffic it counts twice, so load only one",
+				other.name, other.format, s.name, s.format))
 			break
 		}
 	}

@@ -87,7 +87,7 @@ func wantError(t testing.TB, err error, phrases ...string) {
 
 func wantWarning(t testing.TB, s Summary, phrase string) {
 	t.Helper()
-	if !strings.Contains(strings.Join(s.Warnings, "\n"), phrase) {
+	if !strings.Contains(strings.Join(s.Warnings.Texts(), "\n"), phrase) {
 		t.Errorf("the warnings are %q, want one with %q", s.Warnings, phrase)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/hindcast/hindcast/gateway/known"
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // link gives an operation_id to each row of the new part p that has a trace_id. Rows that
@@ -27,7 +28,7 @@ func (l *loader) link(ctx context.Context, p *part) error {
 	if err != nil {
 		return err
 	}
-	l.warnDoubtful(chains)
+	l.warnDoubtful(chains, p.rows)
 	if err := l.saveLinks(ctx, chains); err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (l *loader) link(ctx context.Context, p *part) error {
 	return l.exec(ctx, "DROP TABLE links")
 }
 
-func (l *loader) warnDoubtful(chains []*chain) {
+func (l *loader) warnDoubtful(chains []*chain, rows int64) {
 	doubtful := 0
 	for _, c := range chains {
 		if c.doubtful {
@@ -65,8 +66,8 @@ func (l *loader) warnDoubtful(chains []*chain) {
 		}
 	}
 	if doubtful > 0 {
-		l.warnf("up to %d more requests may have failed than are counted: each is a failure and an answer of one session, "+
-			"which the log does not show to be one request; the callback in contrib/litellm logs the calls between them", doubtful)
+		l.warn(warning.ByShare(int64(doubtful), rows).Of("up to %d more requests may have failed than are counted: each is a failure and an answer of one session, "+
+			"which the log does not show to be one request; the callback in contrib/litellm logs the calls between them", doubtful))
 	}
 }
 

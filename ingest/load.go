@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -227,8 +228,11 @@ func (l *loader) summarize(result Source, rejects []Reject) {
 	s.Added, s.Duplicates, s.Rejected = s.Added+result.Rows, s.Duplicates+result.Duplicates, s.Rejected+result.Rejected
 }
 
-func (l *loader) warnf(format string, args ...any) {
-	l.summary.Warnings = append(l.summary.Warnings, fmt.Sprintf(format, args...))
+func (l *loader) warn(w warning.Warning) { l.summary.Warnings = append(l.summary.Warnings, w) }
+
+// warnf warns of the file or source that is its first argument.
+func (l *loader) warnf(weight warning.Weight, format string, args ...any) {
+	l.warn(weight.Each(format, args...))
 }
 
 // record keeps where a part came from, and what was left out of it.

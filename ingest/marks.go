@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // A table may have a status and still keep some failures in a column that is not read, as when a stream breaks
@@ -111,7 +113,7 @@ func (l *loader) checkMarks(ctx context.Context, src *source, p part) error {
 	case err != nil || found == "":
 		return err
 	case src.format != native:
-		l.warnf("%s: %s; if they did fail, map it to outcome or error_message", src.name(), found)
+		l.warnf(warning.Grave, "%s: %s; if they did fail, map it to outcome or error_message", src.name(), found)
 		return nil
 	default:
 		return fmt.Errorf("%s, so nothing was loaded\nIf they did fail, save this as mapping.yaml, check it, and add --map mapping.yaml. "+

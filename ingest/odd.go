@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // An odd cell holds something that cannot be read as its field. It is unknown, and its row stays.
@@ -114,7 +116,7 @@ func (l *loader) warnOdd(ctx context.Context, src *source, p part, cells map[str
 		if example != "" {
 			example = " (such as" + example + ")"
 		}
-		l.warnf("%s: %s is unknown on %d of %d rows, where it is not %s%s", src.name(), fieldOrLabel(name), cells[name], p.rows, expectedOf(name), example)
+		l.warn(warning.Caution.About(fieldOrLabel(name)+" in "+src.name(), "%s: %s is unknown on %d of %d rows, where it is not %s%s", src.name(), fieldOrLabel(name), cells[name], p.rows, expectedOf(name), example))
 	}
 	return nil
 }

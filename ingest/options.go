@@ -6,6 +6,7 @@ import (
 
 	"github.com/hindcast/hindcast/ingest/remote"
 	"github.com/hindcast/hindcast/ingest/sample"
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // Options adjust a load. The zero value recognises each file's format and keeps every row.
@@ -38,14 +39,14 @@ type Evidence struct{ Route, Path string }
 
 // Summary says what a load did.
 type Summary struct {
-	Sources    []Source   `json:"sources"`
-	Added      int64      `json:"added"`
-	Duplicates int64      `json:"duplicates"`
-	Rejected   int64      `json:"rejected"`
-	Rejects    []Reject   `json:"rejects"`   // up to 1,000 of each file
-	Omissions  []Omission `json:"omissions"` // what could not be read, and may hold calls
-	Checks     int64      `json:"checks"`    // results read from side files
-	Warnings   []string   `json:"warnings"`
+	Sources    []Source     `json:"sources"`
+	Added      int64        `json:"added"`
+	Duplicates int64        `json:"duplicates"`
+	Rejected   int64        `json:"rejected"`
+	Rejects    []Reject     `json:"rejects"`   // up to 1,000 of each file
+	Omissions  []Omission   `json:"omissions"` // what could not be read, and may hold calls
+	Checks     int64        `json:"checks"`    // results read from side files
+	Warnings   warning.List `json:"warnings"`
 	// Sample is nil unless one was read in the place of a table.
 	Sample *sample.Drawn `json:"-"`
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // reloggedSQL finds the stored sources, of other formats, that have the provider's ids of the new part's answers.
@@ -50,7 +52,7 @@ func (l *loader) dropRelogged(ctx context.Context, src *source, p *part) error {
 	}
 	before := p.rows
 	err = l.write(ctx, p, fmt.Sprintf("FROM %s WHERE (epoch_us(started_at) BETWEEN %d AND %d) IS NOT true", p.table(), first.UnixMicro(), last.UnixMicro()))
-	l.warnf("%s logs the same traffic as %s, so %d of its %d rows were left out", src.name(), other.String, before-p.rows, before)
+	l.warnf(warning.Note, "%s logs the same traffic as %s, so %d of its %d rows were left out", src.name(), other.String, before-p.rows, before)
 	return err
 }
 

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // totalKeys are the folded names under which an API's page counts the rows of all pages.
@@ -46,7 +48,7 @@ func (l *loader) warnPartial(ctx context.Context, sources []*source) error {
 			total, held = max(total, src.total), held+listed-added.Rows-added.Duplicates
 		}
 		if held < total {
-			l.warnf("%s: the export is partial: it says that it has %d rows, and its pages here hold %d. Totals and rates cover only those; "+
+			l.warnf(warning.Grave, "%s: the export is partial: it says that it has %d rows, and its pages here hold %d. Totals and rates cover only those; "+
 				"fetch the other pages and load them with it", first.name(), total, held)
 		}
 		paged = slices.DeleteFunc(paged, func(src *source) bool { return src.format == first.format })

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/ingest/remote"
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // The columns that a server sends are those that the format would read in a file of the whole table.
@@ -197,7 +198,7 @@ func (r *tableRead) setWindow() {
 	case readable:
 		r.query.Start = start.Name
 	case !filters.Since.IsZero() || !filters.Until.IsZero() || !r.throwAway && r.role == asTraffic:
-		r.warnf("%s: the server cannot tell when its rows start, so it sends all of them; a view that gives their start as a timestamp would be read by time",
+		r.warnf(warning.Note, "%s: the server cannot tell when its rows start, so it sends all of them; a view that gives their start as a timestamp would be read by time",
 			r.address)
 	}
 	if readable && !filters.Since.IsZero() {

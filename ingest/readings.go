@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // reading is what a load got out of one file.
@@ -118,7 +120,7 @@ func withoutPacking(path string) string {
 func (l *loader) recordOmissions(ctx context.Context, src *source, p part, tallies []tally) error {
 	for i, f := range src.files {
 		if f.fault != "" {
-			l.warnf("%s: %s; %d rows were read, and what is missing is unknown. Copy it again", f.name, f.fault, tallies[i].good)
+			l.warnf(warning.Serious, "%s: %s; %d rows were read, and what is missing is unknown. Copy it again", f.name, f.fault, tallies[i].good)
 		}
 	}
 	// A benchmark is not traffic, so no figure is short of what it lacks.

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // Reject is a row that was set aside. It never holds the row, which may have a prompt in it.
@@ -132,10 +134,10 @@ func (l *loader) warnRejected() {
 	const shown = 3
 	s := l.summary
 	for _, r := range s.Rejects[:min(len(s.Rejects), shown)] {
-		l.warnf("set aside %s", r)
+		l.warn(warning.Caution.About(fmt.Sprintf("%s:%d", r.File, r.Line), "set aside %s", r))
 	}
 	if s.Rejected > shown {
-		l.warnf("set aside %d of %d rows in all; hindcast ingest --format json lists them", s.Rejected, s.Added+s.Duplicates+s.Rejected)
+		l.warn(warning.Serious.Of("set aside %d of %d rows in all; hindcast ingest --format json lists them", s.Rejected, s.Added+s.Duplicates+s.Rejected))
 	}
 }
 

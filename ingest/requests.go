@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // The second request under the id r is named r#2, as under a trace's id. The name is stored as its operation_id, so it survives an export.
@@ -28,23 +30,23 @@ func (l *loader) nameRequests(ctx context.Context, src *source, p *part) error {
 	var n namer
 	err := l.splitReusedIDs(ctx, p, &n)
 	if n.joined > 0 {
-		l.warnf("%s: up to %d more requests may have failed than are counted: each is a failure that was taken to be retried by "+
+		l.warnf(warning.ByShare(int64(n.joined), p.rows), "%s: up to %d more requests may have failed than are counted: each is a failure that was taken to be retried by "+
 			"the next call under its reused operation_id; an attempt column would settle it", src.name(), n.joined)
 	}
 	if n.parted > 0 {
-		l.warnf("%s: %d failures count as failed requests although another call under their operation_id came soon after, "+
+		l.warnf(warning.ByShare(int64(n.parted), p.rows), "%s: %d failures count as failed requests although another call under their operation_id came soon after, "+
 			"since calls come as soon after answers; if those are retries, an attempt column would show it", src.name(), n.parted)
 	}
 	if err != nil || n.named == 0 {
 		return err
 	}
-	l.warnf("%s: %d requests have the operation_id of another, so they are counted apart and named ID#2, ID#3 and so on", src.name(), n.named)
+	l.warnf(warning.Note, "%s: %d requests have the operation_id of another, so they are counted apart and named ID#2, ID#3 and so on", src.name(), n.named)
 	checked := len(l.opts.Checks) > 0
 	if !checked {
 		err = l.conn.QueryRowContext(ctx, "SELECT count(*) > 0 FROM checks").Scan(&checked)
 	}
 	if checked {
-		l.warnf("a side file's result for a reused operation_id holds for all of its requests; match by provider_request_id to tell them apart")
+		l.warn(warning.Caution.Of("a side file's result for a reused operation_id holds for all of its requests; match by provider_request_id to tell them apart"))
 	}
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/hindcast/hindcast/ingest/remote"
 	"github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/internal/phrase"
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // mostKeptRows bounds a copy of every row of a table that could be sampled. It is what one replay takes.
@@ -174,6 +175,6 @@ func (l *loader) describeSample(ctx context.Context) error {
 		return err
 	}
 	s.ExactRequests, s.ExactCost = math.Abs(requests-s.Totals.Requests) < 0.5, s.Counted(cost)
-	l.warnf("%s", s)
+	l.warn(warning.Grave.Of("%s", s))
 	return nil
 }

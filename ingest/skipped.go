@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // A folder holds more than logs. Of the files that cannot be read, those that may hold
@@ -30,7 +32,7 @@ func (l *loader) passOver(unread []probed, sources []*source, isTraffic bool) er
 		switch named := f.meantAsLog(); {
 		case errors.Is(r.err, errEmptyFile):
 			if named {
-				l.warnf("%s is empty", f.name)
+				l.warnf(warning.Caution, "%s is empty", f.name)
 			}
 		case r.isReport():
 		case near.mayHoldCalls(r):
@@ -50,12 +52,8 @@ func (l *loader) passOver(unread []probed, sources []*source, isTraffic bool) er
 	if i := slices.IndexFunc(unread, func(r probed) bool { return !errors.Is(r.err, errEmptyFile) }); i >= 0 && noLogs {
 		return noLogsIn(unread[i].files[0].folder())
 	}
-	const shown = 5
-	for _, err := range skipped[:min(len(skipped), shown)] {
-		l.warnf("skipped %s", firstLine(err))
-	}
-	if len(skipped) > shown {
-		l.warnf("skipped %d more files that could not be read as logs", len(skipped)-shown)
+	for _, err := range skipped {
+		l.warn(warning.Caution.About("", "skipped %s", firstLine(err)))
 	}
 	return nil
 }

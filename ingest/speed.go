@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // Seconds under the name latency_ms read as well as milliseconds do. They show in answers that came faster than any model writes.
@@ -48,6 +50,6 @@ func (l *loader) checkSpeed(ctx context.Context, src *source, p part) error {
 	if surely {
 		return errors.New(finding + ". Nothing was loaded; " + wayOut)
 	}
-	l.warnf("%s: %s. It was read as milliseconds; %s", src.name(), finding, wayOut)
+	l.warnf(warning.Grave, "%s: %s. It was read as milliseconds; %s", src.name(), finding, wayOut)
 	return nil
 }

@@ -3,6 +3,8 @@ package ingest
 import (
 	"context"
 	"fmt"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // A stream that breaks has already sent its 200, so a log may show only that its last chunk, with the finish reason
@@ -60,11 +62,11 @@ func (l *loader) judgeUnfinished(ctx context.Context, src *source, p part) error
 		return err
 	}
 	if cut > 0 {
-		l.warnf("%s: %d of %d rows are streams with no finish_reason and no usage, which nearly all like calls have; "+
+		l.warnf(warning.Serious, "%s: %d of %d rows are streams with no finish_reason and no usage, which nearly all like calls have; "+
 			"they were probably cut, and count as ambiguous", src.name(), cut, p.rows)
 	}
 	if found > cut {
-		l.warnf("%s: %d of %d rows are answers without the finish_reason that like calls have; they count as accepted, "+
+		l.warnf(warning.ByShare(found-cut, p.rows), "%s: %d of %d rows are answers without the finish_reason that like calls have; they count as accepted, "+
 			"but may be streams that were cut, which an outcome on each row would settle", src.name(), found-cut, p.rows)
 	}
 	return l.exec(ctx, "DROP TABLE temp.unfinished")

@@ -3,6 +3,8 @@ package ingest
 import (
 	"context"
 	"fmt"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // A request without a time cannot be replayed, and those are often the failures. So a row that lacks its start, in a
@@ -75,7 +77,7 @@ func (l *loader) placeUndated(ctx context.Context, src *source, p part) error {
 		placed += rows
 	}
 	if placed > 0 {
-		l.warnf("%s: no start time on %d of %d rows, which were placed by their request's other rows or by the rows around them", src.name(), placed, p.rows)
+		l.warnf(warning.Caution, "%s: no start time on %d of %d rows, which were placed by their request's other rows or by the rows around them", src.name(), placed, p.rows)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ type Document struct {
 	// PolicyHash identifies the policy that the figures are for, if there is one.
 	PolicyHash string
 	Sections   []*Section
-	// Warnings are part of JSON, Markdown and HTML. Text and CSV leave them to the caller's stderr.
+	// Warnings are all in JSON; see [Document.ShownWarnings] for Markdown and HTML. Text and CSV leave them to the caller's stderr.
 	Warnings []string
 	// Next is the next useful command, if there is one.
 	Next string
@@ -49,6 +49,7 @@ type Document struct {
 	gauges   []gauge
 	scenario *experiment.Coping // see [Document.addScenario]
 	sample   *sample.Drawn      // see [Document.Sampled]
+	run      runWarnings        // see [Document.Warn]
 }
 
 // lead opens the document with its only answer, or with several under a summary of them.

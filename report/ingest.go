@@ -27,10 +27,10 @@ func Ingest(s ingest.Summary, path string) *Document {
 	}
 	const shown = 5
 	for _, o := range s.Omissions[:min(len(s.Omissions), shown)] {
-		section.Add(Caveat("Not everything was read: " + o.String() + "."))
+		d.Details = append(d.Details, "Not everything was read: "+o.String()+".")
 	}
 	if len(s.Omissions) > shown {
-		section.Add(Caveat(fmt.Sprintf("--format json lists %s.", Plural(len(s.Omissions)-shown, "more omission"))))
+		d.Details = append(d.Details, fmt.Sprintf("--format json lists %s.", Plural(len(s.Omissions)-shown, "more omission")))
 	}
 	for _, source := range s.Sources {
 		if source.Advice != "" {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/hindcast/hindcast/ingest/sample"
 	"github.com/hindcast/hindcast/sim/experiment"
@@ -30,7 +29,7 @@ type envelope struct {
 // writeJSON writes one object: the envelope's keys, then those of the result that it lacks.
 func writeJSON(out *bytes.Buffer, d *Document) error {
 	head := envelope{
-		FormatVersion: formatVersion, Command: d.Command, Verdict: d.Verdict.String(), Summary: strings.Join(append([]string{d.Headline}, d.Details...), " "),
+		FormatVersion: formatVersion, Command: d.Command, Verdict: d.Verdict.String(), Summary: d.Summary(),
 		Warnings: append([]string{}, d.Warnings...), Scenario: d.scenario, Sample: d.sample,
 	}
 	if !d.Window.IsZero() {

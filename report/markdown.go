@@ -37,7 +37,7 @@ func writeMarkdown(out *bytes.Buffer, d *Document) {
 	for _, s := range d.Sections {
 		parts = append(parts, markdownSection(s)...)
 	}
-	parts = append(parts, markdownSection(&Section{Title: "Warnings", Blocks: []Block{List(d.Warnings)}})...)
+	parts = append(parts, markdownSection(d.warningsSection())...)
 	if key := d.key(); key != "" {
 		parts = append(parts, markdownBlock(Note(key)))
 	}

@@ -11,9 +11,9 @@ func (d *Document) Sampled(drawn *sample.Drawn) {
 	if drawn == nil || d.sample != nil {
 		return
 	}
-	text := fmt.Sprintf("Sampled: %s of the table's %s were read", Count(drawn.Read), Plural(drawn.Rows, "row"))
+	text := fmt.Sprintf("Sampled: %s.", drawn)
 	if len(drawn.Stretches) > 0 {
-		text += fmt.Sprintf(", and %s of time replayed", Plural(len(drawn.Stretches), "period"))
+		text += fmt.Sprintf(" The replay covers %s of time.", Plural(len(drawn.Stretches), "period"))
 	}
-	d.sample, d.Details = drawn, append(d.Details, text+". Figures stand for the whole table, and intervals include the sampling.")
+	d.sample, d.Details = drawn, append(d.Details, text)
 }

@@ -63,7 +63,7 @@ var rules = []rule{
 		}},
 	{0, func(w *routing.Workload, m *move) (bool, bool) { return w.MaxAttempts > 0, m.number == w.MaxAttempts },
 		func(w *routing.Workload, _ *move, _ string) string {
-			return fmt.Sprintf("requests made more attempts than max_attempts, which is %d", w.MaxAttempts) + stacked
+			return fmt.Sprintf("requests made more attempts in all than the %d that the policy allows", w.MaxAttempts) + stacked
 		}},
 	{0.0002, func(w *routing.Workload, m *move) (bool, bool) {
 		return w.Chain[m.step].Timeout > 0 && (!w.Chain[m.step].UntilFirstToken || !m.request.Stream), trace.Exceeds(m.latencyMS(), w.Chain[m.step].Timeout)

@@ -3,10 +3,11 @@ package model
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
+	"github.com/hindcast/hindcast/internal/notation"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -23,6 +24,8 @@ type Options struct {
 	Routes []routing.Route
 	// NoTraffic leaves out the requests to replay, which may be far more than the log holds.
 	NoTraffic bool
+	// Keys are those of the user's file, which advice keeps to.
+	Keys notation.Keys
 
 	// quotas, by route, are those of an earlier fit, for a log that lacks the calls to show them.
 	quotas map[string]QuotaTerms
@@ -31,10 +34,11 @@ type Options struct {
 // Model is a log together with what was fitted to it. It is a [Source].
 type Model struct {
 	// Warnings says where the log and the stated facts disagree.
-	Warnings []string
+	Warnings warning.List
 	// Found repeats those that tell of facts that were fitted since no policy states them.
-	Found []string
+	Found warning.List
 
+	keys      notation.Keys
 	trace     *Trace
 	covered   Covered
 	logged    *routing.Policy
@@ -95,7 +99,7 @@ func Fit(t *Trace, o Options) (*Model, error) {
 	if !slices.ContainsFunc(t.Attempts, func(a Attempt) bool { return a.Class.Answered() && known(a.LatencyMS) }) {
 		return nil, ErrNoAnswers
 	}
-	m := &Model{trace: t, covered: t.Covered(), logged: o.Logged, notes: make([]note, len(t.Attempts)), variants: new(variants)}
+	m := &Model{trace: t, covered: t.Covered(), logged: o.Logged, keys: o.Keys, notes: make([]note, len(t.Attempts)), variants: new(variants)}
 	m.timeAttempts()
 	m.nameRoutes(o)
 	m.sizeByCost()
@@ -196,8 +200,9 @@ func (m *Model) loggedWorkload(g Group) *routing.Workload {
 	return nil
 }
 
-func (m *Model) warnf(format string, args ...any) {
-	m.Warnings = append(m.Warnings, fmt.Sprintf(format, args...))
+// warnf warns of the route or workload that is its first argument.
+func (m *Model) warnf(weight warning.Weight, format string, args ...any) {
+	m.Warnings = append(m.Warnings, weight.Each(format, args...))
 }
 
 func known[T float32 | float64](x T) bool { return !math.IsNaN(float64(x)) }

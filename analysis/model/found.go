@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -18,7 +19,7 @@ func (m *Model) sayFound() {
 		}
 		if r.inferredTTL {
 			ttl := yamlfile.FormatDuration(r.cacheTTL.Round(time.Second))
-			m.foundf("route %q keeps a session's prompt cached for about %s. Predictions keep to that; if it is right, add to the route: cache_ttl: %s", r.name, ttl, ttl)
+			m.foundf("route %q keeps a session's prompt cached for about %s. Predictions keep to that%s", r.name, ttl, m.offer("cache_ttl: "+ttl))
 		}
 	}
 	said := make([]bool, len(m.workloads))
@@ -31,8 +32,33 @@ func (m *Model) sayFound() {
 }
 
 func (m *Model) foundf(format string, args ...any) {
-	m.warnf(format, args...)
+	m.warnf(warning.Note, format, args...)
 	m.Found = append(m.Found, m.Warnings[len(m.Warnings)-1])
+}
+
+// offer ends a finding with the keys that would state it. A gateway's config has none, and needs none, since predictions keep to what was found.
+func (m *Model) offer(keys string) string {
+	return m.keys.Either("; if it is right, add to the route: "+keys, "")
+}
+
+// offerQuota ends a finding with its quota. A gateway's rates also steer its traffic, so nobody is told to add them.
+func (m *Model) offerQuota(t QuotaTerms) string {
+	return m.keys.Either(m.offer(m.spellQuota(t)), ": "+m.spellQuota(t))
+}
+
+// spellQuota writes a quota in a policy's keys, or for a gateway's config in words, with any keys that it has.
+func (m *Model) spellQuota(t QuotaTerms) string {
+	var rates []string
+	for kind, unit := range [...]string{"requests", "tokens"} {
+		if rate := t.rate(kind); rate != nil {
+			text := fmt.Sprintf("%.0f %s a minute", *rate, unit)
+			if key := [...]string{m.keys.RequestRate, m.keys.TokenRate}[kind]; key != "" {
+				text += " (" + key + ")"
+			}
+			rates = append(rates, text)
+		}
+	}
+	return m.keys.Either("limits: "+t.text(), strings.Join(rates, " and "))
 }
 
 func (m *Model) sayServer(v *server) {
@@ -58,14 +84,14 @@ func (m *Model) sayServer(v *server) {
 	if len(found) == 0 {
 		return
 	}
-	text := fmt.Sprintf("route %q %s", v.routes[0].name, strings.Join(found, ", "))
+	text := strings.Join(found, ", ")
 	if v.fullest > 0 {
 		text += fmt.Sprintf("; %.0f%% full at the peak", 100*v.fullest)
 	}
 	if text += ". Predictions keep to that"; len(keys) > 0 {
-		text += fmt.Sprintf("; if it is right, add to the route: limits: {%s}", strings.Join(keys, ", "))
+		text += m.offer("limits: {" + strings.Join(keys, ", ") + "}")
 	}
-	m.foundf("%s", text)
+	m.foundf("route %q %s", v.routes[0].name, text)
 }
 
 func (m *Model) habitsText(workload int) string {

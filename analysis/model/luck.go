@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/hindcast/hindcast/internal/warning"
 )
 
 // Two answers to one request differ in length: a little for most models, and a lot for one that reasons.
@@ -201,7 +203,7 @@ func (m *Model) sayLuck() {
 	const surely = -1.645
 	for w := range m.workloads {
 		if law := &m.workloads[w].sizes; law.ladders != nil && law.luck.shares.at(surely) > 0.5 {
-			m.warnf("the length of an answer to %q is about %.0f%% luck, so a retry or a hedge of a long one is often shorter. Predictions keep to that",
+			m.warnf(warning.Note, "the length of an answer to %q is about %.0f%% luck, so a retry or a hedge of a long one is often shorter. Predictions keep to that",
 				m.trace.Groups[slices.Index(m.workloadOf, w)].Workload, 5*math.Round(20*law.luck.mean))
 		}
 	}

@@ -54,7 +54,7 @@ func TestEachWorkloadHasItsOwnLuck(t *testing.T) {
 		}, func(r *Reply) float64 { return math.Log(r.OutputTokens / 1500) })
 		within(t, "the part of a long answer's excess that a retry loses", 1-again/logged.mean(), luck-0.1, luck+0.1)
 	}
-	if len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0], `"solver" is about 7`) {
+	if len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0].Text, `"solver" is about 7`) {
 		t.Errorf("warnings: %q", m.Warnings)
 	}
 }

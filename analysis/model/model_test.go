@@ -165,7 +165,7 @@ func TestQuotaIsInferredAndOffered(t *testing.T) {
 			a.fail(onMain, routing.RateLimit)
 		}
 	})
-	if len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0], "limits: {requests_per_minute: 360, burst: 60, window: bucket}") || len(m.Incidents()) > 0 {
+	if len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0].Text, "limits: {requests_per_minute: 360, burst: 60, window: bucket}") || len(m.Incidents()) > 0 {
 		t.Errorf("warnings %q, incidents %+v", m.Warnings, m.Incidents())
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -179,7 +180,7 @@ func (m *Model) findPool(v *server, s *poolSample, peak int) triedPool {
 		return best // a candidate supposes another server than the log's
 	}
 	if v.overtaken = tooFew; tooFew || tooMany {
-		m.warnf("route %q: its limits.concurrency is %d, but the log shows %s; predictions keep to the policy, so correct it if that is wrong", r.name, stated, placesText(best.places, peak))
+		m.warnf(warning.Serious, "route %q: its limits.concurrency is %d, but the log shows %s; predictions keep to the policy, so correct it if that is wrong", r.name, stated, placesText(best.places, peak))
 	}
 	g := best.guessedPool
 	g.places, g.span, v.stated = stated, min(stated, peak), true

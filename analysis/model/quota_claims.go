@@ -1,6 +1,7 @@
 package model
 
 import (
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -94,7 +95,7 @@ func (m *Metering) judge(ranOut [2]int) {
 func (m *Model) sayDisproved(route string, claimed routing.Limits, claims [2]standing) {
 	for kind, unit := range [...]string{"requests", "tokens"} {
 		if claims[kind] == disproved {
-			m.warnf("route %q: the log shows that its quota is not %.0f %s a minute, so predictions take that number for a weight or for the gateway's own cap only",
+			m.warnf(warning.Note, "route %q: the log shows that its quota is not %.0f %s a minute, so predictions take that number for a weight or for the gateway's own cap only",
 				route, *QuotaTerms{Limits: claimed}.rate(kind), unit)
 		}
 	}

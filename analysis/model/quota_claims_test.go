@@ -57,7 +57,7 @@ func TestARateOfRequestsDoesNotHideAQuotaOfTokens(t *testing.T) {
 	for _, stated := range []routing.Limits{requestQuota(5000, 0), requestQuota(450, 0), requestQuota(100, 0), claim(5000), claim(450), claim(9)} {
 		m := fitStating(log, stated)
 		got := m.Traffic().Routes[onMain].Quota(stated, false)
-		if tokens := routing.Or(got.TokensPerMinute, 0); tokens < 390_000 || tokens > 410_000 || !strings.Contains(strings.Join(m.Warnings, ""), "tokens_per_minute") {
+		if tokens := routing.Or(got.TokensPerMinute, 0); tokens < 390_000 || tokens > 410_000 || !strings.Contains(strings.Join(m.Warnings.Texts(), ""), "tokens_per_minute") {
 			t.Errorf("stating %s gave %s %q", QuotaTerms{Limits: stated}.text(), got.text(), m.Warnings)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -91,7 +92,7 @@ func (m *Model) fitQuota(r *route, calls []call) QuotaTerms {
 	if stated.Stated() && m.trace.Weight == nil {
 		own := l.only(func(_ int, c *quotaCall) bool { return !c.refused() || m.notes[c.attempt].refused })
 		if excess := own.run(f.QuotaTerms, nil); excess > max(f.explained/refusalsPerExcess, fewRefusals) {
-			m.warnf("route %q: the log shows %.0f calls let through that its stated limits would have refused; predictions keep to the limits, so correct them if they are too low", r.name, excess)
+			m.warnf(warning.Serious, "route %q: the log shows %.0f calls let through that its stated limits would have refused; predictions keep to the limits, so correct them if they are too low", r.name, excess)
 		}
 	}
 	if f.tokenWeights != (tokenWeights{}) {
@@ -119,7 +120,7 @@ func (m *Model) findQuota(r *route, limits routing.Limits, usual routing.Window,
 		return stated
 	}
 	if !stated.Stated() {
-		m.foundf("route %q: its 429s fit a quota that no policy states, and predictions keep to it; if it is right, add to the route: limits: %s", r.name, found.text())
+		m.foundf("route %q: its 429s fit a quota that no policy states, and predictions keep to it%s", r.name, m.offerQuota(found.QuotaTerms))
 		return found
 	}
 	return m.reconcile(r, &s, stated, found)
@@ -146,7 +147,7 @@ func (m *Model) reconcile(r *route, s *quotaSearch, stated, found quotaFit) quot
 	// Near the stated rate, the inferred one must halve the loss to be believed.
 	if tuned = s.fitRules(tuned); !found.beats(tuned.quotaScore) || agrees && tuned.loss < 2*found.loss {
 		if !sameRate(tuned.RequestsPerMinute, s.stated.RequestsPerMinute) || !sameRate(tuned.TokensPerMinute, s.stated.TokensPerMinute) {
-			m.foundf("route %q: its 429s fit a further quota that no policy states, and predictions keep to it; if it is right, give the route: limits: %s", r.name, tuned.text())
+			m.foundf("route %q: its 429s fit a further quota that no policy states, and predictions keep to it%s", r.name, m.offerQuota(tuned.QuotaTerms))
 		}
 		return tuned
 	}
@@ -154,19 +155,19 @@ func (m *Model) reconcile(r *route, s *quotaSearch, stated, found quotaFit) quot
 	both.withheld = short
 	shared := short != (usage{}) && (!s.stated.Unconfirmed || max(short[ofRequests], short[ofTokens]) < mostShared)
 	if both = s.score(both); r.loggedLimits.Stated() && shared && both.beats(stated.quotaScore) {
-		m.warnf("route %q: its 429s start at %.0f%% of its stated limits, as if other clients share them, and predictions leave it that share; the log fits limits: %s",
-			r.name, 100*(1-max(short[ofRequests], short[ofTokens])), found.text())
+		m.warnf(warning.Caution, "route %q: its 429s start at %.0f%% of its stated limits, as if other clients share them, and predictions leave it that share; the log fits %s",
+			r.name, 100*(1-max(short[ofRequests], short[ofTokens])), m.spellQuota(found.QuotaTerms))
 		return both
 	}
 	if s.stated.Unconfirmed {
 		found = s.withClaims(found)
 		if found.RequestsPerMinute != nil && !sameRate(found.RequestsPerMinute, s.stated.RequestsPerMinute) ||
 			found.TokensPerMinute != nil && !sameRate(found.TokensPerMinute, s.stated.TokensPerMinute) {
-			m.foundf("route %q: its 429s fit another quota than the stated one, and predictions for the logged policy keep to that: limits: %s", r.name, found.text())
+			m.foundf("route %q: its 429s fit another quota than the stated one, and predictions for the logged policy keep to that: %s", r.name, m.spellQuota(found.QuotaTerms))
 		}
 		return found
 	}
-	m.warnf("route %q: predictions keep to its stated limits, but its 429s fit other ones better: limits: %s", r.name, found.text())
+	m.warnf(warning.Serious, "route %q: predictions keep to its stated limits, but its 429s fit other ones better: %s", r.name, m.spellQuota(found.QuotaTerms))
 	if stated.TokensPerMinute == nil && found.TokensPerMinute != nil || stated.RequestsPerMinute == nil && found.RequestsPerMinute != nil {
 		// A wrong rate of one kind is no reason to overlook a quota of the other.
 		both.withheld = usage{}

@@ -119,7 +119,7 @@ func TestQuotaIsFoundWhateverIsStated(t *testing.T) {
 				m := fitStating(log, stated)
 				got := QuotaTerms{Limits: stated.Or(m.Traffic().Routes[onMain].Limits)}
 				what := fmt.Sprintf("stating %s gave %s %q:", QuotaTerms{Limits: stated}.text(), got.text(), m.Warnings)
-				if got.Window.String() != truth.Window.String() || !stated.Stated() && !strings.Contains(strings.Join(m.Warnings, ""), "limits: "+got.text()) {
+				if got.Window.String() != truth.Window.String() || !stated.Stated() && !strings.Contains(strings.Join(m.Warnings.Texts(), ""), "limits: "+got.text()) {
 					t.Fatal(what, "wrong window, or no offer")
 				}
 				for kind := range 2 {
@@ -176,7 +176,7 @@ func TestQuotaIsFoundBesideAnIncident(t *testing.T) {
 	m := fitStating(burstyLog(2, func(c offered, rng *rand.Rand) bool {
 		return c.at.Sub(epoch) > 14*time.Minute && c.at.Sub(epoch) < 20*time.Minute && rng.IntN(10) > 0 || quota(c, rng)
 	}), routing.Limits{})
-	if len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0], "{tokens_per_minute: 600000, window: sliding}") || len(m.Incidents()) != 1 {
+	if len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0].Text, "{tokens_per_minute: 600000, window: sliding}") || len(m.Incidents()) != 1 {
 		t.Errorf("warnings %q, incidents %+v", m.Warnings, m.Incidents())
 	}
 }
@@ -214,12 +214,12 @@ func TestLoggedRefusalKeepsItsLatency(t *testing.T) {
 func TestStatedQuotaThatDisagreesWithTheLog(t *testing.T) {
 	log := burstyLog(3, enforce(QuotaTerms{Limits: tokenQuota(400_000, routing.Minute)}))
 	m := fitStating(log, tokenQuota(300_000, 0))
-	if !strings.Contains(strings.Join(m.Warnings, ""), "calls let through") || refusedAgain(m, tokenQuota(300_000, 0)) < 1.2 {
+	if !strings.Contains(strings.Join(m.Warnings.Texts(), ""), "calls let through") || refusedAgain(m, tokenQuota(300_000, 0)) < 1.2 {
 		t.Errorf("a low quota gave %q", m.Warnings)
 	}
 
 	m = fitStating(log, tokenQuota(500_000, 0))
-	if len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0], "start at 80%") {
+	if len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0].Text, "start at 80%") {
 		t.Errorf("a shared quota gave %q", m.Warnings)
 	}
 	within(t, "refusals under a shared quota", refusedAgain(m, tokenQuota(500_000, 0)), 0.95, 1.05)

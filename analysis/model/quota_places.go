@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -96,7 +97,7 @@ func (m *Model) outranCaps(r *route, o Options) bool {
 
 func (m *Model) sayOutran(r *route, c routing.Cap, peak int) bool {
 	if peak > 0 {
-		m.warnf("route %q had up to %d calls in flight, so predictions leave out the cap of %d that its rate implies for each worker", r.name, peak, c.InFlight)
+		m.warnf(warning.Note, "route %q had up to %d calls in flight, so predictions leave out the cap of %d that its rate implies for each worker", r.name, peak, c.InFlight)
 	}
 	return peak > 0
 }

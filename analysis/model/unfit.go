@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/notation"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -42,7 +43,8 @@ func (m *Model) findUnfit() {
 		case v.ranOn > manyCut:
 			r.unfit = "went on with many calls that were cut, and the log does not show when those ended. Have it stop cut calls, or log a period with a longer timeout"
 		case v.cutsUnexplained:
-			r.unfit = "had many calls cut in its queue, and the log does not show whether it was down or still busy with them. If it stops cut calls, state limits.keeps_cut_calls: false"
+			r.unfit = "had many calls cut in its queue, and the log does not show whether it was down or still busy with them. " +
+				m.keys.Either("If it stops cut calls, state limits.keeps_cut_calls: false", "Log a period with a longer timeout, or "+notation.Convert+" and state there that it stops cut calls")
 		case r.crowded && !counted && failed.mean() > manyFailed:
 			r.unfit = "is at its limit, and without token counts the log does not show which requests were failed ones sent again. Log input_tokens"
 		}

@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -80,7 +81,7 @@ func (m *Model) timeAttempts() {
 		}
 	}
 	if untimed > 0 {
-		m.warnf("%d of %d attempts have no latency; predictions give them that of like attempts, and count them as inferred", untimed, len(t.Attempts))
+		m.Warnings.Add(warning.ByShare(int64(untimed), int64(len(t.Attempts))).Of("%d of %d attempts have no latency; predictions give them that of like attempts, and count them as inferred", untimed, len(t.Attempts)))
 	}
 }
 

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hindcast/hindcast/internal/phrase"
+	"github.com/hindcast/hindcast/internal/notation"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -17,24 +18,26 @@ type Sheet struct {
 	ByRoute []Route
 	Table   []RoutePrice
 	// Warnings say where the sources of a price disagree.
-	Warnings phrase.Warnings
+	Warnings warning.List
+
+	keys notation.Keys
 }
 
 // Settle gives each model of each route one price. called, like routes, holds the models that the log names, with their bills.
 // current wrote the log, and may be nil. For list and whatIf, see [Route.Settle].
-func Settle(routes []routing.Route, called []Route, current *routing.Policy, candidates []*routing.Policy, list *Catalogue, whatIf bool) (*Sheet, error) {
-	s := &Sheet{Routes: slices.Clone(routes), ByRoute: cloneRoutes(called)}
+func Settle(routes []routing.Route, called []Route, current *routing.Policy, candidates []*routing.Policy, list *Catalogue, whatIf bool, keys notation.Keys) (*Sheet, error) {
+	s := &Sheet{Routes: slices.Clone(routes), ByRoute: cloneRoutes(called), keys: keys}
 	listed := false
 	for i := range s.Routes {
 		prices, stated := &s.ByRoute[i], s.statedRoute(i, current, candidates, list)
 		if stated.Price.Prepaid() && prices.logsCosts() {
-			s.Warnings.Add("route %q: its monthly price pays for its calls, so the costs that the log gives them are left out; if tokens are billed too, add input and output", stated.Name)
+			s.Warnings.Add(warning.Caution.Each("route %q: its monthly price pays for its calls, so the costs that the log gives them are left out; if tokens are billed too, add input and output", stated.Name))
 		}
 		if err := prices.Settle(&stated, list, whatIf); err != nil {
 			return nil, err
 		}
 		if prices.Overrides(stated.Price) {
-			s.Warnings.Add("route %q: %s overrides the policy's price", stated.Name, list.File)
+			s.Warnings.Add(warning.Note.Each("route %q: %s overrides the policy's price", stated.Name, list.File))
 		}
 		s.warnOfPrices(stated.Name, prices.Models)
 		s.warnOfFree(stated.Name, called[i].Models, prices.Models)
@@ -47,7 +50,7 @@ func Settle(routes []routing.Route, called []Route, current *routing.Policy, can
 	case list.typed != nil:
 		s.warnOfTable(list, called)
 	case !listed:
-		s.Warnings.Add("%s lists none of the routes' models, so it changes nothing", list.File)
+		s.Warnings.Add(warning.Grave.Of("%s lists none of the routes' models, so it changes nothing", list.File))
 	}
 	return s, nil
 }
@@ -74,8 +77,8 @@ func (s *Sheet) statedRoute(index int, current *routing.Policy, candidates []*ro
 		// Where the log was billed by the token, a candidate's monthly price is a new one, and says nothing of the past.
 		if p != current && given.Monthly != nil && route.Price.Monthly == nil && (route.Price.Known() || s.ByRoute[index].logsCosts()) {
 			if given.Prepaid() {
-				s.Warnings.Add("route %q: %s pays its monthly price on top of the tokens, since the log was billed for those. "+
-					"If it replaces them, give the route a new name; if it always did, state it in the current policy too", route.Name, p.File)
+				s.Warnings.Add(warning.Serious.Each("route %q: %s pays its monthly price on top of the tokens, since the log was billed for those. "+
+					"If it replaces them, give the route a new name; if it always did, state it in the current policy too", route.Name, p.File))
 			}
 			given.Monthly = nil
 		}
@@ -84,7 +87,7 @@ func (s *Sheet) statedRoute(index int, current *routing.Policy, candidates []*ro
 		case !route.Price.Known():
 			route.Price = given
 		case !sameRates(given, route.Price):
-			s.Warnings.Add("route %q: the price in %s is ignored, since all policies must meet the same prices; use --prices to change it", route.Name, p.File)
+			s.Warnings.Add(warning.Grave.Each("route %q: the price in %s is ignored, since all policies must meet the same prices; use --prices to change it", route.Name, p.File))
 		}
 	}
 	if slices.ContainsFunc(s.ByRoute[index].Models, func(m Model) bool { return m.Model != "" && m.Answers > 0 }) {
@@ -102,10 +105,10 @@ func (s *Sheet) warnOfPrices(route string, models []Model) {
 		if m.Check.Agrees() || warned == most {
 			continue
 		}
-		holds := "logged costs are used where the log has them"
+		weight, holds := warning.Caution, "logged costs are used where the log has them"
 		switch {
 		case m.Repriced && m.whatIf:
-			holds = "costs are a what-if at that price, and not as logged"
+			weight, holds = warning.Serious, "costs are a what-if at that price, and not as logged"
 		case m.Repriced:
 			holds = "that price is used, since a gateway logs 0 for a model that it has no price for"
 		case m.Source == Inferred:
@@ -115,7 +118,8 @@ func (s *Sheet) warnOfPrices(route string, models []Model) {
 		if name := m.String(); name != "" {
 			of = fmt.Sprintf(" of %q", name)
 		}
-		s.Warnings.Add("route %q: answers%s that logged $%.4g come to $%.4g at the %s's price; %s", route, of, m.Check.Logged, m.Check.Priced, m.Source, holds)
+		s.Warnings.Add(weight.Each("route %q: answers%s that logged $%.4g come to $%.4g at the %s's price; %s",
+			route, of, m.Check.Logged, m.Check.Priced, m.Source, holds))
 		warned++
 	}
 }
@@ -125,8 +129,8 @@ func (s *Sheet) warnOfFree(route string, called, settled []Model) {
 	for i, m := range called {
 		stated := settled[i].Source == Listed || settled[i].Source == InPolicy
 		if !stated && len(m.Bills) > 0 && !slices.ContainsFunc(m.Bills, func(b Bill) bool { return b.USD != 0 }) {
-			s.Warnings.Add("%q logs a cost of 0 for its answers, and counts as free; if the gateway only lacks its price, give one in the policy or with --prices",
-				cmp.Or(m.String(), route))
+			s.Warnings.Add(warning.Grave.Each("%q logs a cost of 0 for its answers, and counts as free; if the gateway only lacks its price, give one %s",
+				cmp.Or(m.String(), route), s.keys.WherePrices()))
 		}
 	}
 }

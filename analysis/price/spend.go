@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/hindcast/hindcast/internal/phrase"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -45,7 +46,7 @@ func (s *Sheet) ForReplay(spend []Spend) []Route {
 
 // StandIns returns, by route, its mean answer's cost, to stand in for the few that have none. With more than a few it is NaN.
 // mayCall reports whether a replay may call a route.
-func (s *Sheet) StandIns(spend []Spend, mayCall func(route string) bool) (usd []float64, warnings phrase.Warnings) {
+func (s *Sheet) StandIns(spend []Spend, mayCall func(route string) bool) (usd []float64, warnings warning.List) {
 	const few = 0.1
 	noPrice, noTokens, unbilled := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i, a := range spend {
@@ -57,10 +58,10 @@ func (s *Sheet) StandIns(spend []Spend, mayCall func(route string) bool) (usd []
 			unbilled[route.Name] = true
 		case a.Missing == 0:
 		case a.Costed > 0 && !Negligible(a.Unpriced, a.Missing+a.Costed):
-			warnings.Add("cost is unknown on %q for %s: log cost_usd, or log tokens and list the model with --prices", route.Name, s.unpricedModels(i))
+			warnings.Add(warning.Caution.Each("cost is unknown on %q for %s: log cost_usd, or log tokens and list the model with --prices", route.Name, s.unpricedModels(i)))
 		case a.Missing <= few*a.Costed:
 			usual = a.USD / a.Costed
-			warnings.Add("route %q: %.0f of %.0f answers have no cost and too little to compute one, and count as its mean answer", route.Name, a.Missing, a.Missing+a.Costed)
+			warnings.Add(warning.Caution.Each("route %q: %.0f of %.0f answers have no cost and too little to compute one, and count as its mean answer", route.Name, a.Missing, a.Missing+a.Costed))
 		case route.Price.Known():
 			noTokens[route.Name] = true
 		default:
@@ -69,13 +70,14 @@ func (s *Sheet) StandIns(spend []Spend, mayCall func(route string) bool) (usd []
 		usd = append(usd, usual)
 	}
 	if len(noPrice) > 0 {
-		warnings.Add("cost is unknown on %s: log cost_usd, or log tokens and give a price in the policy or with --prices", phrase.List(noPrice))
+		warnings.Add(warning.Caution.Of("cost is unknown on %s: log cost_usd, or log tokens and give a price %s", phrase.List(noPrice), s.keys.WherePrices()))
 	}
 	if len(noTokens) > 0 {
-		warnings.Add("cost is unknown on %s: there is a price, but the log lacks input_tokens or output_tokens", phrase.List(noTokens))
+		warnings.Add(warning.Caution.Of("cost is unknown on %s: there is a price, but the log lacks input_tokens or output_tokens", phrase.List(noTokens)))
 	}
 	if len(unbilled) > 0 {
-		warnings.Add("no price or logged answer for %s, so a replay that gets an answer there has an unknown cost; give a price in the policy or with --prices", phrase.List(unbilled))
+		warnings.Add(warning.Caution.Of("no price or logged answer for %s, so a replay that gets an answer there has an unknown cost; give a price %s",
+			phrase.List(unbilled), s.keys.WherePrices()))
 	}
 	return usd, warnings
 }

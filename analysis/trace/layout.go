@@ -12,7 +12,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/ingest"
-	"github.com/hindcast/hindcast/internal/phrase"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -68,7 +68,7 @@ type Layout struct {
 	// Called, like Routes, holds the models that its calls name, with a sample of their bills and no price yet.
 	Called   []price.Route
 	Groups   []model.Group
-	Warnings phrase.Warnings
+	Warnings warning.List
 
 	query  Query
 	fields []string // that groups differ in

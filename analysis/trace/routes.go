@@ -9,6 +9,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -84,7 +85,7 @@ func (l *Layout) warnOfRenames(called []uint16) {
 			for i, old := range l.Routes {
 				if old.Provider == route.Provider && old.Model == route.Model && p.RouteIndex(old.Name) < 0 && slices.Contains(called, uint16(i)) &&
 					!l.areTwins(routeIndex(l.Routes, route.Name), i) {
-					l.Warnings.Add("route %q of %s counts as new, though the log's %q has the same model; if they are one route, keep its name", route.Name, p.File, old.Name)
+					l.Warnings.Add(warning.Serious.Each("route %q of %s counts as new, though the log's %q has the same model; if they are one route, keep its name", route.Name, p.File, old.Name))
 				}
 			}
 		}
@@ -128,8 +129,8 @@ func (l *Layout) matchRoute(t ingest.Target, stated int, named map[string]bool) 
 	}
 	if len(best) > 0 && !l.onlyProposed(best[0], t) {
 		if len(best) > 1 {
-			l.Warnings.Add("calls to %q fit both route %q and route %q, and count as the first; log a route column to tell them apart",
-				nameOf(t), l.Routes[best[0]].Name, l.Routes[best[1]].Name)
+			l.Warnings.Add(warning.Serious.Each("calls to %q fit both route %q and route %q, and count as the first; log a route column to tell them apart",
+				nameOf(t), l.Routes[best[0]].Name, l.Routes[best[1]].Name))
 		}
 		return best[0]
 	}

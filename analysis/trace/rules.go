@@ -10,6 +10,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/gateway"
 	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -150,8 +151,8 @@ func (f ruleFinder) ruleOf(s *shape, p *routing.Policy, fields map[string]string
 		if last := starting[len(starting)-1]; len(last.Selector()) == 0 {
 			found = last
 		}
-		f.Warnings.Add("%s: %q and %q both start on %s, and the log does not say which took a request; all count as %q, so give them other routes, or log their workload",
-			p.File, starting[0].Name, starting[1].Name, nameOf(s.Target), found.Name)
+		f.Warnings.Add(warning.Grave.About(nameOf(s.Target)+" in "+p.File, "%s: %q and %q both start on %s, and the log does not say which took a request; all count as %q, so give them other routes, or log their workload",
+			p.File, starting[0].Name, starting[1].Name, nameOf(s.Target), found.Name))
 	}
 	return found
 }

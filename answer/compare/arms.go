@@ -3,12 +3,13 @@ package compare
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -52,14 +53,14 @@ func readArm(ctx context.Context, store *ingest.Store, o analysis.Options, versi
 }
 
 // Warnings returns both arms' warnings, marking those that only one has.
-func Warnings(baseline, candidate Arm) (all []string) {
+func Warnings(baseline, candidate Arm) (all warning.List) {
 	arms := [2]Arm{baseline, candidate}
 	for side, arm := range arms {
-		for _, text := range arm.Warnings {
-			if !slices.Contains(arms[1-side].Warnings, text) {
-				text = fmt.Sprintf("%s: %s", arm.Version, text)
+		for _, w := range arm.Warnings {
+			if !slices.Contains(arms[1-side].Warnings, w) {
+				w.Text, w.Subject = arm.Version+": "+w.Text, strings.TrimSpace(w.Subject+" in "+arm.Version)
 			}
-			all = append(all, text)
+			all = append(all, w)
 		}
 	}
 	return all

@@ -185,7 +185,7 @@ func TestAnUnpricedModelLeavesTheKnownSpendAndNoCostToPass(t *testing.T) {
 	testkit.Near(t, "the total", r.Total.Total, 2736*0.01, 1e-6)
 	testkit.Near(t, "a month", r.Month.P50, 15*2736*0.01, 0.01)
 	testkit.Near(t, "an hour without main", r.Outages[0].ExtraUSD.Value, -57*0.01, 0.02)
-	if !slices.Equal(r.UnpricedRoutes, []string{"main"}) || r.Total.Unpriced != 144 || !strings.Contains(strings.Join(in.Warnings, " "), `for "own"`) {
+	if !slices.Equal(r.UnpricedRoutes, []string{"main"}) || r.Total.Unpriced != 144 || !strings.Contains(strings.Join(in.Warnings.Texts(), " "), `for "own"`) {
 		t.Errorf("%v, %v calls, %q", r.UnpricedRoutes, r.Total.Unpriced, in.Warnings)
 	}
 	if usd := replayedUSD(t, in, in.Current); r.Workloads["jobs"].TotalCost.Known() || usd["jobs"] >= 0 || !(usd["chat"] > 0) {

@@ -18,7 +18,7 @@ func CheckChanges(t *testing.T, template string, ways map[string][]string) {
 				if differ := setting != "" && was != now; differ != (got != "") || differ && !strings.Contains(got, setting) {
 					t.Errorf("from %q to %q the changes are %q, want %q", was, now, got, setting)
 				}
-				if said := fmt.Sprint(got, after.Unmodelled(), after.Warnings()); strings.Contains(said, "SECRET") {
+				if said := fmt.Sprint(got, after.Unmodelled(), after.Assumptions(), after.Warnings(nil)); strings.Contains(said, "SECRET") {
 					t.Errorf("a secret is shown: %s", said)
 				}
 			}

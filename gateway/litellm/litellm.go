@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/gateway"
+	"github.com/hindcast/hindcast/internal/notation"
 )
 
 //go:embed log.sql
@@ -80,4 +81,5 @@ var Gateway = &gateway.Gateway{
 	Providers: strings.Fields(`openai anthropic azure bedrock gemini vertex_ai mistral cohere groq cerebras openrouter
 		perplexity xai ollama together_ai fireworks_ai deepseek deepinfra sambanova`),
 	Remedies: remedies,
+	Facts:    notation.Keys{Price: "input_cost_per_token and output_cost_per_token", RequestRate: "rpm", TokenRate: "tpm"},
 }

@@ -11,16 +11,6 @@ import (
 	"golang.org/x/text/message"
 )
 
-// Warnings is a list without repeats.
-type Warnings []string
-
-// Add appends a warning, unless the list has it.
-func (w *Warnings) Add(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(*w, text) {
-		*w = append(*w, text)
-	}
-}
-
 // List names the first few members of a set, for a message.
 func List(set map[string]bool) string {
 	const most = 8

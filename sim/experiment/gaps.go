@@ -7,6 +7,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/notation"
 	"github.com/hindcast/hindcast/internal/yamlfile"
 )
 
@@ -22,7 +23,7 @@ type Gap struct {
 func (g Gap) String() string { return g.Problem + " " + g.Remedy }
 
 // gapsIn lists where a forecast leans on data that the log lacks.
-func gapsIn(m *model.Model, f *Forecast) []Gap {
+func gapsIn(m *model.Model, f *Forecast, keys notation.Keys) []Gap {
 	const (
 		// Twenty answers beyond its p99 place a route's tail to within a few percent.
 		enoughAnswers = 2000
@@ -39,12 +40,12 @@ func gapsIn(m *model.Model, f *Forecast) []Gap {
 		if f.stretched != nil {
 			ordinary = "That is of the stretches that were read, so a larger max_rows may settle this."
 		}
-		gaps = slices.Concat(gaps, loadGaps(f, r.Name), unconfirmedGaps(f, r.Name))
+		gaps = slices.Concat(gaps, loadGaps(f, r.Name, keys), unconfirmedGaps(f, r.Name))
 		if r.Twin != "" && attempts > 0 {
 			gaps = append(gaps, Gap{
 				r.Name, fmt.Sprintf("The log never saw %q answer, so it is taken to be %q, the same model at the same endpoint: "+
 					"it has that one's speed, failures and incidents, and unless it states its own, its price and a share of its limits.", r.Name, r.Twin),
-				"If they differ, give it its own region or URL.",
+				keys.Either("If they differ, give it its own region or URL.", "If they differ, give it its own address in the config."),
 			})
 		}
 		switch {

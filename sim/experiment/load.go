@@ -7,6 +7,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/internal/notation"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 )
@@ -148,7 +149,7 @@ func (s *shifts) stretch(n figure.Name, x figure.Figure, baseline *shifts) figur
 }
 
 // loadGaps names the key that would settle each doubt about a route's load, if those doubts move the forecast.
-func loadGaps(f *Forecast, route string) (gaps []Gap) {
+func loadGaps(f *Forecast, route string, keys notation.Keys) (gaps []Gap) {
 	const failures = 0.1 // of the failure rate
 	moves := func(n figure.Name) bool {
 		return max(f.worst[n].up, -f.worst[n].down) > figure.Negligible*f.At(n).Value
@@ -161,28 +162,40 @@ func loadGaps(f *Forecast, route string) (gaps []Gap) {
 	then := fmt.Sprintf("p99 may be %s and %s of the requests may fail. The intervals reach that far.",
 		figure.Milliseconds.Format(f.AcceptedP99.Value+f.worst[figure.AcceptedP99].up), figure.Share.Format(failing+more))
 	if l.Unseen {
-		keys := "limits.concurrency"
-		if !l.finite {
-			keys += ", or its requests_per_minute and tokens_per_minute,"
-		}
 		gaps = append(gaps, Gap{
 			route, fmt.Sprintf("%q must carry %.0f calls a minute and %.0f at once, and was seen to carry %.0f and %.0f. If it can take little more, %s",
 				route, l.CallsPerMinute.Needed, l.AtOnce.Needed, l.CallsPerMinute.Seen, l.AtOnce.Seen, then),
-			"Its " + keys + " would settle this.",
+			stateCapacity(keys, l.finite),
 		})
 	}
 	if l.queueUnknown {
 		gaps = append(gaps, Gap{
 			route, fmt.Sprintf("%q must hold %.0f calls at once, and was seen to hold %.0f. The figures suppose that it queues them all; the intervals also cover a queue that turns them away.",
 				route, l.AtOnce.Needed, l.AtOnce.Seen),
-			"Its limits.queue would settle this.",
+			keys.Either("Its limits.queue would settle this.", stateElsewhere("the length of its queue")),
 		})
 	}
 	if l.cutsUnknown {
 		gaps = append(gaps, Gap{
 			route, fmt.Sprintf("The log does not show whether %q goes on with calls that were cut. If it does, %s", route, then),
-			"Its limits.keeps_cut_calls would settle this.",
+			keys.Either("Its limits.keeps_cut_calls would settle this.", stateElsewhere("whether it does")),
 		})
 	}
 	return gaps
+}
+
+// stateCapacity says how to state what a route can carry. A quota does not say that of a server of one's own.
+func stateCapacity(keys notation.Keys, ownServer bool) string {
+	switch {
+	case ownServer:
+		return keys.Either("Its limits.concurrency would settle this.", stateElsewhere("how many calls it serves at once"))
+	case keys.RequestRate != "":
+		return fmt.Sprintf("Its quota, as %s and %s, would settle this; mind that the gateway also routes by those.", keys.RequestRate, keys.TokenRate)
+	}
+	return keys.Either("Its limits.concurrency, or its requests_per_minute and tokens_per_minute, would settle this.", stateElsewhere("its quota"))
+}
+
+// stateElsewhere is the remedy for a fact that a gateway's config has no key for.
+func stateElsewhere(fact string) string {
+	return fmt.Sprintf("To settle this, %s and state %s there.", notation.Convert, fact)
 }

@@ -32,7 +32,7 @@ type LogCheck struct {
 // That will do where nothing has a price, but not where traffic may move to a route that is known to be dear.
 func (c *LogCheck) DoubtStandIn(workload string) {
 	if c.PartlyPriced {
-		c.Doubt(fmt.Sprintf("Only some routes of %q have a price, so nothing shows what the change does to its bill. Give the rest one, 0 if they are free.", workload))
+		c.Doubt(fmt.Sprintf("Only some routes of %q have a price, so nothing shows what the change does to its bill. Give the rest one, 0 if they are free; --prices takes a list.", workload))
 	}
 }
 

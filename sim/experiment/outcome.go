@@ -108,7 +108,7 @@ func (e *Experiment) Try(ctx context.Context, c Candidate) (r *Result, err error
 
 // Outcome sets a workload's forecast beside the baseline. It must come from the experiment's own runs.
 func (e *Experiment) Outcome(workload string, p *routing.Policy, f *Forecast) *Outcome {
-	o := &Outcome{Forecast: *f, LogCheck: e.Checks[workload], Gaps: gapsIn(e.Model, f), Unsupported: Unsupported(e.Model, f), Rules: e.Rules(p, workload)}
+	o := &Outcome{Forecast: *f, LogCheck: e.Checks[workload], Gaps: gapsIn(e.Model, f, e.Log.Keys()), Unsupported: Unsupported(e.Model, f), Rules: e.Rules(p, workload)}
 	if base := e.Baseline[workload]; base != nil {
 		o.Baseline, o.Difference, o.BaselineLatency = base.Set, Difference(base, f), base.AcceptedLatency
 	} else {

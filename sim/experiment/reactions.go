@@ -29,7 +29,7 @@ func (e *Experiment) unknownReactions(p *routing.Policy, f *Forecast) (reasons [
 			reasons = append(reasons, fmt.Sprintf("Nothing shows what another load does to %q. It %s.", r.Name, r.Unfit))
 		case use.Load.Unseen && pool.Reacts():
 			reasons = append(reasons, fmt.Sprintf("Route %q slows as it fills, and must carry more than it was seen to, so nothing shows where it gives out. "+
-				"State its limits.concurrency, or if it is several replicas, log each as a route of its own.", r.Name))
+				"%s If it is several replicas, log each as a route of its own.", r.Name, stateCapacity(e.Log.Keys(), true)))
 		}
 	}
 	return reasons

@@ -24,7 +24,7 @@ func (e *Experiment) stretchDoubts(workload string, p *routing.Policy, f *Foreca
 	}
 	for _, name := range routesOf(w.Chain) {
 		if e.Outlasts(p, name) {
-			reasons = append(reasons, SampleDoubt("a breaker of %q has an open_for or a window of over %s, which is more than the stretches can follow",
+			reasons = append(reasons, SampleDoubt("a breaker of %q stays open, or looks back, for over %s, which is more than the stretches can follow",
 				name, yamlfile.FormatDuration(e.longestMemory())))
 		}
 	}
