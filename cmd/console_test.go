@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"bytes"
+	"context"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -35,5 +36,22 @@ func TestEveryHelpFitsATerminal(t *testing.T) {
 				t.Errorf("%s --help is too wide: %s", c.Name(), line)
 			}
 		}
+	}
+}
+
+// interrupter is standard input at which the user presses Ctrl-C.
+type interrupter func()
+
+func (stop interrupter) Read([]byte) (int, error) {
+	stop()
+	return 0, context.Canceled
+}
+
+func TestAnInterruptedRunStillWarns(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	var stderr bytes.Buffer
+	code := Run(ctx, []string{"analyze", "-", "--gateway-version", "1.82.6"}, interrupter(stop), &stderr, &stderr)
+	if said := stderr.String(); code != exitInterrupted || !strings.HasPrefix(said, "warning: --gateway-version") || !strings.HasSuffix(said, "interrupted\n") {
+		t.Errorf("exit code %d: %s", code, said)
 	}
 }

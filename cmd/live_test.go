@@ -69,12 +69,6 @@ func (r *running) wait(code int, says ...string) {
 	}
 }
 
-func save(t *testing.T, path, text string) {
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-}
-
 const loopbackURL = `http://127\.0\.0\.1:\d+`
 
 func TestServeReloadsAndWritesALogThatCanBeAnalyzedAndDrilled(t *testing.T) {
@@ -159,4 +153,27 @@ workloads:
 		serve.stop()
 		serve.wait(0)
 	}
+}
+
+func TestServeWarnsBeforeItStartsAndWhenItReloads(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv(proxy.TokenVariable, "")
+	provider := httptest.NewServer(http.NotFoundHandler())
+	defer provider.Close()
+	save(t, "policy.yaml", fmt.Sprintf("{version: 1, routes: {a: {model: m, url: %q}}, workloads: {chat: {chain: [{route: a}]}}}", provider.URL))
+	serve := startCommand(t, "serve", "--policy", "policy.yaml", "--listen", "127.0.0.1:0", "--gateway-version", "1.82.6")
+	if first := serve.await(`^warning|^Serving`); first != "warning" {
+		t.Error("it started before it warned")
+	} else {
+		serve.await(`^Serving`)
+	}
+	save(t, "policy.yaml", "model_list: [{model_name: chat, litellm_params: {model: openai/m}}]")
+	if err := syscall.Kill(os.Getpid(), syscall.SIGHUP); err != nil {
+		t.Fatal(err)
+	}
+	if serve.await(`^warning: policy.yaml: read as|^Keeping`) == "Keeping" {
+		t.Error("the reload's warning was held back")
+	}
+	serve.stop()
+	serve.wait(0)
 }

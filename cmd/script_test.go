@@ -130,3 +130,9 @@ func jsonValue(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("%s is %s, want %s to %s", args[0], text, args[1], args[2])
 	}
 }
+
+func save(t *testing.T, path, text string) {
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
