@@ -10,6 +10,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/infer"
 	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/internal/testkit"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -81,7 +82,7 @@ func TestWrongPoliciesAreContradicted(t *testing.T) {
 		p := w.Logged.Clone()
 		edit(p, &p.Workloads[0])
 		found, _ := infer.Contradictions(&in.Log, p)
-		expectWarning(t, found, says)
+		expectWarning(t, warning.Plain(found...), says)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -177,7 +178,7 @@ func TestRisingRejectionsAreReported(t *testing.T) {
 		return string(log)
 	}
 	_, rising := analyze(t, storeOf(t, logWith(func(i int) bool { return i%100 == 0 || i > 2000 && i%10 == 0 })), nil)
-	expectWarning(t, rising.Warnings, "UTC to the end of the log, up from 1.0%; HTTP success, at 100.0%")
+	expectWarning(t, warning.Plain(rising.Warnings...), "UTC to the end of the log, up from 1.0%; HTTP success, at 100.0%")
 	for _, rejected := range []func(int) bool{
 		func(i int) bool { return i%10 == 0 },
 		func(i int) bool { return i%100 == 0 || i < 1000 && i%10 == 0 },

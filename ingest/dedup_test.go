@@ -131,7 +131,7 @@ func TestReplicasAreNotRepeatsOfEachOther(t *testing.T) {
 			warnings = append(warnings, mustLoad(t, s, Options{}, save(a)).Warnings...)
 			warnings = append(warnings, mustLoad(t, s, Options{}, save(c), save(b), save(a)).Warnings...)
 			wantRows(t, s, counts, "900 900 600")
-			if slices.ContainsFunc(warnings, func(w string) bool { return strings.Contains(w, "left out") }) {
+			if slices.ContainsFunc(warnings.Texts(), func(w string) bool { return strings.Contains(w, "left out") }) {
 				t.Errorf("warnings: %q", warnings)
 			}
 		})

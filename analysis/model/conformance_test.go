@@ -21,7 +21,7 @@ func TestConformanceNothingFalseIsFound(t *testing.T) {
 				truth := w.Traffic().Routes[r]
 				if fits++; route.Pools != nil || route.CacheTTL > 0 || route.Limits.Stated() && !truth.Limits.Stated() {
 					wrong++
-					t.Logf("%s, %d requests: %s", kind, requests, strings.Join(m.Found, "; "))
+					t.Logf("%s, %d requests: %s", kind, requests, strings.Join(m.Found.Texts(), "; "))
 				}
 			}
 		}

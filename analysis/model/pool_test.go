@@ -44,7 +44,7 @@ func TestALimitOnCallsAtOnceIsFound(t *testing.T) {
 	if pool.Places != 6 || *cmp.Or(pool.Queue, new(-1)) != 0 || pool.Refusal != routing.RateLimit || len(m.Incidents()) > 0 {
 		t.Errorf("found %+v, with the incidents %+v", pool, m.Incidents())
 	}
-	if len(m.Found) != 1 || !strings.Contains(m.Found[0], "limits: {concurrency: 6, queue: 0}") {
+	if len(m.Found) != 1 || !strings.Contains(m.Found[0].Text, "limits: {concurrency: 6, queue: 0}") {
 		t.Errorf("said %q", m.Found)
 	}
 }

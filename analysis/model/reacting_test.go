@@ -37,7 +37,7 @@ func TestWhatReactsIsFoundAndPredicted(t *testing.T) {
 		t.Run(c.kind, func(t *testing.T) {
 			t.Parallel()
 			w, m := fitWorld(c.kind, c.seed, 12_000)
-			if !strings.Contains(strings.Join(m.Found, "\n"), c.found) {
+			if !strings.Contains(strings.Join(m.Found.Texts(), "\n"), c.found) {
 				t.Errorf("found %q in a world where %q", m.Found, w.Notes)
 			}
 			for p, most := range map[*routing.Policy]float64{w.Logged: 0.01, w.Candidate(c.candidate): 0.08} {
