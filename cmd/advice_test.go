@@ -38,11 +38,12 @@ func TestAdviceForAGatewayNamesOnlyKeysThatItHas(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			dir, w := t.TempDir(), testkit.Must(world.New(kind, world.Options{Seed: 1, Requests: 6000}))
-			for i := range w.Logged.Routes {
+			testkit.Check(t, w.Save(dir))
+			for i := range w.Logged.Routes { // so that they are left to be found
 				w.Logged.Routes[i].Limits, w.Logged.Routes[i].CacheTTL = routing.Limits{}, 0
 			}
-			testkit.Check(t, w.Save(dir))
 			policy, store := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "log.duckdb")
+			save(t, policy, string(w.Logged.YAML()))
 			saidBy(t, "ingest", filepath.Join(dir, "attempts.csv"), "--db", store)
 			simulate := func(file string) string {
 				// An export behaves a little otherwise than its policy, and only JSON keeps the gaps of a replay that does not give back the log.
