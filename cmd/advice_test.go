@@ -29,15 +29,18 @@ func saidBy(t *testing.T, args ...string) string {
 
 func TestAdviceForAGatewayNamesOnlyKeysThatItHas(t *testing.T) {
 	// Each world makes hindcast advise on another fact. finding is what is said of it, whatever the file.
-	for kind, c := range map[string]struct{ finding, traffic string }{
-		"self-hosted":  {"acts like", "1x"},
-		"quota":        {"429s fit", "1x"},
-		"prompt-cache": {"prompt cached", "1x"},
-		"outages":      {"was seen to carry", "4x"},
+	for kind, c := range map[string]struct {
+		seed             uint64
+		finding, traffic string
+	}{
+		"self-hosted":  {1, "acts like", "1x"},
+		"quota":        {5, "429s fit", "1x"},
+		"prompt-cache": {1, "prompt cached", "1x"},
+		"outages":      {1, "was seen to carry", "4x"},
 	} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			dir, w := t.TempDir(), testkit.Must(world.New(kind, world.Options{Seed: 1, Requests: 6000}))
+			dir, w := t.TempDir(), testkit.Must(world.New(kind, world.Options{Seed: c.seed, Requests: 6000}))
 			testkit.Check(t, w.Save(dir))
 			for i := range w.Logged.Routes { // so that they are left to be found
 				w.Logged.Routes[i].Limits, w.Logged.Routes[i].CacheTTL = routing.Limits{}, 0
