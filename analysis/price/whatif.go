@@ -6,6 +6,7 @@ import (
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/internal/phrase"
+	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -76,12 +77,12 @@ func (s *Sheet) warnOfTable(list *Catalogue, called []Route) {
 		}
 	}
 	if len(unused) > 0 {
-		s.Warnings.Add("%s: nothing in the log takes the price of %s; its models are %s", list.File, phrase.List(unused), phrase.List(inLog))
+		s.Warnings.Add(warning.Serious.Of("%s: nothing in the log takes the price of %s; its models are %s", list.File, phrase.List(unused), phrase.List(inLog)))
 	}
 	if len(noCache) > 0 {
-		s.Warnings.Add("%s has no price for the cached input of %s, so it counts at the full input price; add a column \"cached input per 1M tokens\"", list.File, phrase.List(noCache))
+		s.Warnings.Add(warning.Grave.Of("%s has no price for the cached input of %s, so it counts at the full input price; add a column \"cached input per 1M tokens\"", list.File, phrase.List(noCache)))
 	}
 	if len(noTokens) > 0 {
-		s.Warnings.Add("%s cannot change the cost of %s, since the log lacks their tokens; log input_tokens and output_tokens", list.File, phrase.List(noTokens))
+		s.Warnings.Add(warning.Grave.Of("%s cannot change the cost of %s, since the log lacks their tokens; log input_tokens and output_tokens", list.File, phrase.List(noTokens)))
 	}
 }
