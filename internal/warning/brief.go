@@ -31,9 +31,11 @@ func (l List) Groups() (groups []List) {
 	return groups
 }
 
+// mostNamed is how many like warnings are named after the first.
+const mostNamed = 3
+
 // Merged says a group of like warnings at once: the first in full, then the next few by name, and how many more.
 func (l List) Merged() string {
-	const mostNamed = 3
 	var names []string
 	for _, w := range l[1:] {
 		if len(names) < mostNamed && w.Subject != l[0].Subject && !slices.Contains(names, w.Subject) {
@@ -51,6 +53,12 @@ func (l List) Merged() string {
 	return fmt.Sprintf("%s (likewise %s)", l[0].Text, strings.Join(names, ", "))
 }
 
+// saidByMerging reports whether a group's warnings are all named, and differ only in those names.
+func (l List) saidByMerging() bool {
+	differs := func(w Warning) bool { return strings.Replace(w.Text, w.Subject, l[0].Subject, 1) != l[0].Text }
+	return len(l) <= 1+mostNamed && !slices.ContainsFunc(l, differs)
+}
+
 // SaidIn reports whether a summary already has the warning's gist.
 func (w Warning) SaidIn(summary string) bool {
 	return strings.Contains(summary, cmp.Or(w.Gist, w.Text))
@@ -60,15 +68,16 @@ func (w Warning) SaidIn(summary string) bool {
 type Brief struct {
 	// Shown are to be printed. Rest holds, each in full, those that they only name or leave out.
 	Shown, Rest []string
-	// More is the line that follows them, if there is a rest.
+	// More is the line that follows them, if they leave anything unsaid.
 	More string
 }
 
 // Brief picks what to print beside a summary, which may be empty, and repeats nothing that it says.
 // With all, every warning is shown in full.
 func (l List) Brief(summary string, all bool) (b Brief) {
-	unnamed := 0
+	unnamed, lossy := 0, false
 	for _, group := range l.Groups() {
+		lossy = lossy || !group.saidByMerging()
 		inSummary := strings.Contains(summary, group.Merged())
 		switch group = slices.DeleteFunc(group, func(w Warning) bool { return w.SaidIn(summary) }); {
 		case all:
@@ -86,7 +95,7 @@ func (l List) Brief(summary string, all bool) (b Brief) {
 		b.More = fmt.Sprintf("1 more warning is left out; --%s prints each in full.", Flag)
 	case unnamed > 1:
 		b.More = fmt.Sprintf("%d more warnings are left out; --%s prints each in full.", unnamed, Flag)
-	case len(b.Rest) > 0:
+	case lossy && len(b.Rest) > 0:
 		b.More = fmt.Sprintf("Like warnings are merged; --%s prints each in full.", Flag)
 	}
 	return b

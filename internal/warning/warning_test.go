@@ -22,7 +22,7 @@ func TestLikeWarningsNameAFewAndCountTheRest(t *testing.T) {
 		"a.csv has 1 (and 1 more like it)":                      {Note.Each("%s has %d", "a.csv", 1), Note.Each("%s has %d", "a.csv", 2)},
 		"100%s.csv is empty (likewise %d.csv)":                  {Note.Each("%s is empty", "100%s.csv"), Note.Each("%s is empty", "%d.csv")},
 	} {
-		if b := list.Brief("", false); !slices.Equal(b.Shown, []string{want}) || len(b.Rest) != len(list)-1 || (b.More == "") != (len(list) == 1) {
+		if b := list.Brief("", false); !slices.Equal(b.Shown, []string{want}) || len(b.Rest) != len(list)-1 || (b.More != "") != strings.Contains(want, " more") {
 			t.Errorf("got %q, want %q", b, want)
 		}
 	}
