@@ -31,7 +31,7 @@ func newBudget() *cobra.Command {
 		Long: `Finds the smallest deadline at which a target share of requests gets an accepted
 answer, and splits it between the primary, backoff, the fallback and a reserve.
 It also shows how long good answers take, by route and output size, and how many
-of them each timeout would cut.
+of them each timeout would cut. The settings come as a diff of your own file.
 
 Exits 1 when the target is out of reach, and 3 when the log cannot tell.`,
 		Example: `  hindcast budget logs/ --policy policy.yaml --target 99.5%

@@ -4,21 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/answer/compare"
+	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 type compareFlags struct {
 	baseline, candidate side
+	armField            string
 	limitFlags          limitFlags
 	limits              compare.Limits
 	shares              []float64
@@ -28,17 +27,21 @@ type compareFlags struct {
 }
 
 func newCompare() *cobra.Command {
-	var f compareFlags
+	var (
+		f                   compareFlags
+		baseline, candidate string
+	)
 	cmd := &cobra.Command{
 		Use:   "compare [FILE...] --baseline CURRENT --candidate NEW",
-		Short: "Pass or fail a new policy, by replay or as a canary",
+		Short: "Say whether to widen a rollout, by replay or as a canary",
 		Long: `Gates a rollout on p99, cost per accepted answer and the accepted rate, and on
 first-token time if that is given a limit.
 
 Given two policy files, it replays both on the same traffic and the same luck.
-Given two policy_version values of the log, it compares them as measured, over
-the same period and traffic mix, with quality_score and validation rates. Write
-them as VERSION=FILE to see the measurements beside what a replay predicts.
+Given the two arms of a canary, it compares them as measured, over the same
+period and traffic mix, with quality_score and validation rates. An arm is a
+name in the log (see --arm), or a folder, file or URL of logs of its own. Write
+it as ARM=FILE to see the measurements beside what a replay predicts.
 
 A limit that is not given means no real regression. It exits 0 for pass, 1 for
 fail, and 3 for inconclusive, with the traffic that is still needed.`,
@@ -46,15 +49,19 @@ fail, and 3 for inconclusive, with the traffic that is still needed.`,
   hindcast compare --baseline policy.yaml --candidate new.yaml \
     --max-cost +10% --rollout 5,25,100 --format markdown
   hindcast compare logs/ --baseline v7 --candidate v8
+  hindcast compare logs/ --arm config --baseline v7 --candidate v8
+  hindcast compare --baseline stable-logs/ --candidate canary-logs/
   hindcast compare logs/ --baseline v7=policy.yaml --candidate v8=new.yaml`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			var err error
+			mayBeLogs := len(paths) == 0 && !cmd.Flags().Changed("db")
+			f.baseline, f.candidate = parseSide(baseline, mayBeLogs), parseSide(candidate, mayBeLogs)
 			f.limits.SLO, err = f.limitFlags.read(cmd)
-			if err = cmp.Or(f.check(), err); err != nil {
+			if err = cmp.Or(f.check(cmd), err); err != nil {
 				return err
 			}
 			run := f.byReplay
-			if f.candidate.version != "" {
+			if f.candidate.arm != "" {
 				run = f.byCanary
 			}
 			d, err := run(cmd, paths)
@@ -65,8 +72,9 @@ fail, and 3 for inconclusive, with the traffic that is still needed.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.Func("baseline", "the current `policy`: a file, a policy_version or VERSION=FILE (default: the log as measured)", f.baseline.set)
-	flags.Func("candidate", "the new `policy`, given in the same way", f.candidate.set)
+	flags.Func("baseline", "the current `policy`: a file, a canary's arm or ARM=FILE (default: the log as measured)", sideFlag(&baseline))
+	flags.Func("candidate", "the new `policy`, given in the same way", sideFlag(&candidate))
+	flags.StringVar(&f.armField, "arm", ingest.VersionField, "`field`, metadata key or tag that names a canary's arm; \"tag\" for whole tags")
 	f.limitFlags.register(cmd)
 	flags.Var(limitFlag{&f.limits.Quality, figure.Count}, "min-quality", "lowest mean quality_score of a canary: 0.8, or -2% on the baseline's")
 	flags.Func("rollout", "`percentages` of the traffic, such as 5,25,100: shows where a quota or budget binds", func(text string) (err error) {
@@ -80,62 +88,31 @@ fail, and 3 for inconclusive, with the traffic that is still needed.`,
 	return cmd
 }
 
-// side is --baseline or --candidate: a policy file, a policy version, or both.
-type side struct{ version, path string }
-
-func (s *side) set(text string) error {
-	version, path, both := strings.Cut(text, "=")
-	switch {
-	case text == "":
-		return errors.New("give a policy file or a policy_version")
-	case isFile(text):
-		*s = side{path: text}
-	case both && version != "" && namesPolicy(path):
-		*s = side{version, path}
-	case namesPolicy(text):
-		*s = side{path: text}
-	default:
-		*s = side{version: text}
-	}
-	return nil
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir()
-}
-
-// namesPolicy also holds for a file that is missing, so that the error says so.
-func namesPolicy(text string) bool {
-	return isFile(text) || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(text)))
-}
-
-func (s side) files() []string {
-	if s.path == "" {
-		return nil
-	}
-	return []string{s.path}
-}
-
-func (f *compareFlags) check() error {
+func (f *compareFlags) check(cmd *cobra.Command) error {
 	b, c := f.baseline, f.candidate
-	switch canary := c.version != ""; {
+	switch canary := c.arm != ""; {
 	case c == side{}:
-		return errors.New("name the new policy with --candidate: a file, or a policy_version of the log")
+		return errors.New("name the new policy with --candidate: a file, or a canary's arm")
 	case canary && b == side{}:
-		return fmt.Errorf("--candidate %s is no file, so it is taken as a policy_version; name the version to compare it with in --baseline", c.version)
-	case canary != (b.version != ""):
-		return fmt.Errorf("%q is no file, and the other policy is one; give two files to replay, or two policy_version values for a canary", b.version+c.version)
+		return fmt.Errorf("--candidate %s is no policy file, so it is taken as a canary's arm; name the other arm in --baseline", c.arm)
+	case canary != (b.arm != ""):
+		return fmt.Errorf("%q is no file of a policy, and the other is one; give two policy files to replay, or two arms of a canary", b.arm+c.arm)
 	case !canary && f.limits.Quality.Given():
-		return errors.New("--min-quality needs a canary, since a replay cannot see quality; give two policy_version values")
+		return errors.New("--min-quality needs a canary, since a replay cannot see quality; give two arms")
+	case cmd.Flags().Changed("arm") && (!canary || c.logs+b.logs != ""):
+		return errors.New("--arm says where one log names a canary's arms; give their two names as --baseline and --candidate, or leave it out")
 	case !canary:
 		return nil
-	case b.version == c.version:
-		return fmt.Errorf("--baseline and --candidate are both policy_version %q; a canary needs two", c.version)
+	case strings.TrimSpace(f.armField) == "":
+		return errors.New("--arm needs the name of a field, tag or metadata key")
+	case (b.logs == "") != (c.logs == ""):
+		return fmt.Errorf("of %q and %q, one is a log and the other is not; give the logs of both arms, or one log and their names in it", b.arm, c.arm)
+	case b.arm == c.arm:
+		return fmt.Errorf("--baseline and --candidate are both %q; a canary needs two arms", c.arm)
 	case f.setup.Conditions.Changed():
 		return errors.New("a canary is measured, so --traffic, --replicas and --scenario cannot apply; give two policy files to replay")
 	case f.shares != nil && c.path == "":
-		return fmt.Errorf("--rollout replays the candidate, and needs its file: --candidate %s=FILE", c.version)
+		return fmt.Errorf("--rollout replays the candidate, and needs its file: --candidate %s=FILE", c.arm)
 	}
 	return nil
 }
@@ -165,11 +142,13 @@ func (f *compareFlags) byCanary(cmd *cobra.Command, paths []string) (*report.Doc
 	if err != nil {
 		return nil, err
 	}
+	arms := ingest.Arms{Names: [2]string{f.baseline.arm, f.candidate.arm}, Field: f.armField, Paths: [2]string{f.baseline.logs, f.candidate.logs}}
+	f.inputs.files.given.Arms = &arms
 	store, err := f.inputs.open(cmd, paths, &opts)
 	if err != nil {
 		return nil, err
 	}
-	baseline, candidate, err := compare.ReadArms(ctx, store, opts, f.baseline.version, f.candidate.version)
+	baseline, candidate, err := compare.ReadArms(ctx, store, opts, arms)
 	if err = errors.Join(err, store.Close()); err != nil {
 		return nil, err
 	}

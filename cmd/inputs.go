@@ -188,7 +188,7 @@ func (f *inputFlags) open(cmd *cobra.Command, paths []string, o *analysis.Option
 
 // openStore returns the store at --db, or a throw-away one that holds the named files.
 func (f *inputFlags) openStore(cmd *cobra.Command, paths []string, filters ingest.Options) (*ingest.Store, error) {
-	if len(paths) == 0 {
+	if len(paths) == 0 && !f.files.given.Arms.ByPath() {
 		if err := f.files.requireUnused(cmd); err != nil {
 			return nil, err
 		}

@@ -33,12 +33,13 @@ func newRecommend() *cobra.Command {
 policy with the least p99, first-token time, cost or failures. A limit that is
 not given means no real regression, as in compare.
 
-Writes recommended.yaml, which is the cheapest and shortest change near the
-best and keeps its limits in other periods too; the fastest, cheapest and most
-reliable policies within the limits; and report.html. Given a gateway's config,
-it tunes only what that gateway can do and writes the edited config too. Exits 1
-if the limits cannot be met, and 3 if the log is too small or a replay does not
-give it back.`,
+Prints the diff of your own file and its price a month. Writes that diff;
+recommended.yaml, which is the cheapest and shortest change near the best and
+keeps its limits in other periods too; the fastest, cheapest and most reliable
+policies within the limits; and report.html. Given a gateway's config, it tunes
+only what that gateway can do and writes the edited config too. Exits 1 if the
+limits cannot be met, and 3 if the log is too small or a replay does not give it
+back.`,
 		Example: `  hindcast recommend attempts.csv --policy policy.yaml --max-cost +10% --out new
   hindcast recommend --policy config.yaml --minimize cost --max-p99 4s --out new`,
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
@@ -46,7 +47,7 @@ give it back.`,
 				return errors.New("name a folder for the policies and the report with --out DIR")
 			}
 			read := append([]string{policy, inputs.prices, limits.path}, paths...)
-			for _, name := range append(recommend.PolicyFiles(), reportFile) {
+			for _, name := range append(recommend.PolicyFiles(), recommend.DiffFile, reportFile) {
 				if err := safefile.Check(filepath.Join(dir, name), read...); err != nil {
 					return err
 				}
@@ -59,7 +60,7 @@ give it back.`,
 			if err != nil {
 				return err
 			}
-			d := report.Recommend(r, report.Window(question.Experiment.Log.Window))
+			d := report.Recommend(r, report.Window(question.Experiment.Log.Window), dir)
 			if err := saveRecommendation(cmd, dir, r, d, read...); err != nil {
 				return err
 			}
@@ -105,6 +106,10 @@ func saveRecommendation(cmd *cobra.Command, dir string, r *recommend.Result, d *
 		}
 		names = append(names, f.Name)
 	}
+	// It is written even when empty, so that an earlier run's is not taken for this one's.
+	if err := safefile.Write(filepath.Join(dir, recommend.DiffFile), []byte(r.Diff.Text), inputs...); err != nil {
+		return err
+	}
 	var page bytes.Buffer
 	if err := report.Write(&page, withWarnings(cmd, d), report.FormatHTML); err != nil {
 		return err
@@ -112,6 +117,6 @@ func saveRecommendation(cmd *cobra.Command, dir string, r *recommend.Result, d *
 	if err := safefile.Write(filepath.Join(dir, reportFile), page.Bytes(), inputs...); err != nil {
 		return err
 	}
-	inform(cmd, "Wrote to %s: %s", dir, strings.Join(append(names, reportFile), ", "))
+	inform(cmd, "Wrote to %s: %s", dir, strings.Join(append(names, recommend.DiffFile, reportFile), ", "))
 	return nil
 }

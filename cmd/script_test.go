@@ -80,9 +80,12 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+// diffBlock matches a diff, whose lines are the user's own and cannot be wrapped.
+var diffBlock = regexp.MustCompile(`(?m)^--- .*\n\+\+\+ .*\n(.+\n)*`)
+
 // fits checks that a file, or stdout, fits a terminal of 80 columns: fits stdout
 func fits(ts *testscript.TestScript, _ bool, args []string) {
-	for line := range strings.SplitSeq(ts.ReadFile(args[0]), "\n") {
+	for line := range strings.SplitSeq(diffBlock.ReplaceAllString(ts.ReadFile(args[0]), ""), "\n") {
 		if n := utf8.RuneCountInString(line); n > 80 && !strings.HasPrefix(line, "Next: ") {
 			ts.Fatalf("a line takes %d columns: %s", n, line)
 		}

@@ -28,6 +28,9 @@ type LogFormat struct {
 	HidesSkips bool
 	// ProxyRejects is set if only a proxy logs rejections in this format, and a library does not.
 	ProxyRejects bool
+	// Metadata gives the paths of the objects that hold keys of the caller's own, and Tags the column with a list of the caller's tags.
+	Metadata []string
+	Tags     string
 	// Lookalikes gives, by a column that shows it, why another file of the same producer cannot be read.
 	Lookalikes map[string]string
 	// Stored is how the format lies in a database.

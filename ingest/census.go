@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -71,6 +72,8 @@ func (s *Store) fieldSQL(ctx context.Context, name string) (string, error) {
 		return "started_at::DATE", nil
 	case "hour":
 		return "date_trunc('hour', started_at)", nil
+	case VersionField:
+		return cmp.Or(s.version, VersionField), nil
 	}
 	return s.Column(ctx, name)
 }

@@ -33,7 +33,8 @@ type loader struct {
 	readings   map[uint64]reading // by mark, the fullest so far
 	hasFaults  bool               // one of the archives has
 	fetched    fetched
-	role       role // of the inputs that are being listed
+	role       role       // of the inputs that are being listed
+	armPlaces  []armPlace // see [loader.searchArms]
 	summary    Summary
 }
 
@@ -66,7 +67,7 @@ func (s *Store) Load(ctx context.Context, paths []string, opts Options) (Summary
 	} else if err != nil {
 		return Summary{}, err
 	}
-	s.empty, s.inputs = false, append(s.inputs, l.inputs...)
+	s.empty, s.inputs, s.armPlaces = false, append(s.inputs, l.inputs...), l.armPlaces
 	return l.summary, nil
 }
 
@@ -187,6 +188,9 @@ func (l *loader) addAll(ctx context.Context, sources []*source) error {
 		return err
 	}
 	if err := l.exec(ctx, viewsSQL(l.parts, checked, "")); err != nil {
+		return err
+	}
+	if err := l.searchArms(ctx, sources); err != nil {
 		return err
 	}
 	if err := l.describeSample(ctx); err != nil || l.summary.Checks == 0 {

@@ -17,6 +17,7 @@ type Options struct {
 	Labels    []string // further columns to keep, as label_<name>
 	Checks    []string // side files of validation results and quality scores, by request id
 	Evidence  []Evidence
+	Arms      *Arms     // a canary's, to keep for [Store.SelectArms]
 	DateOrder DateOrder // needed only if no date in a file shows it
 
 	// Since, Until and Workloads skip what is not needed, without reading it where Parquet allows.

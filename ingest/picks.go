@@ -42,8 +42,12 @@ func (r *tableRead) plan(ctx context.Context) error {
 		if err := checkLabel(label); err != nil {
 			return err
 		}
+		if _, isTag := r.format.tagKey(label); isTag {
+			label = r.format.Tags
+		}
 		r.pickPath(label)
 	}
+	r.pickArm()
 	r.setWindow()
 	return nil
 }

@@ -123,7 +123,7 @@ func skipZeros(r *bufio.Reader) {
 // probeDepth is how many bytes of JSON are searched for keys. A format knows
 // its keys, but a mapping or label may name one that few rows have.
 func (l *loader) probeDepth() int {
-	if l.opts.Map != "" || len(l.opts.Labels) > 0 {
+	if l.opts.Map != "" || len(l.opts.Labels) > 0 || l.opts.Arms.byField() {
 		return 4 << 20
 	}
 	return 64 << 10

@@ -16,7 +16,8 @@ type source struct {
 	*table
 	format      *format
 	evidenceFor string
-	noEndings   bool // set on reading: nothing in it can show a failure
+	arm         string // the side of a canary that all its rows are on, if any
+	noEndings   bool   // set on reading: nothing in it can show a failure
 }
 
 // findSources probes every input and gathers the files that can be read together.
@@ -25,6 +26,11 @@ func (l *loader) findSources(ctx context.Context, paths []string) ([]*source, er
 	if err != nil {
 		return nil, err
 	}
+	arms, err := l.gatherArms(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sources = append(sources, arms...)
 	// Of two logs of the same calls the first is kept, so formats that time every call go first.
 	rank := map[bool]int{true: 1}
 	slices.SortStableFunc(sources, func(a, b *source) int { return rank[a.format.Optional] - rank[b.format.Optional] })
@@ -144,6 +150,9 @@ func checkLabel(label string) error {
 }
 
 func (l *loader) checkLabels(sources []*source) error {
+	if a := l.opts.Arms; a.byField() && checkLabel(a.Field) != nil {
+		return fmt.Errorf("--arm %s: prompts, outputs and keys are never stored; name a field, tag or metadata key such as policy_version", a.Field)
+	}
 	for _, label := range l.opts.Labels {
 		if err := checkLabel(label); err != nil {
 			return err
@@ -172,11 +181,19 @@ func (l *loader) labelsOf(src *source) []string {
 	return labels
 }
 
-func (s *selection) addLabels(labels []string) {
+// labelName is what a label is kept under, after labelPrefix.
+func labelName(label string) string {
+	return strings.TrimPrefix(notWord.ReplaceAllString(strings.ToLower(label), "_"), labelPrefix)
+}
+
+func (s *selection) addLabels(labels []string, f *format) {
 	added := map[string]bool{}
 	for _, label := range labels {
-		name := strings.TrimPrefix(notWord.ReplaceAllString(strings.ToLower(label), "_"), labelPrefix)
-		if sql, ok := s.path(label); !added[name] && (ok || s.table.container.isJSON()) {
+		sql, ok := s.path(label)
+		if key, isTag := f.tagKey(label); isTag {
+			sql = tagValueSQL(s.text(f.Tags), key)
+		}
+		if name := labelName(label); !added[name] && (ok || s.table.container.isJSON()) {
 			added[name] = true
 			s.add(sql, "__"+labelPrefix+name)
 		}
@@ -190,7 +207,8 @@ func (l *loader) rowsSQL(ctx context.Context, src *source, locating bool) (strin
 	if err != nil {
 		return "", err
 	}
-	s.addLabels(l.labelsOf(src))
+	s.addLabels(l.labelsOf(src), src.format)
+	s.addArm(src, l.opts.Arms)
 	if src.has(remote.ShareColumn) {
 		s.add(s.text(remote.ShareColumn)+"::DOUBLE", shareColumn)
 	}

@@ -62,6 +62,10 @@ type Store struct {
 	sampled  bool     // it holds a sample, and is to use little memory
 	inputs   []string // the files that were read since it was opened
 	udfs     *functions
+	// version, once [Store.SelectArms] has set it, is SQL that stands for policy_version.
+	version string
+	// armPlaces are where the last load saw a canary's arms named, if not where it was told.
+	armPlaces []armPlace
 	// overlay makes an older store that is open for reading look current. Every connection runs it.
 	overlay string
 }

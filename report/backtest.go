@@ -39,7 +39,7 @@ func Backtest(r *backtest.Result, window Window, policyHash string) *Document {
 	d.gauge("figures_within_interval", Count(r.Held), nil)
 	d.gauge("figures_off", Count(r.Off), nil)
 	if r.Compared > 0 {
-		d.Section("").Add(Tiles{
+		d.Answer().Add(Tiles{
 			{Label: "held-out figures", Value: Count(r.Compared)}, {Label: "within their interval", Value: Count(r.Held)}, {Label: "clearly off", Value: Count(r.Off)},
 		})
 	}
@@ -138,13 +138,18 @@ func (d *Document) checkBlocks(s *Section, c *backtest.Check) {
 			}
 		}
 		if c.Kind != backtest.Replay {
-			s.Add(Tails(name+": accepted latency", 0, observedTail(w), Tail("predicted", Line, w.PredictedLatency)))
+			plot := Tails(name+": accepted latency", 0, observedTail(w), Tail("predicted", Line, w.PredictedLatency))
+			plot.Caption = "The hidden requests as predicted and as logged. " + agreeingTails
+			s.Add(plot)
 		}
 	}
 	if c.Inferred && missed {
 		s.Add(Caveat("The policy was inferred from the log, which may be the cause. Give the real one with --policy."))
 	}
 }
+
+// agreeingTails explains a chart of predicted and observed latency.
+const agreeingTails = "The nearer the two curves, the better the prediction. Each crosses 1% at its p99."
 
 func relativeError(e figure.Number) Cell {
 	switch {

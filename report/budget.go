@@ -12,17 +12,15 @@ import (
 
 // Budget presents each workload's deadline and its split, and then the times that they rest on.
 func Budget(b *budget.Budget, window Window, policyHash string) *Document {
-	d := &Document{Command: "budget", Result: b, Window: window, PolicyHash: policyHash}
+	d := &Document{Command: "budget", Result: b, Window: window, PolicyHash: policyHash, scenario: b.Coping}
 	names := slices.Sorted(maps.Keys(b.Workloads))
-	var answers, doubts []string
+	var doubts []string
 	statuses, requests, overLimit := map[budget.Status]int{}, 0.0, false
 	for _, name := range names {
 		p := b.Workloads[name]
 		statuses[p.Status]++
 		d.gaugePlan(name, p)
-		if doubts, requests = append(doubts, p.Inconclusive...), requests+p.Requests; len(p.Mismatches) == 0 {
-			answers = append(answers, name+": "+budgetAnswer(p)+missedLimits(p))
-		}
+		doubts, requests = append(doubts, p.Inconclusive...), requests+p.Requests
 		overLimit = overLimit || missedLimits(p) != ""
 	}
 	switch {
@@ -31,69 +29,32 @@ func Budget(b *budget.Budget, window Window, policyHash string) *Document {
 	case statuses[budget.Unsure] > 0:
 		d.Verdict = figure.Inconclusive
 	}
-	summary := fmt.Sprintf("Deadlines for %d workloads.", len(names))
-	if short := statuses[budget.Missed] + statuses[budget.Unsure]; short > 0 {
-		summary = fmt.Sprintf("No deadline is shown to reach the target for %d of %d workloads.", short, len(names))
-	}
-	d.lead(summary, answers)
+	budgetHeadline(d, b)
+	settingsAnswer(d.Answer(), b, d.Verdict)
 	d.Doubt(doubts...)
 	loads := peakLoads{}
 	for _, name := range names {
-		if planSection(d.Section(name), b.Workloads[name], b.Gateway); len(b.Workloads[name].Mismatches) == 0 {
+		if d.planSection(name, b.Workloads[name]); len(b.Workloads[name].Mismatches) == 0 {
 			maps.Copy(loads, b.Workloads[name].Loads())
 		}
 	}
-	loads.section(d)
+	d.addLoads(loads)
 	var marks budgetMarks
 	for _, name := range names {
-		s := d.Section(name + ": what timeouts would cut")
+		s := d.wholeLogSection(name + ": what timeouts would cut")
 		s.Folded = true
 		marks.latencySection(s, b.Workloads[name])
 	}
 	d.Section("").Add(marks.key())
+	d.addScenario()
 	d.Scope = fmt.Sprintf("%s, %s", Plural(int(requests), "request"), Plural(b.Replications, "replay"))
 	return d
 }
 
-// serviceLevel shows a target as it was typed: 99.5%.
-func serviceLevel(share figure.Number) string { return fmt.Sprintf("%.7g%%", 100*share) }
-
-func budgetAnswer(p *budget.Plan) string {
-	deadline, accepted := Ms(p.DeadlineMS), Of(&p.Set, figure.AcceptedRate)
-	switch {
-	case p.Status == budget.NoTarget:
-		return fmt.Sprintf("a deadline of %s accepts %s of requests.", deadline, accepted)
-	case p.Status == budget.Reached && p.CurrentDeadlineMS.Known() && p.CurrentDeadlineMS != p.DeadlineMS:
-		return fmt.Sprintf("a deadline of %s reaches %s accepted (it is %s now).", deadline, serviceLevel(p.Target), Ms(p.CurrentDeadlineMS))
-	case p.Status == budget.Reached:
-		return fmt.Sprintf("a deadline of %s reaches %s accepted.", deadline, serviceLevel(p.Target))
-	case p.RequestsNeeded > 0:
-		return fmt.Sprintf("it takes about %s requests to show %s accepted; on these few, %s accepts %s.", Count(p.RequestsNeeded), serviceLevel(p.Target), deadline, accepted)
-	case len(p.Inconclusive) > 0:
-		return fmt.Sprintf("%s, which would accept %s, is only a guess.", deadline, accepted)
-	case p.Status == budget.Unsure:
-		return fmt.Sprintf("%s accepts %s, too close to %s to promise it.", deadline, accepted, serviceLevel(p.Target))
-	case p.Searched && p.Dearer != nil:
-		return fmt.Sprintf("no deadline reaches %s accepted within the limit on cost. It levels out at %s by %s.", serviceLevel(p.Target), accepted, deadline)
-	case p.Searched:
-		return fmt.Sprintf("no deadline reaches %s accepted. It levels out at %s by %s.", serviceLevel(p.Target), accepted, deadline)
-	}
-	return fmt.Sprintf("a deadline of %s accepts %s, short of %s.", deadline, accepted, serviceLevel(p.Target))
-}
-
-// missedLimits is a further sentence for each limit on p99 or first-token time that a plan does not keep.
-func missedLimits(p *budget.Plan) (text string) {
-	for _, l := range p.Limits {
-		if n := figure.Kinds[l.Measure].Figure; !l.Kept && len(p.Inconclusive) == 0 {
-			text += fmt.Sprintf(" It gets %s %s against a limit of %s.", n, Of(&p.Set, n).WithInterval(), amount(l.Bound, n))
-		}
-	}
-	return text
-}
-
-func planSection(s *Section, p *budget.Plan, gateway string) {
+func (d *Document) planSection(name string, p *budget.Plan) {
+	s := d.wholeLogSection(name)
 	if len(p.Mismatches) > 0 {
-		logCheckBlocks(s, &p.LogCheck)
+		d.addLogCheck(s, name, &p.LogCheck)
 		return
 	}
 	pair := Pair{BeforeName: "current", AfterName: "with this budget", Before: p.Baseline, After: p.Set, Difference: p.Difference}
@@ -107,9 +68,6 @@ func planSection(s *Section, p *budget.Plan, gateway string) {
 	changes := s.Table("", "setting", "current", "suggested")
 	for _, c := range p.Settings {
 		changes.Row(Text(c.Key), Text(c.Current), Text(c.Suggested))
-	}
-	if gateway != "" && p.DeadlineMS != p.CurrentDeadlineMS {
-		s.Say("The figures hold if something ends a request at %s: the caller's own timeout, or the gateway's for a whole request if it has one.", Ms(p.DeadlineMS))
 	}
 	if p.DeadlineAloneMS.Known() && p.DeadlineAloneMS != p.DeadlineMS {
 		s.Say("With timeouts and retries left as they are, %s takes a deadline of %s.", serviceLevel(p.Target), Ms(p.DeadlineAloneMS))
@@ -127,7 +85,7 @@ func planSection(s *Section, p *budget.Plan, gateway string) {
 		names = append(names, figure.TTFTP99)
 	}
 	s.Add(pair.Table(append(names, figure.FallbackRate)...), Evidence(&p.Forecast))
-	logCheckBlocks(s, &p.LogCheck)
+	d.addLogCheck(s, name, &p.LogCheck)
 	if p.OverCost {
 		s.Add(Caveat("This is not shown to keep within --max-cost. hindcast recommend searches more widely for a cheaper policy."))
 	}
@@ -142,7 +100,10 @@ func planSection(s *Section, p *budget.Plan, gateway string) {
 
 func splitBlocks(s *Section, p *budget.Plan) {
 	table := s.Table("", "the slowest path", "time", "good answers that fit")
-	bars := &Bars{Title: "How the deadline is split", Unit: figure.Milliseconds, Bars: []Bar{{Name: "deadline"}}}
+	bars := &Bars{
+		Title: "How the deadline is split", Unit: figure.Milliseconds, Bars: []Bar{{Name: "deadline"}},
+		Caption: "From left to right, where the time goes for a request whose every call hangs.",
+	}
 	var fallbackMS figure.Number
 	for _, part := range p.Split {
 		name, fits := part.Name, Cell{}
@@ -182,7 +143,7 @@ func waitingPlot(p *budget.Plan) *Plot {
 		Title:   "Requests still without an accepted answer",
 		Caption: "A deadline fails the requests that are still waiting then. Where a curve levels out, more time does not help.",
 		X:       Axis{Label: "time since arrival", Unit: figure.Milliseconds, Log: true},
-		Y:       Axis{Label: "requests", Unit: figure.Share, Log: true},
+		Y:       Axis{Label: "requests still waiting", Unit: figure.Share, Log: true},
 		Series:  []Series{series("current", BaseLine, p.BaselineCurve), series("this split", Line, p.Curve)},
 		Rules:   []Rule{{Label: "deadline", At: float64(p.DeadlineMS)}},
 	}
@@ -255,8 +216,9 @@ func sizeName(size budget.SizeLatency) string {
 func (m *budgetMarks) cutTable(s *Section, routes []budget.RouteLatency, setting string, cutsOf func(budget.RouteLatency) []budget.Cut) *Plot {
 	table := s.Table("", setting, "good answers cut", "their spend", "waste per 1,000")
 	plot := &Plot{
-		Title: "Good answers that a " + setting + " would cut",
-		X:     Axis{Label: setting, Unit: figure.Milliseconds, Log: true}, Y: Axis{Label: "good answers cut", Unit: figure.Share, Log: true},
+		Title:   "Good answers that a " + setting + " would cut",
+		Caption: "Each line is a route. A shorter " + setting + " gives up sooner on a hang, and also on more answers that would have come.",
+		X:       Axis{Label: setting, Unit: figure.Milliseconds, Log: true}, Y: Axis{Label: "good answers cut", Unit: figure.Share, Log: true},
 	}
 	for _, r := range routes {
 		if r.WatchedMS == 0 {

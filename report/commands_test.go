@@ -86,15 +86,18 @@ func TestEveryCommandsPage(t *testing.T) {
 	}
 }
 
+// diffBlock matches a diff, whose lines are the user's own and can be neither wrapped nor escaped.
+var diffBlock = regexp.MustCompile(`(?m)^--- .*\n\+\+\+ .*\n(.+\n)*`)
+
 func TestEveryCommandsText(t *testing.T) {
 	enterAwkwardWorld(t)
 	for command := range analysisCommands {
-		for line := range strings.Lines(output(t, command, "table")) {
+		for line := range strings.Lines(diffBlock.ReplaceAllString(output(t, command, "table"), "")) {
 			if runewidth.StringWidth(strings.TrimSuffix(line, "\n")) > 80 && !strings.HasPrefix(line, "Next: ") {
 				t.Errorf("%s is wider than a terminal: %s", command, line)
 			}
 		}
-		if text := output(t, command, "markdown"); strings.Contains(text, scriptName) || strings.Contains(text, imageName) {
+		if text := diffBlock.ReplaceAllString(output(t, command, "markdown"), ""); strings.Contains(text, scriptName) || strings.Contains(text, imageName) {
 			t.Errorf("%s leaves a name as markup:\n%s", command, text)
 		}
 		if !json.Valid([]byte(output(t, command, "json"))) {

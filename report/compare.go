@@ -16,11 +16,12 @@ import (
 // Compare presents the verdict on a candidate: first each workload's checks, then what lies behind them.
 // Conditions describes any scenario.
 func Compare(r *compare.Result, window Window, policyHash, conditions string) *Document {
-	d := &Document{Command: "compare", Result: r, Verdict: r.Verdict(), Window: window, PolicyHash: policyHash}
-	names := slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(r.Workloads))), func(a, b string) int {
+	d := &Document{Command: "compare", Result: r, Verdict: r.Verdict(), Window: window, PolicyHash: policyHash, scenario: r.Coping}
+	names := slices.SortedStableFunc(slices.Values(r.LargestFirst()), func(a, b string) int {
 		return cmp.Compare(r.Workloads[b].Verdict, r.Workloads[a].Verdict)
 	})
-	compareHeadline(d, r, names)
+	compareHeadline(d, r)
+	compareAnswer(d.Answer(), r)
 	d.Scope, d.Sheet = compareScope(r, conditions), checkSheet(r, names)
 	for _, name := range names {
 		d.gaugeChecks(name, r.Workloads[name])
@@ -31,9 +32,9 @@ func Compare(r *compare.Result, window Window, policyHash, conditions string) *D
 		if w.Evidence != nil && r.Method == compare.ByReplay && len(w.Mismatches) == 0 {
 			maps.Copy(loads, w.Evidence.Loads)
 		}
-		s := d.Section(name + ": " + w.Verdict.String())
+		s := d.wholeLogSection(name + ": " + w.Verdict.String())
 		s.Folded = w.Verdict < r.Verdict()
-		checksSection(s, r, name)
+		d.checksSection(s, r, name)
 	}
 	if anyCheck(r, func(c figure.Check) bool { return c.Limit == "" }) {
 		d.Section("").Add(Note("The default limit is no real regression: a figure fails if it is surely and more than slightly worse, and passes once a large loss is ruled out."))
@@ -41,16 +42,16 @@ func Compare(r *compare.Result, window Window, policyHash, conditions string) *D
 	if len(r.Untried) > 0 {
 		d.Section("").Add(Caveat(fmt.Sprintf("%s served no request of %s, so the verdict does not cover that traffic.", r.Candidate, strings.Join(r.Untried, ", "))))
 	}
-	if loads.section(d); r.Rollout != nil {
-		rolloutSection(d.Section("Rollout"), r.Rollout)
+	if d.addLoads(loads); r.Rollout != nil {
+		rolloutSection(d.wholeLogSection("Rollout"), r.Rollout)
 	}
 	for _, name := range names {
-		s := d.Section(name + " in detail")
+		s := d.wholeLogSection(name + " in detail")
 		s.Folded = true
 		detailSection(s, r, r.Workloads[name])
 	}
 	d.Section("").Add(incidentTimeline(r.Timeline, window))
-	d.addScenario(r.Coping)
+	d.addScenario()
 	return d
 }
 
@@ -79,7 +80,7 @@ func pairOf(r *compare.Result, w *compare.Workload) *Pair {
 	return p
 }
 
-func checksSection(s *Section, r *compare.Result, name string) {
+func (d *Document) checksSection(s *Section, r *compare.Result, name string) {
 	w := r.Workloads[name]
 	pair := pairOf(r, w)
 	if len(w.Checks) > 0 {
@@ -93,7 +94,7 @@ func checksSection(s *Section, r *compare.Result, name string) {
 	if c := w.SlowerStart; c != nil {
 		t.Row(Text(c.Label), exact(c.Baseline.Value, c.Unit), exact(c.Candidate.Value, c.Unit), changeOf(*c).Spelled(), Text("none"), Text("worse").Toned(figure.Inconclusive))
 	}
-	logCheckBlocks(s, &w.LogCheck)
+	d.addLogCheck(s, name, &w.LogCheck)
 	for _, text := range w.Caveats {
 		s.Add(Caveat(text))
 	}

@@ -11,34 +11,86 @@ import (
 	"github.com/hindcast/hindcast/answer/compare"
 )
 
-// compareHeadline gives the reasons for the verdict. names are the workloads, worst first.
-func compareHeadline(d *Document, r *compare.Result, names []string) {
-	var reasons []string
-	verdict, slower := r.Verdict(), slowerStarts(r, names)
-	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return r.Workloads[name].Verdict != verdict })
-	for _, name := range names {
-		for _, reason := range reasonsFor(name, r.Workloads[name]) {
-			if !slices.Contains(reasons, reason) {
-				reasons = append(reasons, reason)
-			}
+// compareHeadline gives the decision and its main reason, which is the largest workload's. The other reasons follow it.
+func compareHeadline(d *Document, r *compare.Result) {
+	var reasons, passed, open []string
+	var share figure.Number // of the workloads that pass
+	for _, name := range r.LargestFirst() {
+		switch w := r.Workloads[name]; w.Verdict {
+		case figure.Pass:
+			passed, share = append(passed, name), share+w.Share
+		case figure.Inconclusive:
+			open = append(open, name)
 		}
 	}
-	switch verdict {
-	case figure.Pass:
-		passHeadline(d, r, names, slower != "")
-	case figure.Fail:
-		d.lead(fmt.Sprintf("%s fails %d checks.", r.Candidate, len(reasons)), reasons)
-	case figure.Inconclusive:
-		d.lead(fmt.Sprintf("The evidence neither passes nor fails %s.", r.Candidate), reasons)
-		// Traffic is promised only if it would settle them all, and then by the one that needs most.
-		neediest := slices.MinFunc(names, func(a, b string) int { return cmp.Compare(-growthOf(r.Workloads[a]), -growthOf(r.Workloads[b])) })
-		d.Headline = strings.TrimSpace(d.Headline + " " + trafficNeeded(r, neediest))
+	slower := slowerStarts(r, r.LargestFirst())
+	switch r.Decision {
+	case compare.Widen:
+		d.Headline = fmt.Sprintf("Widen: %s %s.", r.Candidate, passWords(r, slower != ""))
+		for _, name := range passed {
+			reasons = append(reasons, name+": "+pairOf(r, r.Workloads[name]).Summary())
+		}
+	case compare.WidenInPart:
+		d.Headline = fmt.Sprintf("Widen for %s, with %s of the traffic: there %s %s. For %s, it cannot be judged yet.",
+			fewOf(passed), Share(share), r.Candidate, passWords(r, slower != ""), fewOf(open))
+		reasons = openReasons(r, open)
+	case compare.DoNotWiden:
+		d.Headline = "Do not widen. " + breach(r, r.Failed[0])
+		if r.Workloads[r.Failed[0].Workload].Tiny && len(passed) > 0 {
+			d.Headline += fmt.Sprintf(" The %s of the traffic on %s passes.", Share(share), fewOf(passed))
+		}
+	case compare.TooEarly:
+		// Traffic is promised by the workload that needs most.
+		main := slices.DeleteFunc(slices.Clone(open), func(name string) bool { return r.Workloads[name].Tiny })
+		neediest := slices.MaxFunc(main, func(a, b string) int { return cmp.Compare(growthOf(r.Workloads[a]), growthOf(r.Workloads[b])) })
+		d.Headline, reasons = "Too early to tell, so do not widen yet. "+trafficNeeded(r, neediest), openReasons(r, open)
+	case compare.CannotTell:
+		first := slices.IndexFunc(open, func(name string) bool { return !r.Workloads[name].MoreRequests.Known() })
+		reasons = openReasons(r, append([]string{open[first]}, open...))
+		d.Headline, reasons = "Cannot tell, so do not widen yet. "+reasons[0], reasons[1:]
 	}
+	d.markWholeLog()
 	d.Headline += slower
 	if r.Rollout != nil && len(r.Rollout.Bindings) > 0 {
 		b := r.Rollout.Bindings[0]
 		d.Headline += fmt.Sprintf(" From %s of the traffic, %s.", percentOf(b.Share), binding(b))
 	}
+	d.Details = shortened(reasons)
+}
+
+// compareAnswer gives the failed checks that the headline does not, what the candidate costs, and what that buys.
+func compareAnswer(s *Section, r *compare.Result) {
+	if len(r.Failed) > 1 {
+		var others []string
+		for _, b := range r.Failed[1:] {
+			others = append(others, breach(r, b))
+		}
+		s.Say("It fails %s:", Plural(len(others), "more check"))
+		s.Add(List(shortened(others)))
+	}
+	s.Add(Paragraph(strings.TrimSpace(monthlySentence("With all the traffic, "+r.Candidate, r.MonthlyCost)+" "+gainWords(r))), monthlyNote(r.MonthlyCost))
+}
+
+func gainWords(r *compare.Result) string {
+	const listed = 3
+	var gains []string
+	for _, g := range firstOf(r.Gains, listed) {
+		gains = append(gains, fmt.Sprintf("on %s, %s %s to %s", g.Workload, g.Label, movement(g.Contrast), exact(g.Candidate.Value, g.Unit)))
+	}
+	if more := len(r.Gains) - listed; more > 0 {
+		gains = append(gains, "and "+Plural(more, "more gain"))
+	}
+	switch dearer := r.MonthlyCost.Difference.Low > 0; {
+	case gains != nil && dearer:
+		return "What that buys: " + strings.Join(gains, "; ") + "."
+	case gains != nil:
+		return "What it gains: " + strings.Join(gains, "; ") + "."
+	case r.Decision == compare.CannotTell:
+		return ""
+	case dearer:
+		return "That buys no sure gain in p99, first-token time or the accepted rate."
+	}
+	return "It shows no sure gain in p99, first-token time or the accepted rate."
 }
 
 // slowerStarts is a further sentence on the workloads whose first token surely comes later, without a limit on that. It is empty when there are none.
@@ -52,25 +104,31 @@ func slowerStarts(r *compare.Result, names []string) string {
 	if changes == nil {
 		return ""
 	}
-	return fmt.Sprintf(" First token p95 is worse on %s, which only --max-ttft would fail.", someNames(changes))
+	return fmt.Sprintf(" First token p95 is worse on %s, which only --max-ttft would fail.", fewOf(changes))
 }
 
 func growthOf(w *compare.Workload) float64 { return float64(w.MoreRequests) / w.Requests }
 
-func passHeadline(d *Document, r *compare.Result, names []string, slowerStart bool) {
-	var answers []string
+func passWords(r *compare.Result, slowerStart bool) string {
+	switch {
+	case anyCheck(r, func(c figure.Check) bool { return c.Limit != "" }):
+		return "keeps every limit"
+	case slowerStart:
+		return "shows no real regression in p99, cost or the accepted rate"
+	}
+	return "shows no real regression"
+}
+
+// openReasons says why these workloads are inconclusive, with each reason once.
+func openReasons(r *compare.Result, names []string) (reasons []string) {
 	for _, name := range names {
-		answers = append(answers, name+": "+pairOf(r, r.Workloads[name]).Summary())
+		for _, reason := range reasonsFor(name, r.Workloads[name]) {
+			if !slices.Contains(reasons, reason) {
+				reasons = append(reasons, reason)
+			}
+		}
 	}
-	finding := "shows no real regression"
-	if slowerStart {
-		finding += " in p99, cost or the accepted rate"
-	}
-	if anyCheck(r, func(c figure.Check) bool { return c.Limit != "" }) {
-		finding = "keeps every limit"
-	}
-	d.lead("", answers)
-	d.Headline = strings.TrimSpace(fmt.Sprintf("%s %s. %s", r.Candidate, finding, d.Headline))
+	return reasons
 }
 
 func reasonsFor(name string, w *compare.Workload) (reasons []string) {
@@ -80,9 +138,7 @@ func reasonsFor(name string, w *compare.Workload) (reasons []string) {
 	var open []string
 	for _, c := range w.Checks {
 		switch {
-		case c.Verdict != w.Verdict || c.Verdict == figure.Pass || c.Verdict == figure.Inconclusive && c.Advisory:
-		case c.Verdict == figure.Fail:
-			reasons = append(reasons, breach(name, c))
+		case c.Verdict != figure.Inconclusive || c.Advisory:
 		case c.Key == figure.TTFTP95.Key() && !c.Baseline.Known() && !c.Candidate.Known():
 			reasons = append(reasons, noFirstTokens(name))
 		default:
@@ -95,24 +151,36 @@ func reasonsFor(name string, w *compare.Workload) (reasons []string) {
 	return reasons
 }
 
-// breach says how a check failed: "On chat, cost per accepted rises 75.5% to $0.00143, past the limit of +10%."
-func breach(name string, c figure.Check) string {
-	now := exact(c.Candidate.Value, c.Unit)
-	text := fmt.Sprintf("On %s, %s is %s", name, c.Label, now)
-	if change := changeOf(c.Contrast).String(); change != noise && c.Difference.Known() {
-		verb := "rises"
-		if c.Difference.Value < 0 {
-			verb = "falls"
-		}
-		text = fmt.Sprintf("On %s, %s %s %s to %s", name, c.Label, verb, change[1:], now)
+// movement words a figure's change: "rises 75.5%".
+func movement(c figure.Contrast) string {
+	size := strings.TrimLeft(Change(c.Baseline.Value, figure.Exact(c.Difference.Value), c.Unit).String(), "+-")
+	if c.Difference.Value < 0 {
+		return "falls " + size
 	}
-	if c.Limit == "" {
-		return text + "."
+	return "rises " + size
+}
+
+// breach says how a check failed: "On chat, cost per accepted rises 75.5% to $0.00143, past the limit of +10% ($0.000896)."
+func breach(r *compare.Result, b compare.Breach) string {
+	name, now, threshold := b.Workload, exact(b.Candidate.Value, b.Unit), exact(float64(b.Threshold), b.Unit)
+	if w := r.Workloads[name]; w.Tiny {
+		name += fmt.Sprintf(" (%s of the traffic)", Share(w.Share))
 	}
-	if beyond := c.Baseline.Value - float64(c.Bound); c.HigherIsBetter && beyond < 0 || !c.HigherIsBetter && beyond > 0 {
-		return fmt.Sprintf("%s; like the baseline, it misses the limit of %s.", text, c.Limit)
+	text := fmt.Sprintf("On %s, %s is %s", name, b.Label, now)
+	if b.Difference.Known() && changeOf(b.Contrast).String() != noise {
+		text = fmt.Sprintf("On %s, %s %s to %s", name, b.Label, movement(b.Contrast), now)
 	}
-	return fmt.Sprintf("%s, past the limit of %s.", text, c.Limit)
+	limit := b.Limit
+	switch {
+	case limit == "":
+		return fmt.Sprintf("%s, past the default limit of %s.", text, threshold)
+	case strings.ContainsAny(limit[:1], "+-"):
+		limit += fmt.Sprintf(" (%s)", threshold)
+	}
+	if beyond := b.Baseline.Value - float64(b.Bound); b.HigherIsBetter && beyond < 0 || !b.HigherIsBetter && beyond > 0 {
+		return fmt.Sprintf("%s; like the baseline, it misses the limit of %s.", text, limit)
+	}
+	return fmt.Sprintf("%s, past the limit of %s.", text, limit)
 }
 
 // trafficNeeded says what would settle an inconclusive workload. It is empty when more traffic would not.

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,12 +19,12 @@ type DemoFiles struct{ Log, Policy, Recommended, Report string }
 // Demo presents a recommendation for a synthetic day, beside what that policy would really have got.
 // The brief form fits a screen or two. The full one is all that [Recommend] gives.
 func Demo(r *recommend.Result, truth map[string]world.Figures, window Window, limits figure.Limits, files DemoFiles) (brief, full *Document) {
-	full = Recommend(r, window)
+	full = Recommend(r, window, filepath.Dir(files.Report))
 	full.Command, full.Verdict, full.Scope = "demo", figure.NoVerdict, "Synthetic data: "+full.Scope
 	brief = &Document{
 		Command: full.Command, Scope: full.Scope, Window: window,
-		Headline: fmt.Sprintf("hindcast read a synthetic day of LLM traffic and looked for the policy with the least p99, within %s in cost and %s in the accepted rate. It recommends %s.",
-			limits.Cost, Change(1, figure.Exact(limits.Accepted.Resolve(0)), figure.Share), Plural(len(r.Changes), "change")),
+		Headline: fmt.Sprintf("hindcast read a synthetic day of LLM traffic and looked for the policy with the least p99, within %s in cost and %s in the accepted rate. It recommends %s. %s",
+			limits.Cost, Change(1, figure.Exact(limits.Accepted.Resolve(0)), figure.Share), Plural(len(r.Changes), "change"), monthlySentence("That", r.MonthlyCost)),
 	}
 	changes := brief.Section("").Table("", "setting", "current → recommended")
 	for _, c := range r.Changes {

@@ -35,7 +35,7 @@ func Drill(r *drill.Result, window Window, policyHash, conditions string) *Docum
 	case len(misses) > 0 && r.Lagged():
 		d.Verdict, d.Headline = figure.Inconclusive, fmt.Sprintf("The gateway differs from the prediction, but this machine sent requests up to %s late. Lower --traffic, or use a quieter machine.", Ms(r.LagMS))
 	case len(misses) > 0:
-		d.Verdict, d.Headline = figure.Fail, "The gateway does not do what the policy predicts for "+strings.Join(misses, ", ")+"."
+		d.Verdict, d.Headline = figure.Fail, "The gateway does not do what the policy predicts for "+fewOf(misses)+"."
 	case judged < len(r.Workloads):
 		d.Verdict, d.Headline = figure.Pass, fmt.Sprintf("The gateway does what the policy predicts for the %d of %d workloads that had enough requests.", judged, len(r.Workloads))
 	default:
@@ -64,7 +64,9 @@ func drillSection(s *Section, o *drill.Outcome) (missed []string) {
 		load := o.Routes[route]
 		figures.Row(Text("attempts on "+route), Count(load.Predicted.Value), Count(load.Observed), Text(""))
 	}
-	s.Add(Tails("Accepted latency", 0, Tail("predicted", BaseLine, o.PredictedLatency), Tail("observed", Line, o.ObservedLatency)))
+	plot := Tails("Accepted latency", 0, Tail("observed", BaseLine, o.ObservedLatency), Tail("predicted", Line, o.PredictedLatency))
+	plot.Caption = "The drill's requests as the policy predicts and as the gateway served them. " + agreeingTails
+	s.Add(plot)
 	if !o.Judged() {
 		s.Add(Caveat(fmt.Sprintf("With %s, under %d, this workload is not judged.", Plural(o.Requests, "request"), drill.LeastRequests)))
 		return nil

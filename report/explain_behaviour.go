@@ -80,7 +80,10 @@ func addAlike(d *Document, alike []explain.Workload, gateway bool) *Section {
 		{Label: "worst cost", Value: USD(dearest(alike, worstCost))},
 	})
 	t := s.Table(worstWords(alike), "if every call ends in", "calls made", "moves on", "fails at")
-	chart := &Bars{Title: "Time until a request fails", Unit: figure.Milliseconds, Parts: []string{"on the first step", "after it"}}
+	chart := &Bars{
+		Title: "Time until a request fails", Unit: figure.Milliseconds, Parts: []string{"on the first step", "after it"},
+		Caption: "How long a caller waits for the error, if every call ends in the failure on the left.",
+	}
 	// A gateway takes an answer that fails the caller's checks for a success.
 	failures := slices.DeleteFunc(slices.Clone(w.Failures), func(f explain.Failure) bool { return gateway && f.Class == routing.Validation })
 	for _, same := range groupBy(failures, rowWords) {

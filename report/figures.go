@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/sim/experiment"
 )
 
 // mainFigures are the standard figures that a table shows unless told otherwise.
@@ -107,8 +108,52 @@ func (p *Pair) Money() *Bars {
 		fixed := figure.Or(set.FixedCost.Value, 0)
 		chart.Bars = append(chart.Bars, Bar{name, []float64{set.TotalCost.Value - later - fixed, later, fixed}[:len(chart.Parts)]})
 	}
-	chart.Caption = fmt.Sprintf("Of these, %s and %s are for calls that were cut or cancelled.", Of(&p.Before, figure.AbandonedCost), Of(&p.After, figure.AbandonedCost))
+	chart.Caption = fmt.Sprintf("Spend over the whole log. Of these sums, %s and %s are for calls that were cut or cancelled.", Of(&p.Before, figure.AbandonedCost), Of(&p.After, figure.AbandonedCost))
 	return chart
+}
+
+// workloadChange is what a change of policy does to one workload.
+type workloadChange struct {
+	name, summary string
+	requests      float64
+	pair          *Pair
+	next          *experiment.NextPeriod
+}
+
+// workloadChanges are in the order in which they are told.
+type workloadChanges []workloadChange
+
+func (list *workloadChanges) add(name string, requests float64, pair *Pair, summary string, next *experiment.NextPeriod) {
+	*list = append(*list, workloadChange{name, summary, requests, pair, next})
+}
+
+// lead opens a document with the only workload's change, or with the range of the changes in all but the tiny ones.
+func (list workloadChanges) lead(d *Document) {
+	if len(list) == 1 {
+		if d.Headline = list[0].name + ": " + list[0].summary; otherPeriods(list[0].next) != "" {
+			d.Details = []string{"That is on this log. " + otherPeriods(list[0].next)}
+		}
+		return
+	}
+	requests := map[string]float64{}
+	var answers []string
+	for _, c := range list {
+		requests[c.name], answers = c.requests, append(answers, c.name+": "+withNextPeriod(c.summary, c.next))
+	}
+	tiny := figure.Tiny(requests)
+	main := slices.DeleteFunc(slices.Clone(list), func(c workloadChange) bool { return tiny[c.name] })
+	var pairs []*Pair
+	for _, c := range main {
+		pairs = append(pairs, c.pair)
+	}
+	switch {
+	case len(main) == 1:
+		d.lead(fmt.Sprintf("On %s, with nearly all the traffic: %s", main[0].name, main[0].summary), answers)
+	case len(tiny) > 0:
+		d.lead(fmt.Sprintf("Across the %d main workloads, %s.", len(main), changeRange(pairs)), answers)
+	default:
+		d.lead(fmt.Sprintf("Across %d workloads, %s.", len(main), changeRange(pairs)), answers)
+	}
 }
 
 // changeRange says how far the deciding figures move among several workloads:

@@ -12,10 +12,18 @@ import (
 
 // withNextPeriod marks a sentence as being about the log, and adds what becomes of p99 in other periods, if that is known.
 func withNextPeriod(sentence string, next *experiment.NextPeriod) string {
-	if next == nil || !next.AcceptedP99.Known() {
+	if otherPeriods(next) == "" {
 		return sentence
 	}
-	return fmt.Sprintf("%s on this log. In a typical %s p99 is %s, and in a bad one %s.", strings.TrimSuffix(sentence, "."),
+	return strings.TrimSuffix(sentence, ".") + " on this log. " + otherPeriods(next)
+}
+
+// otherPeriods says what becomes of p99 in them. It is empty if that is unknown.
+func otherPeriods(next *experiment.NextPeriod) string {
+	if next == nil || !next.AcceptedP99.Known() {
+		return ""
+	}
+	return fmt.Sprintf("In a typical %s p99 is %s, and in a bad one %s.",
 		periodName(next.Length), inTypicalPeriod(next, figure.AcceptedP99), inBadPeriod(next, figure.AcceptedP99))
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,13 +22,15 @@ func shownMeasures(r *recommend.Result, o *recommend.Outcome) []recommend.Measur
 	return shown
 }
 
-// Recommend presents a recommended policy: what it gets, each change with its reason, and what else could be had.
-func Recommend(r *recommend.Result, window Window) *Document {
+// Recommend presents a recommended policy: the diff and its price, then what it gets, each change's reason, and what else could be had.
+// Its files are saved in dir.
+func Recommend(r *recommend.Result, window Window, dir string) *Document {
 	d := &Document{
 		Command: "recommend", Result: r, Window: window, PolicyHash: r.Policy.Hash(), Warnings: r.Warnings,
 		Verdict: r.Verdict(), Sheet: figureSheet("workload", "policy", "requests"),
 	}
 	recommendHeadline(d, r)
+	recommendAnswer(d.Answer(), r, dir)
 	if r.Inferred != "" {
 		s := d.Section("Current policy, as inferred from the log")
 		s.Add(Code(r.Inferred), Caveat("Check this against your gateway. If it is wrong, correct it and pass it as --policy."))
@@ -74,10 +77,10 @@ func recommendedPair(r *recommend.Result, name string) *Pair {
 }
 
 func recommendHeadline(d *Document, r *recommend.Result) {
-	var answers, missed, doubts []string
-	var pairs []*Pair
+	var missed, doubts []string
+	var changes workloadChanges
 	untuned := 0
-	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
+	for _, name := range largestFirst(r.Workloads, func(o *recommend.Outcome) figure.Number { return figure.Number(o.Requests) }) {
 		o, pair := r.Workloads[name], recommendedPair(r, name)
 		if doubts = append(doubts, o.Inconclusive...); len(o.Mismatches) > 0 {
 			continue
@@ -89,7 +92,7 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 		if n := figure.TTFTP95; slices.Contains(shownMeasures(r, o), recommend.TTFT) {
 			summary = fmt.Sprintf("%s %s (%s), %s", n, Of(&o.Set, n), pair.Change(n), summary)
 		}
-		answers, pairs = append(answers, name+": "+withNextPeriod(summary, o.NextPeriod)), append(pairs, pair)
+		changes.add(name, o.Requests, pair, summary, o.NextPeriod)
 		for _, l := range o.Limits {
 			if n := o.Figure(l.Measure); !l.Kept {
 				missed = append(missed, fmt.Sprintf("On %s, the nearest gets %s %s against a limit of %s.", name, n, Of(&o.Set, n).WithInterval(), amount(l.Bound, n)))
@@ -97,7 +100,7 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 		}
 	}
 	switch {
-	case pairs == nil:
+	case changes == nil:
 		d.Headline = "Nothing is recommended, and the policy is left as it is."
 	case r.TooLittleEvidence:
 		d.Headline = "The log has too few accepted answers from the policy's routes to tune on, so the policy is left as it is."
@@ -107,14 +110,38 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 	case len(r.Changes) == 0:
 		d.Headline = fmt.Sprintf("No change is shown to lower %s within these limits.", r.Minimize)
 	default:
-		d.lead(fmt.Sprintf("Across %d workloads, %s.", len(pairs), changeRange(pairs)), answers)
-		d.Headline = "Make " + Plural(len(r.Changes), "change") + ". " + d.Headline
+		price := "an unknown price"
+		if r.MonthlyCost.Difference.Known() {
+			price = monthlyWords(r.MonthlyCost)
+		}
+		changes.lead(d)
+		d.Headline = fmt.Sprintf("Make %s, for %s. %s", Plural(len(r.Changes), "change"), price, d.Headline)
 	}
 	if untuned > 0 && !r.TooLittleEvidence {
-		d.Headline += fmt.Sprintf(" The log shows too little to tune %d of the %d workloads.", untuned, len(r.Workloads))
+		d.Details = append(d.Details, fmt.Sprintf("The log shows too little to tune %d of the %d workloads.", untuned, len(r.Workloads)))
 	}
-	d.Headline += bestDeal(r)
+	if deal := bestDeal(r); deal != "" {
+		d.Details = append(d.Details, deal)
+	}
 	d.Doubt(doubts...)
+}
+
+// recommendAnswer is what there is to approve.
+func recommendAnswer(s *Section, r *recommend.Result, dir string) {
+	if r.Diff.Text == "" {
+		return
+	}
+	switch r.Verdict() {
+	case figure.Fail:
+		s.Say("This is the nearest change. It does not keep the limits.")
+	case figure.Inconclusive:
+		s.Say("Settle what is inconclusive before you approve this change.")
+	}
+	s.Add(diffBlocks(r.Diff, filepath.Join(dir, recommend.DiffFile))...)
+	if r.Gateway != "" && !r.Diff.Applies {
+		s.Say("Or use the edited copy of the config in %s, which has its keys.", dir)
+	}
+	s.Add(Paragraph(monthlySentence("The change", r.MonthlyCost)), monthlyNote(r.MonthlyCost))
 }
 
 // amount is the cell for a plain value of a standard figure.
@@ -154,7 +181,7 @@ func recommendSection(s *Section, r *recommend.Result, name string, explained ma
 	if len(changes) > 0 || slices.ContainsFunc(o.Limits, func(l recommend.LimitCheck) bool { return l.Given != "" }) {
 		s.Add(limitsBlock(o), fleetingLimits(o))
 	}
-	frontierTable(s, r, o)
+	frontierTable(s, r, name)
 	if len(changes) == 0 {
 		outcomeCharts(s, r, name)
 		return

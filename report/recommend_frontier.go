@@ -31,7 +31,7 @@ func dealOf(r *recommend.Result) (workload string, deal *recommend.Option) {
 	return workload, deal
 }
 
-// bestDeal is a further sentence on what lies just past the limits, with its flags, its file and its price.
+// bestDeal is a sentence on what lies just past the limits, with its flags, its file and its price.
 func bestDeal(r *recommend.Result) string {
 	name, deal := dealOf(r)
 	if deal == nil {
@@ -48,7 +48,7 @@ func bestDeal(r *recommend.Result) string {
 		}
 	}
 	n := o.Figure(r.Minimize)
-	sentence := fmt.Sprintf(" With %s, %s takes %s on %s to %s (%s)", deal.Flags, deal.Kind.File(), n, name,
+	sentence := fmt.Sprintf("With %s, %s takes %s on %s to %s (%s)", deal.Flags, deal.Kind.File(), n, name,
 		amount(figure.Number(deal.Figures.At(n).Value), n), Change(o.At(n).Value, *deal.Difference.At(n), n.Unit()))
 	if gaining > 1 {
 		sentence += " and helps " + Plural(gaining-1, "more workload")
@@ -57,47 +57,71 @@ func bestDeal(r *recommend.Result) string {
 	case !monthly.Known():
 		return sentence + "."
 	case monthly < 0:
-		return fmt.Sprintf("%s, for %s less a month.", sentence, USD(-monthly))
+		return fmt.Sprintf("%s, for %s less a month than the recommended policy.", sentence, USD(-monthly))
 	}
-	return fmt.Sprintf("%s, for %s more a month.", sentence, USD(monthly))
+	return fmt.Sprintf("%s, for %s more a month than the recommended policy.", sentence, USD(monthly))
 }
 
-func frontierTable(s *Section, r *recommend.Result, o *recommend.Outcome) {
-	t := &Table{Title: "Other policies", Columns: []string{""}}
+// frontierTable sets the other policies under the recommended one, and lists how each differs from it.
+func frontierTable(s *Section, r *recommend.Result, workload string) {
+	o, chosen := r.Workloads[workload], chosenName(r)
+	t := &Table{Title: "Other policies, beside the " + chosen + " one", Columns: []string{""}}
 	for _, m := range shownMeasures(r, o) {
 		t.Columns = append(t.Columns, measureTitle(o, m))
 	}
 	if slices.ContainsFunc(o.Frontier, func(option recommend.Option) bool { return option.MonthlyUSD.Known() }) {
 		t.Columns = append(t.Columns, "more a month")
 	}
-	var trades List
+	row := func(name string, figures *figure.Set, monthly Cell) {
+		cells := []Cell{Text(name)}
+		for _, m := range shownMeasures(r, o) {
+			cells = append(cells, amount(figure.Number(figures.At(o.Figure(m)).Value), o.Figure(m)))
+		}
+		t.Row(append(cells, monthly)...)
+	}
+	row(chosen, &o.Set, Cell{})
+	var settings, trades List
 	for _, option := range o.Frontier {
 		if option.Kind != recommend.FullEngine && !r.LimitsMet || option.Kind == recommend.PastLimit && !option.Gains {
 			continue
 		}
-		name := optionName(&option)
-		if len(option.Settings) == 0 && option.Kind != recommend.FullEngine {
-			name += " (current)"
-		}
-		cells, differs := []Cell{Text(name)}, false
-		for _, m := range shownMeasures(r, o) {
-			n := o.Figure(m)
-			cells, differs = append(cells, amount(figure.Number(option.Figures.At(n).Value), n)), differs || option.Difference.At(n).Value != 0
-		}
-		if differs {
-			t.Row(append(cells, USD(option.MonthlyUSD))...)
+		if slices.ContainsFunc(shownMeasures(r, o), func(m recommend.Measure) bool { return option.Difference.At(o.Figure(m)).Value != 0 }) {
+			row(option.Kind.File(), &option.Figures, USD(option.MonthlyUSD))
+			settings = append(settings, optionSettings(&option, workload))
 		}
 		switch {
 		case option.Kind == recommend.FullEngine:
 			trades = append(trades, fullEngineGain(r, o, &option))
 		case option.Loosened != nil:
-			trades = append(trades, "A further "+gain(o, &option, r.Minimize)+" "+price(o, &option, *option.Loosened)+".")
+			trades = append(trades, fmt.Sprintf("%s gets a further %s, and %s.", option.Kind.File(), gain(o, &option, r.Minimize), price(o, &option, *option.Loosened)))
 		case option.Gains && o.NextPeriod != nil:
 			trades = append(trades, fmt.Sprintf("%s gets a further %s on this log, but is not shown to keep the limits in a bad %s.",
 				option.Kind.File(), gain(o, &option, r.Minimize), periodName(o.NextPeriod.Length)))
 		}
 	}
-	s.Add(t, trades)
+	if settings != nil {
+		s.Add(t, Paragraph("Each differs from the "+chosen+" policy, not the current one, in these settings and by that much a month:"), settings)
+	}
+	s.Add(Paragraph(strings.Join(trades, " ")))
+}
+
+// optionSettings says how an option differs from the recommended policy in one workload.
+func optionSettings(option *recommend.Option, workload string) string {
+	name := option.Kind.File()
+	if option.Flags != "" {
+		name += ", which needs " + option.Flags
+	}
+	var edits []string
+	for _, e := range option.Instead {
+		edits = append(edits, fmt.Sprintf("%s %s → %s", shortSetting(e.Setting, workload), e.From, e.To))
+	}
+	switch {
+	case edits == nil:
+		return name + ": only in other workloads, whose routes this one shares."
+	case len(option.Settings) == 0 && option.Kind != recommend.FullEngine:
+		return name + ": keeps the current settings."
+	}
+	return name + ": " + strings.Join(edits, "; ") + "."
 }
 
 // size words how far an option is from the recommended policy in one measure.
@@ -138,10 +162,5 @@ func fullEngineGain(r *recommend.Result, o *recommend.Outcome, option *recommend
 	if d := option.Difference.At(o.Figure(r.Minimize)); d.Holds(0) || d.Value > 0 != (r.Minimize == recommend.Failures) {
 		return "The full engine is not shown to gain anything more."
 	}
-	var keys []string
-	for _, e := range option.Settings {
-		keys = append(keys, e.Setting[strings.LastIndex(e.Setting, ".")+1:])
-	}
-	return fmt.Sprintf("The full engine would get a further %s, through %s.", gain(o, option, r.Minimize),
-		strings.Join(slices.Compact(slices.Sorted(slices.Values(keys))), ", "))
+	return fmt.Sprintf("%s gets a further %s, with settings that %s lacks.", option.Kind.File(), gain(o, option, r.Minimize), r.Gateway)
 }

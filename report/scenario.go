@@ -18,38 +18,116 @@ func (d *Document) Under(c scenario.Conditions) *Document {
 	return d
 }
 
-// addScenario adds how breakers and fallbacks cope, if anything was imagined. A fault is a small part of a long
-// log, so what happens during it comes first, and is the headline unless there is a verdict.
-func (d *Document) addScenario(o *experiment.Coping) {
-	if d.scenario = o; o == nil {
+// A document with a scenario has three kinds of figures, and no heading has two of them: those for the time of the
+// faults, those for the whole log with the faults in it, and those for the log as it was.
+const (
+	wholeLogWords = "over the whole log, scenario included"
+	asLoggedTitle = "The log as it was, with nothing imagined"
+)
+
+func (d *Document) hasFaults() bool { return d.scenario != nil && len(d.scenario.Faults) > 0 }
+
+// wholeLogSection appends a section of figures for the whole log, which its title says if a scenario is part of that.
+func (d *Document) wholeLogSection(title string) *Section {
+	if d.hasFaults() {
+		title += ", " + wholeLogWords
+	}
+	return d.Section(title)
+}
+
+// markWholeLog says that a verdict is not for the time of the faults alone.
+func (d *Document) markWholeLog() {
+	if d.hasFaults() {
+		d.Headline += " That is " + wholeLogWords + "."
+	}
+}
+
+// addLoads adds the routes' peak loads.
+func (d *Document) addLoads(loads peakLoads) {
+	if loads.section(d); d.hasFaults() {
+		d.Sections[len(d.Sections)-1].Title = "Routes, " + wholeLogWords
+	}
+}
+
+// addLogCheck adds a workload's check against the log to its section, or to one of its own if anything was imagined.
+func (d *Document) addLogCheck(s *Section, workload string, c *experiment.LogCheck) {
+	if d.scenario == nil {
+		logCheckBlocks(s, c)
 		return
 	}
-	if len(o.Faults) == 0 {
-		s := d.Section("Breakers and fallbacks")
-		s.Add(copingTable(o), stressNote)
+	for _, reason := range c.Inconclusive {
+		s.Add(Caveat(reason))
+	}
+	figures, checked := *c, &Section{}
+	figures.Inconclusive = nil
+	if logCheckBlocks(checked, &figures); len(checked.Blocks) == 0 {
 		return
 	}
-	s := &Section{Title: "During the scenario"}
+	switch b := checked.Blocks[0].(type) {
+	case Note:
+		checked.Blocks[0] = Note(workload+": ") + b
+	case *Table:
+		b.Title = workload
+	}
+	if i := slices.IndexFunc(d.Sections, isAsLogged); i >= 0 {
+		d.Sections[i].Add(checked.Blocks...)
+	} else {
+		d.Section(asLoggedTitle).Add(checked.Blocks...)
+	}
+}
+
+func isAsLogged(s *Section) bool { return s.Title == asLoggedTitle }
+
+// leadWithScenario makes what happens during the faults the headline, since they are a small part of a long log.
+// The summary of the whole log moves under a heading of its own.
+func (d *Document) leadWithScenario() {
+	if !d.hasFaults() {
+		return
+	}
+	whole := &Section{Title: "Over the whole log, scenario included", Blocks: []Block{Paragraph(d.Headline), List(d.Details)}}
+	d.Sections = slices.Insert(d.Sections, 0, whole)
+	d.Headline, d.Details = stressAnswer(d.scenario), nil
+}
+
+// addScenario finishes a document that has a scenario with how breakers and fallbacks cope. What happens during a fault comes first.
+func (d *Document) addScenario() {
+	o := d.scenario
+	switch {
+	case o == nil:
+		return
+	case d.hasFaults():
+		d.Sections = slices.Insert(d.Sections, 0, duringFaults(o))
+		d.markFaults(o.Faults)
+		d.wholeLogSection("Breakers").Add(falseTrips(o))
+	default:
+		d.Section("Breakers and fallbacks").Add(copingTable(o), stressNote, falseTrips(o))
+	}
+	if i := slices.IndexFunc(d.Sections, isAsLogged); i >= 0 {
+		d.Sections = append(slices.Delete(slices.Clone(d.Sections), i, i+1), d.Sections[i])
+	}
+}
+
+func duringFaults(o *experiment.Coping) *Section {
 	var faults List
 	for _, f := range o.Faults {
-		faults = append(faults, f.Description+", from "+Time(f.From).String())
+		faults = append(faults, f.Description+", from "+Time(f.From).String()+" UTC")
 	}
 	const listed = 5
 	if more := len(faults) - listed; more > 0 {
 		faults = append(faults[:listed], fmt.Sprintf("and %d more", more))
 	}
-	s.Add(faults, copingTable(o), stressNote)
-	d.markFaults(o.Faults)
-	at := min(1, len(d.Sections)) // a verdict's reasons stay on top
-	if d.Verdict == figure.NoVerdict {
-		s.Say("The rest is for the whole log, with the scenario in it. %s", d.Headline)
-		at, d.Headline = 0, stressAnswer(o)
-	}
-	d.Sections = slices.Insert(d.Sections, at, s)
+	return &Section{Title: "During the scenario", Blocks: []Block{faults, copingTable(o), stressNote}}
 }
 
-const stressNote Note = "Medians over a few replays. A breaker causes a failure when the request would have been accepted without it. " +
-	"A false trip, counted over the whole log, shuts out a route that would have answered."
+const stressNote Note = "Medians over a few replays. A breaker causes a failure when the request would have been accepted without it."
+
+func falseTrips(o *experiment.Coping) Paragraph {
+	count := Count(o.Candidate.FalseTrips).String()
+	if o.Baseline != nil {
+		count += fmt.Sprintf(" (baseline %s)", Count(o.Baseline.FalseTrips))
+	}
+	return Paragraph("False trips, which shut out a route that would have answered: " + count + ".")
+}
 
 func stressAnswer(o *experiment.Coping) string {
 	c := &o.Candidate
@@ -99,7 +177,6 @@ func copingTable(o *experiment.Coping) *Table {
 	for _, route := range slices.Compact(struck) {
 		breakerRows(row, route)
 	}
-	row("false trips", func(s *experiment.Stress) Cell { return Count(s.FalseTrips) })
 	row("failures caused by breakers", func(s *experiment.Stress) Cell { return Count(s.BreakerFailures) })
 	row("requests saved by breakers", func(s *experiment.Stress) Cell { return Count(s.BreakerRescues) })
 	refusing := map[string]bool{}
@@ -162,6 +239,7 @@ func (d *Document) markFaults(faults []experiment.Placed) {
 		for _, b := range s.Blocks {
 			if t, ok := b.(*Timeline); ok && t != nil {
 				t.Lanes = slices.Insert(t.Lanes, 0, lane)
+				t.Caption += " The top row is the scenario."
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,26 +15,26 @@ import (
 
 // Simulate presents a candidate policy beside its baseline.
 func Simulate(s *simulate.Result, window Window, policyHash string) *Document {
-	d := &Document{Command: "simulate", Result: s, Window: window, PolicyHash: policyHash, Sheet: figureSheet("workload", "policy", "requests")}
+	d := &Document{Command: "simulate", Result: s, Window: window, PolicyHash: policyHash, Sheet: figureSheet("workload", "policy", "requests"), scenario: s.Coping}
 	before := "baseline"
 	if s.BaselineHash == "" {
 		before = "measured"
 	}
-	var answers, doubts []string
-	var pairs []*Pair
+	var doubts []string
+	var changes workloadChanges
 	requests, loads := 0.0, peakLoads{}
 	for _, name := range slices.Sorted(maps.Keys(s.Workloads)) {
 		o := s.Workloads[name]
 		pair := Pair{BeforeName: before, AfterName: "candidate", Before: o.Baseline, After: o.Set, Difference: o.Difference}
 		if doubts, requests = append(doubts, o.Inconclusive...), requests+o.Requests; len(o.Mismatches) == 0 {
-			answers, pairs = append(answers, name+": "+withNextPeriod(pair.Summary(), o.NextPeriod)), append(pairs, &pair)
+			changes.add(name, o.Requests, &pair, pair.Summary(), o.NextPeriod)
 		}
 		for _, gap := range o.Gaps {
 			if o.Unsupported {
 				d.Warnings = append(d.Warnings, name+": "+gap.String())
 			}
 		}
-		outcomeSection(d.Section(name), o, &pair)
+		d.outcomeSection(name, o, &pair)
 		d.gaugeDoubt(name, o.Inconclusive)
 		if len(o.Mismatches) > 0 {
 			d.Sheet.figureRow(&o.Measured, Text(name), Text("measured"), Count(o.Requests))
@@ -44,15 +45,17 @@ func Simulate(s *simulate.Result, window Window, policyHash string) *Document {
 		d.Sheet.figureRow(&o.Set, Text(name), Text("candidate"), Count(o.Requests))
 		d.Sheet.figureRow(&o.Difference, Text(name), Text("difference"), Count(o.Requests))
 	}
-	if pairs != nil {
-		d.lead(fmt.Sprintf("Across %d workloads, %s.", len(pairs), changeRange(pairs)), answers)
+	if changes != nil {
+		slices.SortStableFunc(changes, func(a, b workloadChange) int { return cmp.Compare(b.requests, a.requests) })
+		changes.lead(d)
 	}
+	d.leadWithScenario()
 	d.Doubt(doubts...)
 	d.gaugeRows("", d.Sheet, 2)
 	d.Scope = fmt.Sprintf("%s, %s", Plural(int(requests), "request"), Plural(s.Replications, "replay"))
-	loads.section(d)
+	d.addLoads(loads)
 	d.Section("").Add(incidentTimeline(s.Timeline, window))
-	d.addScenario(s.Coping)
+	d.addScenario()
 	return d
 }
 
@@ -72,15 +75,16 @@ func (p *Pair) Summary() string {
 	return strings.Join(parts, ", ") + "."
 }
 
-func outcomeSection(s *Section, o *simulate.Outcome, pair *Pair) {
+func (d *Document) outcomeSection(name string, o *simulate.Outcome, pair *Pair) {
+	s := d.wholeLogSection(name)
 	if len(o.Mismatches) > 0 {
-		logCheckBlocks(s, &o.LogCheck)
+		d.addLogCheck(s, name, &o.LogCheck)
 		s.Add(Figures("candidate, not to be trusted", &o.Set))
 		return
 	}
 	s.Add(pair.Tiles(), pair.Table(), Evidence(&o.Forecast))
 	s.Add(nextPeriodBlocks(o.NextPeriod)...)
-	logCheckBlocks(s, &o.LogCheck)
+	d.addLogCheck(s, name, &o.LogCheck)
 	for _, gap := range o.Gaps {
 		s.Add(Caveat(gap.String()))
 	}
@@ -138,7 +142,10 @@ func incidentTimeline(t experiment.Timeline, window Window) *Timeline {
 			lanes[route+" breaker"] = append(lanes[route+" breaker"], Span{shut.From.UTC(), shut.To.UTC(), "breaker open"})
 		}
 	}
-	chart := &Timeline{Title: "Incidents and breakers", Window: window, Caption: "Incidents are those found in the log. Breakers are as in one replay."}
+	chart := &Timeline{
+		Title: "Incidents and breakers", Window: window,
+		Caption: "When each route had trouble in the log, and when its breaker would be open in one replay of the new policy.",
+	}
 	for _, name := range slices.Sorted(maps.Keys(lanes)) {
 		chart.Lanes = append(chart.Lanes, Lane{name, lanes[name]})
 	}

@@ -3,12 +3,14 @@ package compare
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/ingest"
+	"github.com/hindcast/hindcast/internal/phrase"
 	"github.com/hindcast/hindcast/internal/warning"
 	"github.com/hindcast/hindcast/routing"
 )
@@ -20,13 +22,19 @@ var mixFields = []string{"organization", "workspace", "application", "environmen
 type Arm struct {
 	Version string
 	*analysis.Inputs
+	// Unnamed says why the requests that name no arm spoil the comparison, if they do.
+	Unnamed string
 }
 
-// ReadArms reads two policy versions from a store, each as a log of its own. If known,
+// ReadArms reads a canary's arms from a store, each as a log of its own. If known,
 // o.Current is the baseline's policy and o.Candidates holds the candidate's.
-func ReadArms(ctx context.Context, store *ingest.Store, o analysis.Options, baseline, candidate string) (b, c Arm, err error) {
+func ReadArms(ctx context.Context, store *ingest.Store, o analysis.Options, arms ingest.Arms) (b, c Arm, err error) {
+	unnamed, err := store.SelectArms(ctx, arms, o.Since, o.Until)
+	if err != nil {
+		return b, c, err
+	}
 	o.By = mixFields
-	if b, err = readArm(ctx, store, o, baseline); err != nil {
+	if b, err = readArm(ctx, store, o, arms.Names[0]); err != nil {
 		return b, c, err
 	}
 	// The same policy names both arms' workloads, and the baseline's prices bill both.
@@ -36,8 +44,19 @@ func ReadArms(ctx context.Context, store *ingest.Store, o analysis.Options, base
 	} else if current != nil {
 		o.Candidates = []*routing.Policy{b.Current}
 	}
-	c, err = readArm(ctx, store, o, candidate)
-	return b, c, err
+	if c, err = readArm(ctx, store, o, arms.Names[1]); err != nil || unnamed.Requests == 0 {
+		return b, c, err
+	}
+	text := fmt.Sprintf("%s requests from while the canary ran have no %s, and are in neither arm; %s of them failed",
+		phrase.Count(unnamed.Requests), arms.Field, phrase.Count(unnamed.Failed))
+	// A gateway may drop the tags of a call that fails. Both arms would then look better than they are.
+	if 2*unnamed.Failed > unnamed.Requests && 10*unnamed.Failed > unnamed.FailedInArms {
+		c.Unnamed = text + ". Log the arm on failed calls too, or give each arm a log of its own."
+	} else {
+		note := warning.Serious.Of("%s", text)
+		b.Warnings, c.Warnings = append(b.Warnings, note), append(c.Warnings, note)
+	}
+	return b, c, nil
 }
 
 func readArm(ctx context.Context, store *ingest.Store, o analysis.Options, version string) (arm Arm, err error) {

@@ -81,7 +81,7 @@ func Canary(ctx context.Context, baseline, candidate Arm, limits Limits) (*Resul
 		if i := candidate.Current.WorkloadIndex(name); i >= 0 && !candidate.Inferred {
 			w.Deadline = candidate.Current.Workloads[i].Contract.Deadline
 		}
-		if omitted := cmp.Or(candidate.Omitted, baseline.Omitted, candidate.Unreplayed[name], baseline.Unreplayed[name]); omitted != "" {
+		if omitted := cmp.Or(candidate.Unnamed, candidate.Omitted, baseline.Omitted, candidate.Unreplayed[name], baseline.Unreplayed[name]); omitted != "" {
 			w.Doubt(omitted)
 		}
 		tasks.Go(func() error { return t.judge(running, w, limits.For(name), limits.Quality, alarm) })
@@ -97,7 +97,20 @@ func Canary(ctx context.Context, baseline, candidate Arm, limits Limits) (*Resul
 		}
 	}
 	slices.Sort(r.Untried)
+	r.decide()
+	r.MonthlyCost = r.measuredMonthly(baseline, candidate)
 	return r, nil
+}
+
+// measuredMonthly prices the candidate for all of both arms' traffic, at its rate over the whole log.
+func (r *Result) measuredMonthly(baseline, candidate Arm) experiment.MonthlyCost {
+	hours, workloads := max(baseline.Trace.Hours(), candidate.Trace.Hours()), map[string]experiment.Spending{}
+	for name, w := range r.Workloads {
+		workloads[name] = experiment.Spending{
+			Baseline: &w.Baseline, Difference: &w.Difference, Hours: hours * w.Requests / w.traffic(), Doubted: len(w.Inconclusive) > 0,
+		}
+	}
+	return experiment.Monthly(workloads, min(hours, r.Period().Duration().Hours()))
 }
 
 // trial is one workload's two arms: the baseline, then the candidate.

@@ -12,6 +12,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/trace"
+	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/ingest/ingesttest"
 	"github.com/hindcast/hindcast/internal/testbed/logged"
 	"github.com/hindcast/hindcast/internal/testbed/world"
@@ -33,7 +34,7 @@ func armsOf(w *world.World, served []world.Arm) (arms [2]Arm) {
 		if err := in.Fit(); err != nil {
 			panic(err)
 		}
-		arms[side] = Arm{arm.Version, in}
+		arms[side] = Arm{Version: arm.Version, Inputs: in}
 	}
 	return arms
 }
@@ -252,7 +253,8 @@ func stored(t *testing.T, w *world.World, served, stated *routing.Policy) (basel
 	}
 	store := ingesttest.Store(t, filepath.Join(dir, world.LogFile))
 	defer store.Close()
-	baseline, candidate, err := ReadArms(t.Context(), store, analysis.Options{Current: w.Logged, Candidates: []*routing.Policy{stated}}, "v1", "v2")
+	baseline, candidate, err := ReadArms(t.Context(), store, analysis.Options{Current: w.Logged, Candidates: []*routing.Policy{stated}},
+		ingest.Arms{Names: [2]string{"v1", "v2"}, Field: ingest.VersionField})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -31,7 +31,13 @@ const (
 
 // Result is a comparison of two policies.
 type Result struct {
-	Method Method `json:"method"`
+	Method   Method   `json:"method"`
+	Decision Decision `json:"decision"`
+	// Failed and Gains start with the largest workload's.
+	Failed []Breach `json:"failed_checks"`
+	Gains  []Gain   `json:"gains"`
+	// MonthlyCost is for the candidate with all the traffic.
+	MonthlyCost experiment.MonthlyCost `json:"monthly_cost"`
 	// Baseline and Candidate are file names or policy versions. Baseline is empty for the log as measured.
 	Baseline  string               `json:"baseline"`
 	Candidate string               `json:"candidate"`
@@ -63,6 +69,9 @@ func (r *Result) Verdict() figure.Verdict {
 type Workload struct {
 	Verdict  figure.Verdict `json:"verdict"`
 	Requests float64        `json:"requests"`
+	// Share is its part of all the requests, and Tiny is set if that is too little to speak for them.
+	Share figure.Number `json:"share_of_traffic"`
+	Tiny  bool          `json:"tiny"`
 	figure.Set
 	Baseline figure.Set `json:"baseline"`
 	// Difference is the candidate less the baseline.
@@ -86,6 +95,8 @@ type Workload struct {
 	// BaselineLatency and CandidateLatency are those of the accepted requests. Either may be nil.
 	BaselineLatency, CandidateLatency figure.Ranking `json:"-"`
 	Deadline                          time.Duration  `json:"-"`
+
+	gains []figure.Contrast
 }
 
 func newWorkload() *Workload {
@@ -107,7 +118,7 @@ func (w *Workload) check(limits figure.Limits, of func(figure.Name) figure.Contr
 	default:
 		w.Caveats = append(w.Caveats, "A route has no price, so cost cannot be checked. Give it one in the policy or with --prices.")
 	}
-	w.Checks = limits.Check(of, cost, alarm)
+	w.Checks, w.gains = limits.Check(of, cost, alarm), gainsIn(of, alarm)
 	if first := of(figure.TTFTP95); !limits.TTFT.Given() && limits.TTFT.AtMost(first, alarm).Verdict == figure.Fail {
 		w.SlowerStart = &first
 	}
@@ -126,7 +137,7 @@ func (w *Workload) conclude() {
 	}
 	switch w.Obstacles = w.Inconclusive; {
 	case len(w.Inconclusive) > 0:
-		w.Verdict, w.SlowerStart = figure.Inconclusive, nil
+		w.Verdict, w.SlowerStart, w.gains = figure.Inconclusive, nil, nil
 		for i := range w.Checks {
 			w.Checks[i].Verdict = figure.Inconclusive
 		}

@@ -53,6 +53,8 @@ func Replay(ctx context.Context, e *experiment.Experiment, c experiment.Candidat
 		}
 		r.Workloads[name] = w
 	}
+	r.decide()
+	r.MonthlyCost = e.Monthly(tried.Workloads)
 	r.Coping, err = e.Cope(ctx, tried.Policy)
 	return r, err
 }

@@ -21,6 +21,9 @@ var macrosSQL string
 const firstFailureAdvice = "the LiteLLM proxy logs only the first failure of a request; " +
 	"add the callback in contrib/litellm, which logs them all"
 
+// callersMetadata holds what was sent with a request, and then what was set on its virtual key.
+var callersMetadata = []string{"metadata.requester_metadata", "metadata.spend_logs_metadata", "metadata.user_api_key_auth_metadata"}
+
 // Gateway describes LiteLLM.
 var Gateway = &gateway.Gateway{
 	Name: "litellm",
@@ -32,6 +35,7 @@ var Gateway = &gateway.Gateway{
 		Reads: `request_id call_type startTime endTime completionStartTime status model model_group model_id
 			custom_llm_provider cache_hit prompt_tokens completion_tokens spend metadata organization_id team_id session_id end_user api_base`,
 		Optional: true,
+		Metadata: callersMetadata, Tags: "request_tags",
 		Advice: "SpendLogs keep only the last call of each request; export LiteLLM's logging payloads instead, " +
 			"with the callback in contrib/litellm",
 		Stored: gateway.Stored{Table: "LiteLLM_SpendLogs", Start: "startTime", Request: "request_id", Group: "model_group", End: "endTime", Cost: "spend",
@@ -52,6 +56,7 @@ var Gateway = &gateway.Gateway{
 		FirstFailureAdvice: firstFailureAdvice,
 		// The Router logs nothing when it skips a model group in cooldown, and a payload names only the group called.
 		HidesSkips: true,
+		Metadata:   callersMetadata, Tags: "request_tags",
 		Stored: gateway.Stored{Start: "startTime", Request: "trace_id", Group: "model_group", End: "endTime", Cost: "response_cost",
 			Good: map[string]string{"status": "success"}, Keys: map[string]string{
 				"error_information": "error_code error_class llm_provider error_message",
