@@ -40,7 +40,7 @@ func (l *loader) dropUnwanted(ctx context.Context, src *source, p *part, hasBadR
 		return err
 	}
 	if d.unsure > 0 {
-		l.warnf(warning.ByShare(int64(d.unsure), p.rows), "%s: left out %d of its rows as repeats of another file's; they have no id and may be other calls, "+
+		l.warnf(warning.ByShare(d.unsure, p.rows), "%s: left out %d of its rows as repeats of another file's; they have no id and may be other calls, "+
 			"which an operation_id or instance column would show", src.name(), d.unsure)
 	}
 	for i := range l.parts {

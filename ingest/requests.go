@@ -30,11 +30,11 @@ func (l *loader) nameRequests(ctx context.Context, src *source, p *part) error {
 	var n namer
 	err := l.splitReusedIDs(ctx, p, &n)
 	if n.joined > 0 {
-		l.warnf(warning.ByShare(int64(n.joined), p.rows), "%s: up to %d more requests may have failed than are counted: each is a failure that was taken to be retried by "+
+		l.warnf(warning.ByShare(n.joined, p.rows), "%s: up to %d more requests may have failed than are counted: each is a failure that was taken to be retried by "+
 			"the next call under its reused operation_id; an attempt column would settle it", src.name(), n.joined)
 	}
 	if n.parted > 0 {
-		l.warnf(warning.ByShare(int64(n.parted), p.rows), "%s: %d failures count as failed requests although another call under their operation_id came soon after, "+
+		l.warnf(warning.ByShare(n.parted, p.rows), "%s: %d failures count as failed requests although another call under their operation_id came soon after, "+
 			"since calls come as soon after answers; if those are retries, an attempt column would show it", src.name(), n.parted)
 	}
 	if err != nil || n.named == 0 {
