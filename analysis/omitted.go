@@ -28,7 +28,7 @@ func omittedFrom(omissions []ingest.Omission, counts []trace.Count) string {
 	if counted {
 		effect = fmt.Sprintf("Up to %.2g%% more of the requests may have failed", 100*rows/(float64(all.Requests)+rows))
 	}
-	return fmt.Sprintf("Part of the log could not be read: %s. %s; mend or remove that part.", strings.Join(causes, "; "), effect)
+	return fmt.Sprintf("Part of the log could not be read: %s. %s; mend that part, or remove it and, if you keep a store, load a new one.", strings.Join(causes, "; "), effect)
 }
 
 // unreplayed says which workloads have so many requests without a start time that they could move a figure.

@@ -213,16 +213,18 @@ func basisOf(a, b *candidate) basis {
 var vagueSQL = fmt.Sprintf("CASE WHEN outcome <> 'accepted' AND %s %% %d = 0 THEN %s > 0 ELSE false END",
 	startSQL, second, wordingSQL("coalesce(attempt_id, operation_id, trace_id)"))
 
+const runningSQL = "outcome = 'ambiguous' AND latency_ms IS NULL AND status_code IS NULL"
+
 // search adds to the table of repeats those among suspects that are found on the given basis.
 func (d *deduper) search(ctx context.Context, by basis, suspects string) error {
 	terms := []string{
 		"key", "coalesce(" + startSQL + ", " + fmt.Sprint(always.first) + ")", hashOrZero("coalesce(operation_id, trace_id)"),
 		"coalesce(" + latencySQL + ", -1)", "part", "id", "origin", hashOrZero("attempt_id"),
-		hashOrZero("coalesce(trace_id, " + loggedIDSQL + ")"), "trace_id IS NOT NULL", vagueSQL, knowsSQL(d.part), d.contentSQL(), cellWordsSQL(),
+		hashOrZero("coalesce(trace_id, " + loggedIDSQL + ")"), "trace_id IS NOT NULL", vagueSQL, runningSQL, knowsSQL(d.part), d.contentSQL(), cellWordsSQL(),
 	}
 	query := "SELECT " + strings.Join(terms, ", ") + " FROM (" + suspects + ") ORDER BY 1, 2, 3, 4, part, id"
 	var r candidate
-	dest := []any{&r.key, &r.start, &r.name, &r.latency, &r.part, &r.id, &r.originID, &r.callID, &r.alias, &r.traced, &r.vague, &r.knows, &r.content}
+	dest := []any{&r.key, &r.start, &r.name, &r.latency, &r.part, &r.id, &r.originID, &r.callID, &r.alias, &r.traced, &r.vague, &r.running, &r.knows, &r.content}
 	for i := range r.cells {
 		dest = append(dest, &r.cells[i])
 	}
@@ -245,7 +247,7 @@ func (d *deduper) save(rows []candidate, by basis) error {
 		if kept == nil || basisOf(r, kept) != by {
 			continue
 		}
-		completes := kept.open && kept.content != r.content && kept.from != r.from
+		completes := kept.open && kept.content != r.content && kept.from != r.from || r.completes(kept)
 		// Where linking has moved the start, the repeat's times are those that it replaced.
 		adds := (completes || r.knows&^kept.knows != 0) && within(r.start, kept.start, drift(r.from, kept.from))
 		if adds && !slices.Contains(d.amended, int(kept.part)) {

@@ -202,3 +202,15 @@ func TestSmallLoadsDoNotRewriteALargerPart(t *testing.T) {
 	}
 	wantRows(t, s, "SELECT estimated_size FROM duckdb_tables() WHERE schema_name = 'parts' ORDER BY 1", "8\n100")
 }
+
+func TestACallThatWasStillRunningIsCompletedByItsLaterRow(t *testing.T) {
+	t.Parallel()
+	const header = "operation_id,started_at,latency_ms,status_code,cost_usd\n"
+	s, _ := loaded(t, Options{}, saveTemp(t, "1.csv", header+"a,1774364645,,,\nb,1774364646,,,\nc,1774364647,,,\nz,1774360000,5,200,1\n"))
+	mustLoad(t, s, Options{}, saveTemp(t, "2.csv", header+"a,1774364645,10,200,2\nb,1774364646,20,503,\nc,1774364647,30,200,3\nd,1774364648,40,200,4\n"))
+	wantRows(t, s, "SELECT operation_id, outcome, latency_ms, cost_usd FROM log WHERE operation_id < 'z' ORDER BY started_at", `
+		a accepted 10.0 2.0
+		b overload 20.0 -
+		c accepted 30.0 3.0
+		d accepted 40.0 4.0`)
+}

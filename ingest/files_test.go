@@ -287,6 +287,16 @@ func TestOmissionsOutsideTheWindowAreLeftOut(t *testing.T) {
 	wantOmissionsIn(t, s, callTime(200), callTime(300))
 }
 
+func TestAFileThatCannotBeReadHoldsNoCallsFromAfterItWasWritten(t *testing.T) {
+	t.Parallel()
+	folder := filepath.Dir(saveTemp(t, "a.csv", csvCalls(0, 5)))
+	stray := testkit.Save(t, folder, "a.1.csv.xz", "\xfd7zXZ\x00 and so on")
+	testkit.Check(t, os.Chtimes(stray, callTime(10), callTime(10)))
+	s, _ := loaded(t, Options{}, folder)
+	wantOmissionsIn(t, s, callTime(5), time.Time{}, "a.1.csv.xz 0")
+	wantOmissionsIn(t, s, callTime(10).Add(24*time.Hour), time.Time{})
+}
+
 func TestLinesThatAreNoCallsAreNotOmissions(t *testing.T) {
 	t.Parallel()
 	const chatter = "INFO starting\n\n" + `{"level":"info","time":"2025-03-01T00:00:00Z","msg":"listening","event":"start"}` +

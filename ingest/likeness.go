@@ -24,6 +24,7 @@ type candidate struct {
 	knows               uint64 // a bit for each column that it has a value for
 	content             uint64 // a hash of the whole row, if any row may be open
 	open                bool   // it was the last of a CSV, whose writer may have been in the middle of its last cell
+	running             bool   // it has a start and no end, as a row that is written when its call begins
 
 	partner *candidate // its like in the file with which its own is being compared
 	repeats *candidate // the row that is kept in its place
@@ -129,6 +130,9 @@ func (c *candidate) excludes(d *candidate) bool {
 	return differ(c.callID, d.callID) || differ(c.name, d.name) && !request && (!call || !c.traced && !d.traced)
 }
 
+// completes reports whether the row tells the end of a call that was still running in d.
+func (c *candidate) completes(d *candidate) bool { return d.running && c.latency >= 0 }
+
 // compare says how alike two rows are.
 func compare(a, b *candidate) likeness {
 	call, request := a.sharesID(b)
@@ -163,6 +167,8 @@ func compare(a, b *candidate) likeness {
 		return unrelated
 	case conflicts == 0:
 		return equal
+	case (call || request) && (b.completes(a) || a.completes(b)):
+		return alike
 	case call && (a.traced || b.traced), numbered && (disagreed == 0 || disagreed < agreed),
 		request && conflicts < agreed && a.cell(answeredCell) == b.cell(answeredCell):
 		return alike

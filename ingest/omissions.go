@@ -16,7 +16,10 @@ import (
 const omissionsTable = `omissions (source_id INTEGER, file VARCHAR, rows BIGINT, cause VARCHAR,
 	path VARCHAR, mark UBIGINT, good BIGINT, "first" TIMESTAMP, earliest TIMESTAMP, latest TIMESTAMP, contents UBIGINT[])`
 
-const setAsideCause = "not readable as calls"
+const (
+	setAsideCause = "not readable as calls"
+	undatedCause  = "without a start time, they are in no window"
+)
 
 // Omission is a part of the input that is not in the store, and may hold calls.
 type Omission struct {
@@ -38,13 +41,17 @@ func (o Omission) String() string {
 }
 
 // Omissions lists what the store's loads left out, except what is known to lie before since or after until.
-// A zero time sets no bound.
+// A zero time sets no bound. A bound also leaves out the rows that have no start.
 func (s *Store) Omissions(ctx context.Context, since, until time.Time) (list []Omission, err error) {
 	from, to := Options{Since: since, Until: until}.window()
 	query := fmt.Sprintf(`SELECT file, coalesce(rows, 0), cause FROM omissions
-		WHERE coalesce(latest >= %s, true) AND coalesce(earliest <= %s, true) ORDER BY ALL`, timeSQL(from), timeSQL(to))
+		WHERE coalesce(latest >= %s, true) AND coalesce(earliest <= %s, true)`, timeSQL(from), timeSQL(to))
+	if !since.IsZero() || !until.IsZero() {
+		query += ` UNION ALL SELECT name, count(*), ` + Quote(undatedCause) + ` FROM log JOIN sources USING (source_id)
+			WHERE started_at IS NULL AND event <> 'evidence' GROUP BY name`
+	}
 	var o Omission
-	err = eachRow(ctx, s.db, query, []any{&o.File, &o.Rows, &o.Cause}, func() { list = append(list, o) })
+	err = eachRow(ctx, s.db, query+" ORDER BY ALL", []any{&o.File, &o.Rows, &o.Cause}, func() { list = append(list, o) })
 	return list, err
 }
 

@@ -209,6 +209,8 @@ func skippedFile(f file, cause string) omission {
 	o.mark = markOf(fmt.Sprint(f.size, f.modified.UnixNano()))
 	if first, last, ok := f.folderTimes(); ok {
 		o.earliest, o.latest = first, last
+	} else if !f.modified.IsZero() {
+		o.latest = f.modified.Add(widestZone)
 	}
 	return o
 }

@@ -1,6 +1,9 @@
 package ingest
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestARowWithoutAStartKeepsItsPlace(t *testing.T) {
 	t.Parallel()
@@ -48,4 +51,6 @@ func TestManyRowsPastTheLastStartStayUndated(t *testing.T) {
 	s, summary := loaded(t, Options{}, saveTemp(t, "log.csv", "started_at,latency_ms,status_code,note\n"+repeated(30, 0, "%d,5,200,")+repeated(25, 0, ",5,200,%d")))
 	wantRows(t, s, "SELECT count(*), count(started_at) FROM log", "55 40")
 	wantWarning(t, summary, "no timeline, on 15 of 55 rows")
+	wantOmissions(t, s)
+	wantOmissionsIn(t, s, callTime(0), time.Time{}, "log.csv 15")
 }

@@ -83,6 +83,7 @@ func (q Query) OnlyUndated() Query {
 type Hour struct {
 	At   time.Time
 	Rows int64
-	// Digest changes with the rows' starts, so that one row in the place of another shows.
+	// Digest changes with the rows' starts and with how many of their picked cells are NULL.
+	// So one row in the place of another shows, and so does one that is filled in when its call ends.
 	Digest string
 }

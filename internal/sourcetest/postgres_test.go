@@ -258,6 +258,15 @@ func TestSourcesPostgresIngestReadsWhatIsNew(t *testing.T) {
 			wantLoadedRows(t, loadedRows(t, "--db", db), want)
 		})
 	}
+	t.Run("a row that is filled in later", func(t *testing.T) {
+		db, want := filepath.Join(t.TempDir(), "store.duckdb"), loadedRows(t, pg.table("attempts"))
+		pg.sql(t, `CREATE TABLE filled AS SELECT * FROM attempts; UPDATE filled SET latency_ms = NULL, outcome = NULL, cost_usd = NULL
+			WHERE outcome = 'accepted' AND attempt = 1 AND operation_id LIKE 'r50_'`)
+		result(t, "ingest", pg.table("filled"), "--db", db)
+		pg.sql(t, "TRUNCATE filled; INSERT INTO filled TABLE attempts")
+		result(t, "ingest", pg.table("filled"), "--db", db)
+		wantLoadedRows(t, loadedRows(t, "--db", db), want)
+	})
 	t.Run("a call that finishes later", func(t *testing.T) {
 		db, want := filepath.Join(t.TempDir(), "store.duckdb"), loadedRows(t, pg.table("logs"))
 		pg.sql(t, "UPDATE logs SET status = 'processing', output_message = status WHERE id = 'r500.1'")

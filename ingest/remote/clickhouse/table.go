@@ -146,6 +146,11 @@ func (t *Table) Hours(ctx context.Context, q remote.Query) (hours []remote.Hour,
 		digest = fmt.Sprintf("sum(if(%s, toUInt64(%s * 1000), 0))", s.clock.dated(), s.clock.instant())
 		where = and(where, or(s.clock.within(q.From, q.To), not(s.clock.dated())))
 	}
+	for _, pick := range q.Picks {
+		if c := t.column(pick.Column); c.nullable {
+			digest += " + sum(isNull(" + c.sql() + "))"
+		}
+	}
 	rest := fmt.Sprintf("FROM %s WHERE %s GROUP BY h_hour ORDER BY h_hour", t.from, where)
 	err = t.selectRows(ctx, []string{"toInt64(" + hour + ") AS h_hour", "count()", digest}, rest, func(row []string) error {
 		h := remote.Hour{Digest: row[2]}

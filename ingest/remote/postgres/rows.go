@@ -33,10 +33,14 @@ func (t *table) Hours(ctx context.Context, q remote.Query) ([]remote.Hour, error
 	if err != nil {
 		return nil, err
 	}
-	query := "SELECT NULL, count(*), NULL " + from + " HAVING count(*) > 0"
+	filled := "0"
+	for _, pick := range q.Picks {
+		filled += " + count(" + identifier(pick.Column) + ")"
+	}
+	query := "SELECT NULL, count(*), NULL, " + filled + " " + from + " HAVING count(*) > 0"
 	if start, err := t.column(q.Start); err == nil {
 		// The planner expects a group for each row, and would sort them all.
-		query = fmt.Sprintf("SET LOCAL enable_sort = off; SELECT %s, count(*), sum(hashfloat8(%s::float8)) %s GROUP BY 1", start.hour(), start.number(), from)
+		query = fmt.Sprintf("SET LOCAL enable_sort = off; SELECT %s, count(*), sum(hashfloat8(%s::float8)), %s %s GROUP BY 1", start.hour(), start.number(), filled, from)
 	}
 	rows, err := t.ask(ctx, query)
 	if err == nil {
@@ -47,7 +51,7 @@ func (t *table) Hours(ctx context.Context, q remote.Query) ([]remote.Hour, error
 	}
 	hours := make([]remote.Hour, len(rows))
 	for i, row := range rows {
-		hours[i].Digest = row[2]
+		hours[i].Digest = row[2] + " " + row[3]
 		if hours[i].Rows, err = strconv.ParseInt(row[1], 10, 64); err != nil {
 			return nil, err
 		}
