@@ -46,13 +46,14 @@ With --since too, it reads the week before for each route's usual range.`,
 			if err != nil {
 				return err
 			}
-			if err := matchSLO(cmd, slo, in); err != nil {
+			doubts, err := inputs.unjudged(cmd, slo, in)
+			if err != nil {
 				return err
 			}
 			a := in.Analyze()
 			a.Hold(slo)
 			d := report.Analyze(a, inputs.again(cmd, paths)...)
-			if out.format.OnlyFigures() { // so a breach and a drift are said on stderr
+			if d.Doubt(doubts...); out.format.OnlyFigures() { // so a breach and a drift are said on stderr
 				if d.Verdict == figure.Fail {
 					warn(cmd, append([]string{d.Headline}, d.Details...)...)
 				} else {

@@ -17,12 +17,21 @@ import (
 )
 
 // windowFlags are --since and --until. A zero time is no limit.
-type windowFlags struct{ since, until time.Time }
+type windowFlags struct {
+	since, until time.Time
+	// now is set when --since counts back from it.
+	now time.Time
+}
 
 // register adds the flags. Their help begins with what is kept, such as "keep requests".
 func (w *windowFlags) register(cmd *cobra.Command, keep string) {
 	now := time.Now().UTC().Truncate(time.Second)
-	cmd.Flags().Func("since", keep+" from this `time` on: 2026-03-01, 2026-03-01T09:30 (UTC), or 24h or 7d before now", timeOrAgeInto(&w.since, now))
+	cmd.Flags().Func("since", keep+" from this `time` on: 2026-03-01, 2026-03-01T09:30 (UTC), or 24h or 7d before now", func(text string) error {
+		if _, ok := parseAge(text); ok {
+			w.now = now
+		}
+		return timeOrAgeInto(&w.since, now)(text)
+	})
 	cmd.Flags().Func("until", keep+" before this `time`", timeOrAgeInto(&w.until, now))
 }
 
