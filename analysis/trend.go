@@ -18,9 +18,12 @@ type Slice struct {
 	Requests, Failed, Rescued float64
 	// Answers are the attempts that the provider completed; Rejected are those that failed validation.
 	Attempts, Answers, Rejected float64
-	// logged is Answers without sample weights: how much evidence there is.
-	logged float64
+	// squares adds up the squares of the answers' weights.
+	squares float64
 }
+
+// evidence is how many unweighted answers would tell as much.
+func (s *Slice) evidence() float64 { return s.Answers * s.Answers / s.squares }
 
 const slicesPerTrend = 96
 
@@ -48,7 +51,7 @@ func (in *Inputs) trends() map[string]Trend {
 		}
 		for _, a := range t.AttemptsOf(i) {
 			if s.Attempts += w; a.Class.Answered() {
-				s.Answers, s.logged = s.Answers+w, s.logged+1
+				s.Answers, s.squares = s.Answers+w, s.squares+w*w
 			}
 			if a.Class == routing.Validation {
 				s.Rejected += w
@@ -69,7 +72,7 @@ func newTrend(from time.Time, width time.Duration) Trend {
 
 func (s *Slice) addAnswers(other *Slice) {
 	s.To = other.To
-	s.Attempts, s.Answers, s.Rejected, s.logged = s.Attempts+other.Attempts, s.Answers+other.Answers, s.Rejected+other.Rejected, s.logged+other.logged
+	s.Attempts, s.Answers, s.Rejected, s.squares = s.Attempts+other.Attempts, s.Answers+other.Answers, s.Rejected+other.Rejected, s.squares+other.squares
 }
 
 func (s *Slice) rejectedShare() float64 { return s.Rejected / s.Answers }
@@ -88,8 +91,8 @@ func (t Trend) risingRejections() string {
 			during.addAnswers(&t[j])
 			from, to := before.rejectedShare(), during.rejectedShare()
 			// After this transform a share's variance is 1/4n whatever the share, so rare rejections are judged fairly.
-			z := 2 * (math.Asin(math.Sqrt(to)) - math.Asin(math.Sqrt(from))) / math.Sqrt(1/before.logged+1/during.logged)
-			if z > best && to >= max(factor*from, from+step) && to*during.logged >= fewest {
+			z := 2 * (math.Asin(math.Sqrt(to)) - math.Asin(math.Sqrt(from))) / math.Sqrt(1/before.evidence()+1/during.evidence())
+			if z > best && to >= max(factor*from, from+step) && to*during.evidence() >= fewest {
 				best, was, risen = z, before, during
 			}
 		}

@@ -183,6 +183,12 @@ func (r *tableRead) column(name string) remote.Column {
 	return columns[slices.IndexFunc(columns, func(own remote.Column) bool { return own.Name == c.name })]
 }
 
+// inLocalTime reports whether the mapping gives a column's times a zone that the server does not know of.
+func (r *tableRead) inLocalTime(c remote.Column) bool {
+	m := r.mappingInUse()
+	return m != nil && m.TimeZone != "" && !c.Zoned && c.Kind != remote.Number
+}
+
 // setWindow has the server keep to the time asked for, if it can tell a row's time.
 func (r *tableRead) setWindow() {
 	m, filters := r.mappingInUse(), r.filters()
@@ -194,7 +200,7 @@ func (r *tableRead) setWindow() {
 		}
 	}
 	from, to := filters.window()
-	if m != nil && m.TimeZone != "" {
+	if r.inLocalTime(start) {
 		from, to = from.Add(-widestZone), to.Add(widestZone)
 	}
 	readable := start.Kind == remote.Time || (start.Kind == remote.Number || start.TimeInText) && (m == nil || m.TimeFormat == "")

@@ -89,7 +89,7 @@ func (r *tableRead) roles() (roles remote.Roles, err error) {
 	if delete(good, ""); r.costColumn() != "" {
 		roles.Amounts = []string{r.costColumn()}
 	}
-	roles.Good = good
+	roles.Good, roles.NoRequest = good, fillerPattern
 	if end := r.column(roles.End); end.Kind == remote.Text && !end.TimeInText || roles.End == r.query.Start {
 		roles.End = ""
 	}
@@ -104,6 +104,8 @@ func (r *tableRead) roles() (roles remote.Roles, err error) {
 		err = fmt.Errorf("%s is sampled already, and one command takes one sample. Name a view that unites the two", r.summary.Sample.Source)
 	case r.query.Start == "":
 		err = errors.New("the server cannot tell when its rows start. Name a view that gives their start as a DateTime64")
+	case r.inLocalTime(r.column(r.query.Start)):
+		err = errors.New("the server does not know the mapping's time_zone. Name a view that gives the start as a DateTime64 with its zone")
 	case computed("operation_id") || roles.Request == "" && (computed("trace_id") || r.format.build == nil):
 		err = errors.New("no one column says which rows are of one request. Name a view that has such a column, and map it to operation_id")
 	}
@@ -174,7 +176,7 @@ func (l *loader) describeSample(ctx context.Context) error {
 	if err := l.conn.QueryRowContext(ctx, query, s.Source).Scan(&requests, &cost); err != nil {
 		return err
 	}
-	s.ExactRequests, s.ExactCost = math.Abs(requests-s.Totals.Requests) < 0.5, s.Counted(cost)
+	s.ExactRequests, s.ExactCost = !s.SharedIDs && math.Abs(requests-s.Totals.Requests) < 0.5, s.Counted(cost)
 	l.warn(warning.Grave.Of("%s", s))
 	return nil
 }

@@ -58,6 +58,8 @@ type Draw struct {
 type Roles struct {
 	// Request is equal for the rows of one request. Without it each row is one.
 	Request string
+	// NoRequest is a regular expression for the values of Request that are no id.
+	NoRequest string
 	// Group is the workload, or the nearest thing to it.
 	Group string
 	// End serves if there is no Latency.

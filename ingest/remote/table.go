@@ -27,6 +27,8 @@ type Opener func(ctx context.Context, a *Address, usual []string) (Table, error)
 type Column struct {
 	Name string
 	Kind Kind
+	// Zoned is set on a time whose type has a zone. It is copied with its offset.
+	Zoned bool
 	// TimeInText is set on text that holds times in ISO 8601, if the server can compare them.
 	TimeInText bool
 }

@@ -28,6 +28,8 @@ type Drawn struct {
 	// Totals are the server's. Costs are its sums of the logged cost in USD: that of all the rows, and each workload's.
 	Totals Totals    `json:"-"`
 	Costs  []float64 `json:"-"`
+	// SharedIDs is set where an id has too many calls for one request, so that the server's count of requests is short.
+	SharedIDs bool `json:"-"`
 	// These are set where the weighted rows give back its count of requests, and its sum of the logged cost.
 	ExactRequests bool `json:"exact_requests"`
 	ExactCost     bool `json:"exact_logged_cost"`

@@ -37,11 +37,13 @@ const (
 	</yandex>`
 	clickHouseUser  = `<networks><ip>127.0.0.1</ip></networks><quota>default</quota>`
 	clickHouseUsers = `<yandex>
-		<profiles><default><max_memory_usage>2147483648</max_memory_usage></default><reading><readonly>1</readonly></reading></profiles>
+		<profiles><default><max_memory_usage>2147483648</max_memory_usage></default><reading><readonly>1</readonly></reading>
+			<capped><readonly>1</readonly><max_result_rows>100</max_result_rows><result_overflow_mode>break</result_overflow_mode></capped></profiles>
 		<quotas><default/></quotas>
 		<users>
 			<default><password/><profile>default</profile>` + clickHouseUser + `</default>
 			<reader><password>` + ClickHousePassword + `</password><profile>reading</profile>` + clickHouseUser + `</reader>
+			<capped><password>` + ClickHousePassword + `</password><profile>capped</profile>` + clickHouseUser + `</capped>
 		</users>
 	</yandex>`
 )

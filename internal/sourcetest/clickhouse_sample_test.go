@@ -90,15 +90,29 @@ func TestSourcesClickHouseRefusesASampleThatCannotBeFair(t *testing.T) {
 	c := startCluster(t, true)
 	testkit.Must(c.WriteWeek("week", 100_000))
 	testkit.Must(c.Exec(0, "CREATE VIEW jobs AS SELECT started_at, latency_ms, outcome, toString(intDiv(started_at, 86400000)) AS operation_id FROM week"))
+	testkit.Must(c.Exec(0, "CREATE VIEW local AS SELECT toDateTime(intDiv(at, 1000)) AS started_at, latency_ms, outcome FROM (SELECT started_at AS at, latency_ms, outcome FROM week)"))
+	zone := testkit.Save(t, t.TempDir(), "zone.yaml", "time_zone: Asia/Tokyo")
 	computed := testkit.Save(t, t.TempDir(), "map.yaml", "expressions: {operation_id: lower(workload)}")
 	for want, args := range map[string][]string{
 		`so many rows share a value of "operation_id"`: {c.url("jobs") + "&max_rows=10000"},
 		"no one column says which rows":                {c.url("week") + "&max_rows=10000", "--map", computed},
 		"is sampled already":                           {c.url("week") + "&max_rows=10000", c.url("jobs") + "&max_rows=10000"},
+		"does not know the mapping's time_zone":        {c.url("local") + "&max_rows=10000", "--map", zone},
 		"give a number of rows, at least 10000":        {c.url("week") + "&max_rows=5"},
 	} {
 		if out := run(t.Context(), append([]string{"analyze"}, args...)...); out.code != 2 || !strings.Contains(out.stderr, want) {
 			t.Errorf("exit %d, want 2 and %q: %s", out.code, want, out.stderr)
 		}
 	}
+}
+
+func TestSourcesClickHouseSamplesRowsUnderAPlaceholderAsRequestsOfTheirOwn(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, c cluster) {
+		testkit.Must(c.Exec(0, `CREATE TABLE unknowns ENGINE = Log AS SELECT toDateTime(1772409600 + number) AS started_at, 500 + number % 700 AS latency_ms,
+			'accepted' AS outcome, if(number % 3 = 0, 'Unknown', toString(number)) AS operation_id FROM numbers(40000)`))
+		got := result(t, "analyze", c.url("unknowns")+"&max_rows=10000")
+		if requests := got["total"].(map[string]any)["requests"].(float64); math.Round(requests) != 40_000 || got["sample"] == nil {
+			t.Errorf("%v requests, from the sample %v", requests, got["sample"])
+		}
+	})
 }

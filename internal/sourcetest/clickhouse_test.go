@@ -239,13 +239,15 @@ func TestSourcesClickHouseFaults(t *testing.T) {
 		{name: "wrong password", url: strings.Replace(good, "@", "x@", 1), want: `refused the user "reader" or its password`},
 		{name: "no table", url: c.url("cals"), want: `there is no table "cals" that "reader" may read; the database has calls,`},
 		{name: "no table named", url: strings.TrimSuffix(c.url(""), "?table="), want: "name the table with ?table=NAME"},
-		{name: "no database", url: strings.Replace(good, "/default", "/other", 1), want: "name the database"},
+		{name: "no database", url: strings.Replace(good, "/default", "/other", 1), want: "doesn't exist (code 81); name the database"},
 		{name: "no server", url: servers.ClickHouseURL(nowhere, "calls"), want: "cannot reach the server"},
 		{name: "a setting that the user may not change", url: good + "&max_threads=1", want: "are sent as settings"},
+		{name: "a profile that cuts answers short", url: strings.Replace(good, "reader", "capped", 1), want: "give its profile result_overflow_mode=throw"},
 		{name: "an error halfway", url: c.url("failing"), want: "the answer broke off: the server says: Cannot parse string"},
 		{name: "a server that goes away", url: good, want: "went away", arrange: func() { c.relay.CutAfter(100_000) }},
 		{name: "a server that stalls", url: good + "&stall_timeout=2s", want: "sent nothing for 2s", arrange: func() { c.relay.StallAfter(100_000) }},
 		{name: "a shard that is down", url: good, want: "the server says", arrange: func() { _ = c.Shards[1].End(os.Kill) }},
+		{name: "one that the server would pass over", url: "clickhouse://" + c.relay.Address + "/default?table=calls&skip_unavailable_shards=1", want: "the server says"},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
 			if c.relay.Reset(); fault.arrange != nil {
@@ -258,4 +260,17 @@ func TestSourcesClickHouseFaults(t *testing.T) {
 			sameFigures(t, result(t, "analyze", "--db", db), before)
 		})
 	}
+}
+
+func TestSourcesClickHouseKeepsAColumnsOwnZoneAndItsLatestVersion(t *testing.T) {
+	onBothEngines(t, func(t *testing.T, c cluster) {
+		add := c.create(t, "zoned", "operation_id String, started_at DateTime('Asia/Kolkata'), latency_ms UInt32, outcome String", "ReplacingMergeTree ORDER BY operation_id")
+		for _, outcome := range []string{"overload", "accepted"} {
+			add(jsonRow{"operation_id": "a", "started_at": "2026-03-02 05:30:00", "latency_ms": 5, "outcome": outcome})
+		}
+		got := result(t, "analyze", c.url("zoned"), "--map", testkit.Save(t, t.TempDir(), "map.yaml", "time_zone: Asia/Tokyo"))
+		if from, total := got["window"].(map[string]any)["from"], got["total"].(map[string]any); from != "2026-03-02T00:00:00Z" || total["attempts"] != 1.0 {
+			t.Errorf("it starts at %v, with %v attempts", from, total["attempts"])
+		}
+	})
 }

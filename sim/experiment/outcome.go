@@ -118,6 +118,9 @@ func (e *Experiment) Outcome(workload string, p *routing.Policy, f *Forecast) *O
 			o.Mismatches, o.Inconclusive, o.Replayed = nil, o.Inconclusive[1:], figure.UnknownSet()
 		}
 	}
+	if f.stretched != nil {
+		o.allowForStretches()
+	}
 	if o.Doubt(e.stretchDoubts(workload, p, f)...); e.thinned() && f.Counted() < FewestForP99 {
 		o.Doubt(fmt.Sprintf("So little traffic leaves %.0f requests of %q, too few to show its tail or its failures. Give a larger --traffic, or a longer log.", f.Counted(), workload))
 	}

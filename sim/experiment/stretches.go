@@ -52,6 +52,19 @@ func (s *stretched) changeError(n figure.Name, baseline *stretched, change float
 	return math.Hypot(s.samplingError(n, baseline), ofChange*change)
 }
 
+// allowForStretches widens the figures on retries and fallbacks by as much as a replay of the current policy misses the table's own.
+// The reweightings do not show that, since they move every stretch's share and not what happens in it.
+func (o *Outcome) allowForStretches() {
+	for _, n := range []figure.Name{figure.AttemptsPerRequest, figure.FallbackRate, figure.FallbackCost} {
+		miss := figure.Ratio(o.Measured.At(n).Value, o.Replayed.At(n).Value) - 1
+		shift := figure.Or(miss*o.Baseline.At(n).Value, 0)
+		*o.Baseline.At(n), *o.At(n) = inRange(n, reach(*o.Baseline.At(n), shift)), inRange(n, reach(*o.At(n), shift))
+		if d := o.Difference.At(n); *d != figure.Exact(0) {
+			*d = reach(reach(*d, shift), -shift)
+		}
+	}
+}
+
 // drainedCases returns one more worst case where a route of a sample is asked for more than its quota. A stretch
 // finds each bucket full, and a mild overload takes longer to empty one than the stretch lasts.
 func drainedCases(traffic *model.Traffic, p *routing.Policy, loads []Load) []worstCase {

@@ -63,6 +63,16 @@ func TestStretchesStandForTheWholeLog(t *testing.T) {
 		}
 	})
 
+	t.Run("the baseline's intervals hold the table's retries and fallbacks", func(t *testing.T) {
+		for name, o := range outcomesOf(t, part, w.Candidate("breaker")) {
+			for _, n := range []figure.Name{figure.AttemptsPerRequest, figure.FallbackRate} {
+				if !o.Baseline.At(n).Holds(o.Measured.At(n).Value) {
+					t.Errorf("%s: %s is %v, and was measured at %v", name, n, *o.Baseline.At(n), o.Measured.At(n).Value)
+				}
+			}
+		}
+	})
+
 	t.Run("what they cannot show", func(t *testing.T) {
 		long, roomy := w.Candidate("breaker"), w.Logged.Clone()
 		long.Routes[0].Breakers[0].OpenFor, roomy.Workloads[0].Fallback.HourlyBudgetUSD = 10*time.Minute, new(1e6)

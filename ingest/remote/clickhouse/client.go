@@ -1,5 +1,5 @@
-// Package clickhouse reads a log from ClickHouse over its HTTP interface. It sends nothing but SELECT and DESCRIBE, changes
-// no setting, and writes SQL that servers from 18.16 on understand, so a read-only user on any of them will do.
+// Package clickhouse reads a log from ClickHouse over its HTTP interface. It sends nothing but SELECT and DESCRIBE, needs
+// no setting but the defaults, and writes SQL that servers from 18.16 on understand, so a read-only user on any of them will do.
 package clickhouse
 
 import (

@@ -35,7 +35,7 @@ func newColumn(name, sqlType string) column {
 	}
 	switch {
 	case strings.HasPrefix(c.base, "DateTime"):
-		c.Kind = remote.Time
+		c.Kind, c.Zoned = remote.Time, strings.Contains(c.base, "'")
 	case numberType.MatchString(c.base):
 		c.Kind = remote.Number
 	case nestedType.MatchString(c.base):
@@ -84,6 +84,8 @@ func (t *Table) cell(p remote.Pick) string {
 	switch {
 	case c.Kind == remote.Number:
 		return c.sql()
+	case c.Zoned:
+		return fmt.Sprintf("if(%s = '', '', concat(%[1]s, 'Z'))", whole)
 	case p.Like != "":
 		return c.attributes(attributePattern(p))
 	case strings.HasPrefix(c.base, "Array(DateTime"):

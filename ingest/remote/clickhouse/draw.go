@@ -21,6 +21,8 @@ const (
 	fewestMaxRows  = 10_000
 	// chunkRows take a server about a gigabyte to put together.
 	chunkRows = 6_000_000
+	// mostCallsOfRequest is past any retries. An id with more is that of a job or a session, or stands for none.
+	mostCallsOfRequest = 100
 	// pilotRows are enough to tell what is slow, and how many spans a call's trace has.
 	pilotRows = 2_000_000
 )
@@ -178,12 +180,15 @@ func (d *drawing) addUp(ctx context.Context, undated int64) (*sample.Design, err
 	for _, term := range sumTerms {
 		terms = append(terms, "sum("+term+")")
 	}
+	// The last sums are the count, and the squares of the calls under each id that is shared.
+	terms = append(terms, "count()", fmt.Sprintf("sum(if(h_calls > %d, pow(h_calls, 2), 0))", mostCallsOfRequest))
 	cells := map[sample.Cell]sample.Totals{}
+	var calls, squares float64
 	err := d.eachChunk(func(c chunk) error {
 		rest := fmt.Sprintf("FROM %s GROUP BY h_group, h_class, h_inside LIMIT %d", d.grouped(c, always), mostCells)
-		err := d.selectNumbers(ctx, append(terms, "count()"), rest, func(row []float64) {
+		err := d.selectNumbers(ctx, terms, rest, func(row []float64) {
 			cell, totals := cellOf(row)
-			totals.Units = row[len(terms)]
+			totals.Units, calls, squares = row[len(terms)-2], calls+totals.Calls, squares+row[len(terms)-1]
 			cells[cell] = cells[cell].Plus(totals)
 			d.drawn.Read++
 		})
@@ -194,6 +199,12 @@ func (d *drawing) addUp(ctx context.Context, undated int64) (*sample.Design, err
 	})
 	if err == nil && len(cells) == 0 {
 		err = errors.New("the table lost its rows while it was read; try again")
+	}
+	// A sample has all of an id's calls or none. This is the error that the luck of that would put in a total.
+	const tolerated = 0.02
+	if d.drawn.SharedIDs = squares > 0; err == nil && math.Sqrt(squares*float64(d.Size)/float64(d.maxRows)) > tolerated*calls {
+		err = fmt.Errorf("no sample would be fair, since so many rows share a value of %q; name a view that gives each request an id of its own, "+
+			"or narrow it with --since and --until, or add max_rows=%d to the URL's parameters", d.Request, d.Size)
 	}
 	design := sample.NewDesign(cells, d.maxRows-d.drawn.Read-undated)
 	design.Describe(&d.drawn)

@@ -24,6 +24,7 @@ const (
 var (
 	loginCodes   = []int{192, 193, 194, 195, 516}
 	settingCodes = []int{115, 164, 452}
+	limitCodes   = []int{158, 159, 191, 307, 396}
 )
 
 var errCut = errors.New("the server went away before it had sent everything; try again")
@@ -44,7 +45,7 @@ func hasCode(err error, code int) bool {
 var (
 	exception = regexp.MustCompile(`Code: (\d+)[.,] (?:e\.displayText\(\) = )?DB::\w*Exception: ((?s).*)`)
 	// What follows these may quote a cell, or the query.
-	quoting   = regexp.MustCompile(`(?s)(['"\n]|: [Ww]hile |, e\.what| \(version| In scope ).*`)
+	quoting   = regexp.MustCompile(`(?s)(\B'|["\n]|: [Ww]hile |, e\.what| \(version| In scope ).*`)
 	relayed   = regexp.MustCompile(`^Received from \S+( \S+)?\. DB::\w*Exception: `)
 	errorName = regexp.MustCompile(`\(([A-Z_]{4,})\)`)
 )
@@ -69,6 +70,8 @@ func (c *client) exceptionIn(answer string) (e serverError, ok bool) {
 		e.text += fmt.Sprintf("; grant %q SELECT on the table", c.user)
 	case e.code == memoryLimit:
 		e.text += "; allow the user's queries 2 GiB, or set max_bytes_before_external_group_by"
+	case slices.Contains(limitCodes, e.code):
+		e.text += fmt.Sprintf("; raise that limit for %q, or narrow the time with --since and --until", c.user)
 	case slices.Contains(settingCodes, e.code):
 		e.text += "; the URL's parameters other than table, secure, max_rows and stall_timeout are sent as settings"
 	}

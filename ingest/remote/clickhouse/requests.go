@@ -37,7 +37,8 @@ func (r *requests) nameless() string {
 	if r.Request == "" {
 		return always
 	}
-	return r.column(r.Request).text() + " = ''"
+	id := r.column(r.Request).text()
+	return fmt.Sprintf("(%s = '' OR match(%[1]s, %s))", id, quote(r.NoRequest))
 }
 
 // key is equal for the rows of one request. It is a hash, so those under any bound are a fair sample.

@@ -47,6 +47,9 @@ func Open(ctx context.Context, a *remote.Address, usual []string) (remote.Table,
 }
 
 func (t *Table) open(ctx context.Context, name string, usual []string) error {
+	if err := t.insistOnWholeAnswers(ctx); err != nil {
+		return err
+	}
 	if err := t.find(ctx, name, usual); err != nil {
 		return err
 	}
@@ -63,7 +66,11 @@ func (t *Table) open(ctx context.Context, name string, usual []string) error {
 		return err
 	}
 	// An engine that takes FINAL holds a row's earlier versions too, until it merges them. Behind a Distributed table, only trying shows which it is.
-	if err = t.selectNumbers(ctx, []string{"1"}, "FROM "+t.from+" FINAL LIMIT 1", func([]float64) {}); err == nil {
+	probe := " FINAL LIMIT 1"
+	if !t.hasJSON { // so old a server loses the sorting key under a LIMIT
+		probe = " FINAL WHERE 0"
+	}
+	if err = t.selectNumbers(ctx, []string{"1"}, "FROM "+t.from+probe, func([]float64) {}); err == nil {
 		t.from += " FINAL"
 	} else if !hasCode(err, illegalFinal) {
 		return err

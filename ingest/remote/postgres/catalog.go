@@ -53,8 +53,8 @@ type columnType struct {
 	// cell turns a value into what the CSV holds, if that is not how Postgres prints it.
 	cell string
 	// document turns a value into jsonb in a way that cannot fail. Without it the value is parsed as text.
-	document string
-	whole    bool
+	document     string
+	whole, zoned bool
 }
 
 // columnTypes goes by the function that prints a type. Any other is text.
@@ -67,7 +67,7 @@ var columnTypes = map[string]columnType{
 	"numeric_out":   {kind: remote.Number},
 	"timestamp_out": {kind: remote.Time},
 	// DuckDB reads a Z much faster than +00.
-	"timestamptz_out": {kind: remote.Time, cell: "(%s AT TIME ZONE 'UTC')::text || 'Z'"},
+	"timestamptz_out": {kind: remote.Time, zoned: true, cell: "(%s AT TIME ZONE 'UTC')::text || 'Z'"},
 	"cash_out":        {cell: "%s::numeric"},
 	"boolout":         {cell: "%s::text"},
 	"bpcharout":       {cell: "%s::text"},
@@ -165,7 +165,7 @@ func list(relations []relation) string {
 func (t *table) Columns() []remote.Column {
 	columns := make([]remote.Column, len(t.columns))
 	for i, c := range t.columns {
-		columns[i] = remote.Column{Name: c.name, Kind: c.kind}
+		columns[i] = remote.Column{Name: c.name, Kind: c.kind, Zoned: c.zoned}
 	}
 	return columns
 }
