@@ -76,7 +76,7 @@ func TestStretchesStandForTheWholeLog(t *testing.T) {
 	t.Run("what they cannot show", func(t *testing.T) {
 		long, roomy := w.Candidate("breaker"), w.Logged.Clone()
 		long.Routes[0].Breakers[0].OpenFor, roomy.Workloads[0].Fallback.HourlyBudgetUSD = 10*time.Minute, new(1e6)
-		for reason, p := range map[string]*routing.Policy{"open_for": long, "fallback budget": w.Candidate("spend-cap")} {
+		for reason, p := range map[string]*routing.Policy{"stays open": long, "fallback budget": w.Candidate("spend-cap")} {
 			got := outcomesOf(t, part, p)["chat"].Inconclusive
 			if !slices.ContainsFunc(got, func(s string) bool { return strings.Contains(s, reason) && strings.Contains(s, "max_rows") }) {
 				t.Errorf("no doubt of the %s: %q", reason, got)
