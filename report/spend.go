@@ -42,11 +42,16 @@ func Spend(r *spend.Result, forecastAsked bool, window Window, policyHash string
 	spendDoubts(d, r)
 	if r.Total.Total.Known() {
 		d.Answer().Add(spendTiles(r, forecastAsked))
-		fallbackSection(d.Section("Fallbacks"), r)
-	}
-	if !r.Month.Withheld {
-		outlookSection(d.Section("Forecast"), r)
-		teamSection(d.Section("Forecast by team"), r, forecastAsked)
+		if !forecastAsked {
+			fallbackSection(d.Section("Fallbacks"), r)
+		}
+		if !r.Month.Withheld {
+			outlookSection(d.Section("Forecast"), r)
+			teamSection(d.Section("Each team's forecast"), r, forecastAsked)
+		}
+		if forecastAsked {
+			fallbackSection(d.Section("Fallbacks"), r)
+		}
 	}
 	if r.Total.Total.Known() && r.NotReplayed == "" && len(r.UnpricedRoutes) == 0 {
 		d.Next = recommendLine(inputs) + " --minimize cost"

@@ -21,9 +21,9 @@ func fallbackSection(s *Section, r *spend.Result) {
 	case total.FallbackCost == 0 && total.Premium == 0:
 		s.Say("Nothing was spent on fallbacks.")
 	case !r.FallbackShare.Known() && !total.Premium.Known():
-		s.Say("The fallback share and the premium are unknown, because some fallbacks have no known cost. Give their routes a price in the policy or with --prices.")
+		s.Say("The fallback share and the premium are unknown, because some fallbacks have no known cost. Give their routes a price with --prices.")
 	default:
-		s.Say("Fallbacks %s %s, which is %s of the %s spent. %s", verb, USD(total.FallbackCost), Share(r.FallbackShare), USD(total.Total), premiumSentence(total.Premium))
+		s.Say("Fallbacks %s %s, which is %s of the total, %s. %s", verb, USD(total.FallbackCost), Share(r.FallbackShare), USD(total.Total), premiumSentence(total.Premium))
 	}
 	s.Add(Note("A fallback is a call to another route than a workload's first choice, its primary, because that failed, was slow or was barred. " +
 		"The fallback share counts all such calls, whether or not their answer was used. The premium is their cost, less what the answers that they gave would have cost at the primary's price."))
@@ -43,7 +43,7 @@ func fallbackSection(s *Section, r *spend.Result) {
 func premiumSentence(premium figure.Number) string {
 	switch {
 	case !premium.Known():
-		return "The premium over the primary is unknown, because a primary route has no price; give it one in the policy or with --prices."
+		return "The premium over the primary is unknown, because a primary route has no price; give it one with --prices."
 	case premium < 0:
 		return fmt.Sprintf("That is %s less than the primary would have charged for the same answers, so the premium is negative.", USD(-premium))
 	}

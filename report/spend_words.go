@@ -10,7 +10,7 @@ import (
 
 // spendHeadline gives the bill and the forecast, with the one that was asked for first. The details are all that they leave out or change.
 func spendHeadline(r *spend.Result, forecastAsked bool) (headline string, details []string) {
-	const remedy = "Log their cost, or their tokens with a price in the policy or --prices."
+	const remedy = "Log their cost, or log their tokens and give their price with --prices."
 	switch {
 	case r.Total.Total.Known():
 	case len(r.UnpricedRoutes) == 0:

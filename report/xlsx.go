@@ -44,7 +44,7 @@ func writeXLSX(out *bytes.Buffer, d *Document) (err error) {
 			return fmt.Errorf("writing the sheet %q: %w", name, err)
 		}
 	}
-	// The library's own properties name its author, and a day in 2006.
+	// The library would name its own author. Its date stays, so that the bytes do.
 	if err := b.SetDocProps(&excelize.DocProperties{Creator: "hindcast", Title: "hindcast " + d.Command}); err != nil {
 		return err
 	}

@@ -133,6 +133,9 @@ func entriesOf(t *Table) [][]entry {
 		}
 		for r, row := range t.Rows {
 			c := row[i]
+			if i > 0 && row[i-1].isNumber() && c.text == "unknown" { // names come before the numbers
+				c = Cell{}
+			}
 			switch rows[r+1] = append(rows[r+1], c.entry(title)); {
 			case bounded && c.hasBounds():
 				rows[r+1] = append(rows[r+1], c.numberEntry(c.value.Low), c.numberEntry(c.value.High))
@@ -181,12 +184,18 @@ func (c Cell) numberEntry(x float64) entry {
 	}
 	decimals := func(n int) string { return strings.TrimSuffix("."+strings.Repeat("0", n), ".") }
 	n := figure.NotationOf(c.value.Value, c.unit)
+	switch {
+	case c.rough:
+		n.Decimals = figure.DecimalsFor(c.value.Value, 3)
+	case c.unit == figure.USD:
+		n.Decimals = max(n.Decimals, 2)
+	}
 	format := "#,##0" + decimals(n.Decimals)
 	switch {
 	case c.kind == wholeCell:
 		format = "#,##0"
 	case c.unit == figure.USD:
-		format = `"$"#,##0` + decimals(max(n.Decimals, 2))
+		format = `"$"` + format
 	case c.unit == figure.Share:
 		format += "%"
 	case c.unit == figure.Milliseconds:
