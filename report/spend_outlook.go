@@ -28,6 +28,7 @@ func outlookSection(s *Section, r *spend.Result) {
 	outlookTable(s, o)
 	s.Say("Expected is the average of what may happen. The bad case is exceeded about one time in ten, by busier days or more incidents than the log had. " +
 		"Bad cases do not add up, over months or over teams, since not all go badly at once.")
+	s.Say("Both take the growth as given. If traffic drifts from that, or prices or the policy change, the later periods can be far outside the bad case.")
 	for _, caveat := range slices.Concat(o.Limits, r.Month.Caveats) {
 		s.Add(Caveat(caveat))
 	}
@@ -108,7 +109,7 @@ func outlookBasis(r *spend.Result) Note {
 	if o.Total.Fixed > 0 {
 		text += " Fixed costs do not grow with traffic, and no more capacity is bought; a monthly price is for 30 days, so it follows the length of the " + o.Unit + "."
 	}
-	return Note(text + " The bad case does not cover other growth, other prices or another policy.")
+	return Note(text)
 }
 
 // teamSection has each team's total. In detail it has every period too, for the teams or else for the workloads.

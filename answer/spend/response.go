@@ -39,6 +39,10 @@ const (
 	responseSteps = 6
 	// Spend follows traffic until the cost of a request moves by costSlack, or failingSlack more of them fail.
 	costSlack, failingSlack = 0.02, 0.005
+	// Where something binds, a cost whose interval reaches further than mostDoubt is not given.
+	mostDoubt = 0.15
+	// fewestHistories is enough for the mean cost of a large log, and gives it an interval.
+	fewestHistories = 3
 	// mostReplayed bounds the requests of a replay of grown traffic, for the sake of memory.
 	mostReplayed = 20_000_000
 )
@@ -55,11 +59,14 @@ func responseOf(ctx context.Context, e *experiment.Experiment, farthest float64)
 	if farthest == 1 || !hasLimits(e.Current, e.Model.Traffic().Routes) {
 		return response{}, nil
 	}
-	today, err := predictAt(ctx, e, e.Model)
-	if err != nil {
+	// The copy's baseline is today's traffic without any scenario's faults, in as few histories as the other levels get.
+	e = new(*e)
+	e.Runs.Histories = max(experiment.Rough.Histories(int(max(farthest, 1)*float64(len(e.Model.Traffic().Arrivals)))), fewestHistories)
+	var err error
+	if e.Baseline, err = predictAt(ctx, e, e.Model); err != nil {
 		return response{}, err
 	}
-	last, end, err := levelAt(ctx, e, today, farthest)
+	last, end, err := levelAt(ctx, e, farthest)
 	if err != nil || end == "" && last.limits == "" {
 		return response{}, err
 	}
@@ -67,7 +74,7 @@ func responseOf(ctx context.Context, e *experiment.Experiment, farthest float64)
 	for i := 1; i <= responseSteps && r.end == "" && err == nil; i++ {
 		next := last
 		if r.end = end; i < responseSteps {
-			next, r.end, err = levelAt(ctx, e, today, math.Exp(float64(i)*r.step))
+			next, r.end, err = levelAt(ctx, e, math.Exp(float64(i)*r.step))
 		}
 		if r.end == "" {
 			r.levels = append(r.levels, next)
@@ -85,7 +92,7 @@ func predictAt(ctx context.Context, e *experiment.Experiment, m *model.Model) (e
 }
 
 // levelAt replays one multiple of the traffic. end says why that cannot be believed, if so.
-func levelAt(ctx context.Context, e *experiment.Experiment, today experiment.Prediction, multiple float64) (l level, end string, err error) {
+func levelAt(ctx context.Context, e *experiment.Experiment, multiple float64) (l level, end string, err error) {
 	switch requests := multiple * float64(len(e.Model.Traffic().Arrivals)); {
 	case requests > mostReplayed:
 		return l, "That is too many requests to replay against the quotas and budgets. Choose a shorter part of the log with --since.", nil
@@ -101,10 +108,10 @@ func levelAt(ctx context.Context, e *experiment.Experiment, today experiment.Pre
 		return l, "", err
 	}
 	l.dearer = map[string]float64{}
-	var requests, usd, moved, diverted float64
-	refusing, unsure := map[string]bool{}, ""
+	var requests, usd, moved, diverted, bill, doubt float64
+	refusing, unseen, unsure := map[string]bool{}, map[string]bool{}, ""
 	for _, name := range sortedKeys(then) {
-		was, now := today[name], then[name]
+		was, now := e.Baseline[name], then[name]
 		if was == nil {
 			continue
 		}
@@ -118,6 +125,8 @@ func levelAt(ctx context.Context, e *experiment.Experiment, today experiment.Pre
 		requests, l.failing = requests+now.Requests, l.failing+now.Requests*(was.AcceptedRate.Value-now.AcceptedRate.Value)
 		if before, after := usdEach(was), usdEach(now); before > 0 && after >= 0 {
 			l.dearer[name], usd, moved = after/before, usd+now.Requests*before, moved+now.Requests*math.Abs(after-before)
+			c := now.TotalCost
+			bill, doubt = bill+c.Value, doubt+max(c.High-c.Value, c.Value-c.Low)
 		} else if shift := math.Abs(now.FallbackRate.Value - was.FallbackRate.Value); shift > failingSlack && after != 0 {
 			// No multiple of an unknown cost, or of none, says what the diverted requests will cost.
 			diverted += now.Requests * shift
@@ -126,6 +135,9 @@ func levelAt(ctx context.Context, e *experiment.Experiment, today experiment.Pre
 			if float64(use.Refused)/now.Requests > float64(was.Routes[route].Refused)/was.Requests+failingSlack/10 {
 				refusing[route] = true
 			}
+			if use.Load.Unseen {
+				unseen[route] = true
+			}
 		}
 	}
 	switch l.failing /= requests; {
@@ -133,6 +145,10 @@ func levelAt(ctx context.Context, e *experiment.Experiment, today experiment.Pre
 		return l, "Limits then move requests to or from a route that has no price by the token. Replay that month with --traffic.", nil
 	case moved <= costSlack*usd && l.failing <= failingSlack:
 		return level{}, "", nil
+	case doubt > mostDoubt*bill && len(unseen) > 0:
+		return l, fmt.Sprintf("Limits then send %s far more than the log saw it carry, and the bill depends on whether it can. State its own limits in the policy.", phrase.List(unseen)), nil
+	case doubt > mostDoubt*bill:
+		return l, fmt.Sprintf("Limits then bind, and the log does not show the bill to within %.0f%%. hindcast simulate with --traffic says what it lacks.", 100*mostDoubt), nil
 	case len(refusing) > 0:
 		l.limits = fmt.Sprintf("the quota or queue of %s", phrase.List(refusing))
 	case hasBudget(e.Current):
