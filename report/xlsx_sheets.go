@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/answer/spend"
 )
 
 // summarySheet has the answer, what it rests on, the warnings, and then all that the sections say outside their tables.
@@ -167,7 +168,7 @@ func (c Cell) entry(column string) entry {
 	if c.isNumber() {
 		return c.numberEntry(c.value.Value)
 	}
-	if c.key != "" || slices.Contains([]string{"month", "day", "hour", "minute"}, column) {
+	if c.key != "" || spend.IsTime(column) {
 		for _, f := range dateFormats {
 			if t, err := time.Parse(f[0], cmp.Or(c.key, c.text)); err == nil {
 				return entry{t, f[1]}

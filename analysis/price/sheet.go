@@ -118,8 +118,11 @@ func (s *Sheet) warnOfPrices(route string, models []Model) {
 		if name := m.String(); name != "" {
 			of = fmt.Sprintf(" of %q", name)
 		}
-		s.Warnings.Add(weight.Each("route %q: answers%s that logged $%.4g come to $%.4g at the %s's price; %s",
-			route, of, m.Check.Logged, m.Check.Priced, m.Source, holds))
+		change := fmt.Sprintf("that logged $%.4g come to $%.4g", m.Check.Logged, m.Check.Priced)
+		if m.Repriced && m.Check.Logged > 0 { // beside a what-if's bill, the amounts of this sample would be taken for the whole
+			change = fmt.Sprintf("cost about %.3g times as much", m.Check.Priced/m.Check.Logged)
+		}
+		s.Warnings.Add(weight.Each("route %q: answers%s %s at the %s's price; %s", route, of, change, m.Source, holds))
 		warned++
 	}
 }

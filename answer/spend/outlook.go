@@ -214,7 +214,8 @@ func (p *planner) limits(r *Result) []string {
 			break
 		}
 		if limits := p.response.limits(traffic); limits != "" && len(said) == 0 {
-			say("From about %s, at %.3g times the log's traffic, %s starts to matter. Expected spend is then from replays under today's limits.", period.Name, traffic, limits)
+			say("From about %s, at %.3g times the log's traffic, %s starts to matter. Expected spend is then from replays under today's limits, "+
+				"in which a fallback without a known limit carries all the overflow.", period.Name, traffic, limits)
 		}
 	}
 	return said
