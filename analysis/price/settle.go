@@ -120,7 +120,7 @@ func (r *Route) lookUp(route *routing.Route, list *Catalogue) (err error) {
 	for i := range r.Models {
 		m := &r.Models[i]
 		switch key := cmp.Or(keys[i], routeKey); {
-		case key != "" && !(list.fillsIn && m.logsCosts()):
+		case key != "" && (!list.fillsIn || !m.logsCosts()):
 			if m.Tariff, err = list.tariff(key, m.Tier); err != nil {
 				return err
 			}
