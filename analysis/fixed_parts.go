@@ -7,6 +7,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
 	"github.com/hindcast/hindcast/analysis/price"
+	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/routing"
 )
 
@@ -17,9 +18,6 @@ type fixedPart struct {
 	// requests counts the group's in the trace.
 	requests float64
 }
-
-// timeFields split a log into periods.
-var timeFields = []string{"month", "day", "hour", "minute"}
 
 // fixedParts divides a workload's cost among periods by their length, and within a period by requests.
 // A period lasts until the workload's next one begins, so no time is left unpaid.
@@ -36,7 +34,7 @@ func (in *Inputs) fixedParts(covered model.Covered) []fixedPart {
 		q := &t.Requests[i]
 		if g := t.Groups[q.Group]; periodOf[q.Group] == nil {
 			values := []string{g.Workload}
-			for _, field := range timeFields {
+			for _, field := range ingest.TimeFields {
 				values = append(values, g.Field(field))
 			}
 			key := strings.Join(values, "\x00")

@@ -36,7 +36,7 @@ type Options struct {
 	Workloads []string
 	// PolicyVersion, when set, keeps the requests that this version served.
 	PolicyVersion string
-	// By lists further fields to keep in each group: log fields, labels, "day" or "hour".
+	// By lists further fields to keep in each group: log fields, labels or [ingest.TimeFields].
 	By []string
 
 	// Prices overrides the price of each model that it lists. Where the log was billed at other rates

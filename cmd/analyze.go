@@ -64,8 +64,8 @@ With --since too, it reads the week before for each route's usual range.`,
 		},
 	}
 	cmd.Flags().StringVar(&request.current, "policy", "", "the policy `file` or gateway config that wrote the log")
-	namesFlag(cmd, &request.by, "by", "also split each workload by these `fields`: any of the log's, a label, day or hour")
-	completeWith(cmd, "by", "day", "hour", "organization", "workspace", "environment", "application", "policy_version", "instance")
+	namesFlag(cmd, &request.by, "by", "also split each workload by these `fields`: any of the log's, a label, minute, hour, day or month")
+	completeWith(cmd, "by", "minute", "hour", "day", "month", "organization", "workspace", "environment", "application", "policy_version", "instance")
 	limits.register(cmd)
 	inputs.register(cmd)
 	out.register(cmd)

@@ -49,7 +49,7 @@ const maxShapes = 500_000
 var ErrTooManyShapes = errors.New("too many combinations of values")
 
 // Census sorts into shapes the rows that may belong to a request of [since, until). A zero time is no limit.
-// A field is one of the log's, a label, "day" or "hour".
+// A field is one of the log's, a label, or one of the [TimeFields].
 func (s *Store) Census(ctx context.Context, fields []string, since, until time.Time) (*Census, error) {
 	texts := []string{"event", "covers", "timing", "route", "provider", "model", "region", "deployment", "service_tier"}
 	for _, name := range fields {
@@ -66,12 +66,17 @@ func (s *Store) Census(ctx context.Context, fields []string, since, until time.T
 	return c, s.findColumns(ctx, c)
 }
 
+// TimeFields split a log into periods of UTC's calendar.
+var TimeFields = []string{"minute", "hour", "day", "month"}
+
 func (s *Store) fieldSQL(ctx context.Context, name string) (string, error) {
 	switch name {
+	case "minute", "hour":
+		return "date_trunc('" + name + "', started_at)", nil
 	case "day":
 		return "started_at::DATE", nil
-	case "hour":
-		return "date_trunc('hour', started_at)", nil
+	case "month":
+		return "strftime(started_at, '%Y-%m')", nil
 	case VersionField:
 		return cmp.Or(s.version, VersionField), nil
 	}

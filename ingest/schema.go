@@ -165,7 +165,7 @@ func (s *Store) Column(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var known []string
+	known := slices.Clone(TimeFields)
 	for _, c := range columns {
 		plain := strings.TrimPrefix(c.name, labelPrefix)
 		if fold(plain) == fold(name) || fold(c.name) == fold(name) {

@@ -17,7 +17,7 @@ const filteredOut = -1
 const maxGroups = math.MaxUint16
 
 func (l *Layout) tooManyGroups() error {
-	return fmt.Errorf("the log has over %d combinations of %s; group by fields with fewer values", maxGroups, strings.Join(l.fields, ", "))
+	return fmt.Errorf("the log has over %d combinations of %s; group by fields with fewer values, or narrow the log with --since and --until", maxGroups, strings.Join(l.fields, ", "))
 }
 
 // formGroups gives each shape its group.
