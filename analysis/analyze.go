@@ -4,16 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sort"
 	"strings"
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/drift"
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/analysis/incident"
 	"github.com/hindcast/hindcast/analysis/price"
 	"github.com/hindcast/hindcast/analysis/trace"
-	"github.com/hindcast/hindcast/routing"
 )
 
 // Analysis is what a log shows.
@@ -23,8 +21,8 @@ type Analysis struct {
 	By     []string `json:"by,omitempty"`
 	Groups []Group  `json:"groups,omitempty"`
 	// Total is over all workloads, which share their routes.
-	Total     *Measures  `json:"total"`
-	Incidents []Incident `json:"incidents"`
+	Total *Measures `json:"total"`
+	incident.Account
 	drift.Result
 	Coverage   trace.Coverage     `json:"coverage"`
 	Prices     []price.RoutePrice `json:"prices"`
@@ -67,26 +65,12 @@ type Group struct {
 	*Measures
 }
 
-// Incident is a period in which a route was clearly worse than usual.
-type Incident struct {
-	Route string    `json:"route"`
-	Kind  string    `json:"kind"`
-	From  time.Time `json:"from"`
-	To    time.Time `json:"to"`
-	// Failed is the share of the route's attempts that failed, most of them as Class.
-	Failed   figure.Number `json:"failed_attempt_rate"`
-	Class    routing.Class `json:"class"`
-	Slowdown figure.Number `json:"slowdown"`
-	// FailedRequests counts the requests that arrived in it, called the route and got no accepted answer.
-	FailedRequests figure.Number `json:"failed_requests"`
-}
-
 // Analyze describes the log.
 func (in *Inputs) Analyze() *Analysis {
 	groups := in.Trace.Groups
 	a := &Analysis{
 		Workloads: map[string]*Workload{}, By: in.opts.By, Total: in.MeasureBy(func(int) string { return "" })[""],
-		Incidents: in.Incidents(), FixedCosts: in.FixedCosts(), Coverage: in.Coverage, Omitted: in.Omitted, Window: in.Window, TracedShare: figure.Number(in.TracedShare),
+		Account: incident.Explain(&in.Log, in.Model, in.CostUSD), FixedCosts: in.FixedCosts(), Coverage: in.Coverage, Omitted: in.Omitted, Window: in.Window, TracedShare: figure.Number(in.TracedShare),
 	}
 	for name, m := range in.MeasureWorkloads() {
 		a.Workloads[name] = &Workload{Measures: m, Unlogged: in.Unlogged[name]}
@@ -140,36 +124,4 @@ func (in *Inputs) measureGroups() []Group {
 		groups = append(groups, Group{named[key].Workload, named[key].Fields, measures[key]})
 	}
 	return groups
-}
-
-// fewestCallers keeps the retries of an unlucky request or two from passing for an incident.
-const fewestCallers = 3
-
-// Incidents returns the incidents that the model found, in order of time.
-func (in *Inputs) Incidents() []Incident {
-	incidents := []Incident{}
-	if in.Model == nil {
-		return incidents
-	}
-	t := in.Trace
-	for _, found := range in.Model.Incidents() {
-		route, callers, failed := uint16(in.RouteIndex(found.Route)), 0, 0.0
-		first := sort.Search(len(t.Requests), func(i int) bool { return t.Requests[i].Arrival >= found.From })
-		for i := first; i < len(t.Requests) && t.Requests[i].Arrival <= found.To; i++ {
-			if !slices.ContainsFunc(t.AttemptsOf(i), func(a model.Attempt) bool { return a.Route == route }) {
-				continue
-			}
-			if callers++; t.Requests[i].Outcome != routing.Accepted {
-				failed += t.WeightOf(i) / in.TracedShare
-			}
-		}
-		if callers < fewestCallers {
-			continue
-		}
-		incidents = append(incidents, Incident{
-			Route: found.Route, Kind: found.Kind, From: found.From.UTC(), To: found.To.UTC(), Failed: figure.Number(found.Failed),
-			Class: found.Class, Slowdown: figure.Number(found.Slowdown), FailedRequests: figure.Number(failed),
-		})
-	}
-	return incidents
 }

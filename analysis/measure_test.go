@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/incident"
 	"github.com/hindcast/hindcast/analysis/trace"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
@@ -160,7 +161,9 @@ func TestIncidentsAreThoseOfTheWorld(t *testing.T) {
 	outages := slices.DeleteFunc(w.Incidents(), func(in world.Incident) bool { return in.Kind != world.Outage || in.Route != "main" })
 	for _, real := range outages {
 		middle := real.From.Add(real.To.Sub(real.From) / 2).UTC()
-		if !slices.ContainsFunc(a.Incidents, func(in Incident) bool { return in.Route == "main" && in.From.Before(middle) && in.To.After(middle) }) {
+		if !slices.ContainsFunc(a.Incidents, func(in incident.Incident) bool {
+			return in.Route == "main" && in.From.Before(middle) && in.To.After(middle)
+		}) {
 			t.Errorf("missed %+v", real)
 		}
 	}

@@ -109,7 +109,7 @@ func (o *Options) readRequests(ctx context.Context, store *ingest.Store, l *trac
 	pass := trace.Options{Policy: p, Operation: o.Operation, Untraced: rest.add, Progress: o.Progress}
 	switch {
 	case o.MeasureOnly:
-		pass.SampleRows = sampledRows
+		pass.SampleRows, pass.Users = sampledRows, true
 	case !l.Timed && !o.ReplayOptional:
 		return nil, nil, errors.New("the log has no start times, so it cannot be replayed; to use a benchmark run, name it with --evidence beside a log of traffic")
 	case o.inStretches() && len(o.Sample.Stretches) == 0:

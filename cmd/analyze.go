@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/ingest/remote"
 	"github.com/hindcast/hindcast/report"
 )
 
@@ -21,8 +22,10 @@ func newAnalyze() *cobra.Command {
 		Short: "Show what a log measured: latency, failures, cost and incidents",
 		Long: `Measures each workload and route in a log: how many requests got an accepted
 answer and from which attempt, how long that took, what it cost, how attempts
-failed, and when each route had an incident. Given a few days of log, it names
-a drift: a route whose latency, first-token time or failures rose and stayed up.
+failed, and what went wrong. It lists incidents worst first, each with what it
+did to callers and to other routes, and follows the worst minute by minute.
+Given a few days of log, it names a drift: a route whose latency, first-token
+time or failures rose and stayed up.
 
 With --policy, it also checks the log against the policy, prices calls that have
 no logged cost, and recovers attempts that the gateway did not log.
@@ -52,7 +55,7 @@ With --since too, it reads the week before for each route's usual range.`,
 			}
 			a := in.Analyze()
 			a.Hold(slo)
-			d := report.Analyze(a, inputs.again(cmd, paths)...)
+			d := report.Analyze(a, inputs.again(cmd, paths), inputs.atAnyTime(cmd, paths))
 			if d.Doubt(doubts...); out.format.OnlyFigures() { // so a breach and a drift are said on stderr
 				if d.Verdict == figure.Fail {
 					warn(cmd, append([]string{d.Headline}, d.Details...)...)
@@ -70,4 +73,16 @@ With --since too, it reads the week before for each route's usual range.`,
 	inputs.register(cmd)
 	out.register(cmd)
 	return cmd
+}
+
+// atAnyTime is [inputFlags.again] without the window. It names every file of a month of daily logs, so that the command runs as it is.
+func (f inputFlags) atAnyTime(cmd *cobra.Command, paths []string) (args []string) {
+	const most = 31
+	if f.windowFlags = (windowFlags{}); len(paths) > most {
+		return f.again(cmd, paths)
+	}
+	for _, path := range paths {
+		args = append(args, remote.Redact(path))
+	}
+	return append(args, f.again(cmd, nil)...)
 }

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hindcast/hindcast/internal/testkit"
 )
@@ -41,7 +43,8 @@ func corpusRecord(t *testing.T, path ...string) (r record) {
 	return r
 }
 
-func analyzed(t *testing.T, args ...string) (r record) {
+// analyzedWithWarnings returns analyze's JSON and what it wrote to stderr.
+func analyzedWithWarnings(t *testing.T, args ...string) (r record, warnings string) {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	if code := Run(t.Context(), append([]string{"analyze", "--format", "json"}, args...), nil, &stdout, &stderr); code != exitDone {
@@ -50,8 +53,14 @@ func analyzed(t *testing.T, args ...string) (r record) {
 	if err := json.Unmarshal(stdout.Bytes(), &r); err != nil {
 		t.Fatal(err)
 	}
-	if strings.Contains(stderr.String(), "contradicts") {
-		t.Errorf("a false alarm: %s", &stderr)
+	return r, stderr.String()
+}
+
+func analyzed(t *testing.T, args ...string) record {
+	t.Helper()
+	r, warnings := analyzedWithWarnings(t, args...)
+	if strings.Contains(warnings, "contradicts") {
+		t.Errorf("a false alarm: %s", warnings)
 	}
 	return r
 }
@@ -123,5 +132,43 @@ func TestConformanceAnalyzeLLMPerf(t *testing.T) {
 				got.agrees(t, "total.routes."+name+".attempt_ttft."+p+"_ms.value", ms("ttft"), 1e-6)
 			}
 		})
+	}
+}
+
+func TestConformanceAnalyzeNamesTheBuriedCause(t *testing.T) {
+	log, config := testkit.Corpus(t, "cases", "root-cause-buried", "log.jsonl.gz"), testkit.Corpus(t, "cases", "root-cause-buried", "config.yaml")
+	got, _ := analyzedWithWarnings(t, log, "--policy", config)
+	incidents, _ := got.at("incidents").([]any)
+	if len(incidents) != 1 {
+		t.Fatalf("got %v", incidents)
+	}
+	first := record(incidents[0].(map[string]any))
+	if first.at("route") != "chat/az-eastus" || first.at("kind") != "hang" || !strings.Contains(got.at("summary").(string), "chat/az-eastus hung") {
+		t.Errorf("got %v: %v", got.at("summary"), first)
+	}
+	for key, want := range map[string]string{"from": "2026-12-29T14:05:00Z", "to": "2026-12-29T14:40:00Z"} {
+		at := testkit.Must(time.Parse(time.RFC3339, first.at(key).(string)))
+		if at.Sub(testkit.Must(time.Parse(time.RFC3339, want))).Abs() > 2*time.Minute {
+			t.Errorf("%s is %v, want %s", key, at, want)
+		}
+	}
+	var effects []string
+	for _, e := range first.at("effects").([]any) {
+		effects = append(effects, fmt.Sprint(e.(map[string]any)["route"], " ", e.(map[string]any)["kind"]))
+	}
+	if slices.Sort(effects); strings.Join(effects, ", ") != "chat/az-sweden rate_limit, chat/az-westus rate_limit, claude-sonnet rate_limit" {
+		t.Errorf("the effects are %q", effects)
+	}
+}
+
+func TestConformanceAnalyzeByMinute(t *testing.T) {
+	got := analyzed(t, testkit.Corpus(t, "cases", "no-ttft-slo-no-minute-view", "log.jsonl.gz"), "--by", "minute")
+	minutes, requests := map[any]bool{}, 0.0
+	for _, group := range got.at("groups").([]any) {
+		g := record(group.(map[string]any))
+		minutes[g.at("fields.minute")], requests = true, requests+g.at("requests").(float64)
+	}
+	if got.agrees(t, "total.requests", requests, 0); len(minutes) != 60 {
+		t.Errorf("an hour has %d minutes", len(minutes))
 	}
 }

@@ -9,18 +9,17 @@ import (
 
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
-	"github.com/hindcast/hindcast/analysis/trace"
 )
 
 // How many entries are shown before a list is cut short. JSON and CSV have them all.
 const (
-	mostDetailed  = 4
-	mostListed    = 30
-	mostIncidents = 10
+	mostDetailed = 4
+	mostListed   = 30
 )
 
-// Analyze presents what a log measured. inputs are the arguments that name the log and its policy.
-func Analyze(a *analysis.Analysis, inputs ...string) *Document {
+// Analyze presents what a log measured. inputs are the arguments that name
+// the log and its policy, and anyTime are the same without --since and --until.
+func Analyze(a *analysis.Analysis, inputs, anyTime []string) *Document {
 	total := a.Total
 	d := &Document{
 		Command: "analyze", Result: a, Window: Window(a.Window), PolicyHash: a.PolicyHash, Warnings: a.Warnings,
@@ -31,6 +30,7 @@ func Analyze(a *analysis.Analysis, inputs ...string) *Document {
 		d.Headline = a.Omitted + " Of the rest: " + d.Headline
 	}
 	d.addLimits(a)
+	d.addIncidents(a, anyTime)
 	d.addDrifts(a)
 	d.gaugeAnalysis(a)
 	for _, name := range slices.Sorted(maps.Keys(a.Workloads)) {
@@ -53,7 +53,7 @@ func Analyze(a *analysis.Analysis, inputs ...string) *Document {
 		}
 	}
 	for _, name := range names {
-		workloadSection(d.Section(name), a.Workloads[name], a.Window)
+		workloadSection(d.Section(name), a.Workloads[name])
 	}
 	if len(a.Groups) > 0 {
 		groupsSection(d.Section("By "+strings.Join(a.By, ", ")), a)
@@ -63,7 +63,6 @@ func Analyze(a *analysis.Analysis, inputs ...string) *Document {
 		routes.Add(driftNote(a))
 	}
 	if !a.Window.From.IsZero() && total.HTTPSuccess.Value > 0 {
-		incidentsSection(d.Section("Incidents"), a)
 		d.Next = recommendLine(inputs)
 	}
 	return d
@@ -102,7 +101,7 @@ func summaryCells(name string, m *analysis.Measures) []Cell {
 	return []Cell{Text(name), Count(m.Requests), Share(m.AcceptedRate.Value), Ms(m.AcceptedP99.Value), USD(m.CostPerAccepted.Value)}
 }
 
-func workloadSection(s *Section, w *analysis.Workload, window trace.Window) {
+func workloadSection(s *Section, w *analysis.Workload) {
 	s.Add(tilesOf(&w.Set), Figures("measured", &w.Set))
 	if w.Unpriced > 0 && w.KnownUSD > 0 {
 		s.Add(Note(fmt.Sprintf("Known spend is %s, without %s of unknown cost.", USD(w.KnownUSD), Plural(w.Unpriced, "call"))))
@@ -112,7 +111,7 @@ func workloadSection(s *Section, w *analysis.Workload, window trace.Window) {
 	for slower := 0.9; slower >= max(1e-4, 1/(float64(w.Requests)*w.AcceptedRate.Value)); slower *= 0.85 {
 		curve.Points = append(curve.Points, Point{w.Latencies(figure.AcceptedLatency).Quantile(1 - slower), slower})
 	}
-	s.Add(Tails("Accepted latency", w.Deadline, curve), trendPlot(w.Trend, window))
+	s.Add(Tails("Accepted latency", w.Deadline, curve), trendPlot(w.Trend))
 }
 
 // endingsTable says how requests ended. Its rows add up to all of them.
@@ -182,17 +181,17 @@ func latencyTable(m *analysis.Measures) *Table {
 	return t
 }
 
-func trendPlot(trend analysis.Trend, window trace.Window) *Plot {
+func trendPlot(trend analysis.Trend) *Plot {
 	failed, rescued, rejected := Series{Name: "failed"}, Series{Name: "rescued", Style: BaseLine}, Series{Name: "answers rejected", Style: Dots}
 	for _, s := range trend {
-		hours := s.From.Sub(window.From).Hours()
-		failed.Points = append(failed.Points, Point{hours, s.Failed / s.Requests})
-		rescued.Points = append(rescued.Points, Point{hours, s.Rescued / s.Requests})
-		rejected.Points = append(rejected.Points, Point{hours, s.Rejected / s.Answers})
+		at := Clock(s.From)
+		failed.Points = append(failed.Points, Point{at, s.Failed / s.Requests})
+		rescued.Points = append(rescued.Points, Point{at, s.Rescued / s.Requests})
+		rejected.Points = append(rejected.Points, Point{at, s.Rejected / s.Answers})
 	}
 	return &Plot{
 		Title: "Failures over time", Caption: "Rescued requests were answered by a retry, a fallback or a hedge.",
-		X: Axis{Label: "hours into the log"}, Y: Axis{Label: "share", Unit: figure.Share},
+		X: clockAxis, Y: Axis{Label: "share of requests, or of answers", Unit: figure.Share},
 		Series: slices.DeleteFunc([]Series{rescued, rejected, failed}, func(s Series) bool {
 			return !slices.ContainsFunc(s.Points, func(p Point) bool { return p.Y > 0 })
 		}),

@@ -8,6 +8,7 @@ import (
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/drift"
 	"github.com/hindcast/hindcast/analysis/figure"
+	"github.com/hindcast/hindcast/analysis/incident"
 )
 
 // gaugeAnalysis gives the whole log, workloads, groups and routes names of their own, so that a sum over one counts nothing twice.
@@ -70,19 +71,20 @@ func (d *Document) gaugeRoute(r *analysis.RouteMeasures, l labels) {
 	}
 }
 
-// gaugeIncidents adds up a route's incidents. A series for each would be a new one every night.
-func (d *Document) gaugeIncidents(incidents []analysis.Incident, route string) {
-	var count, failed figure.Number
+// gaugeIncidents adds up the incidents that began on a route. A series for each would be a new one every night.
+func (d *Document) gaugeIncidents(incidents []incident.Incident, route string) {
+	var count, failed, excess figure.Number
 	var lasted time.Duration
 	for _, in := range incidents {
 		if in.Route == route {
-			count, failed, lasted = count+1, failed+in.FailedRequests, lasted+in.To.Sub(in.From)
+			count, failed, excess, lasted = count+1, failed+in.FailedRequests, excess+in.ExcessFailed, lasted+in.To.Sub(in.From)
 		}
 	}
 	l := labels{"route", route}
 	d.gauge("route_incidents", Count(count), l)
 	d.gauge("route_incident", Duration(lasted), l)
 	d.gauge("route_incident_failed_requests", Count(failed), l)
+	d.gauge("route_incident_excess_failed_requests", Count(excess), l)
 }
 
 func (d *Document) gaugeDrifts(r *drift.Result) {

@@ -20,7 +20,7 @@ func routesSection(s *Section, a *analysis.Analysis) {
 	t := s.Table("", "route", "attempts", "accepted", "answer p50", "answer p99", "cost")
 	classes := largestFirst(a.Total.Classes, func(n figure.Number) figure.Number { return n })
 	classes = slices.DeleteFunc(classes, func(c routing.Class) bool { return c == routing.Accepted })
-	mix, bars := List{}, &Bars{Title: "How attempts failed", Unit: figure.Share}
+	mix, bars := List{}, &Bars{Title: "How attempts failed", Caption: "Each bar is the share of a route's attempts that were not accepted, by the reason.", Unit: figure.Share}
 	for _, class := range classes {
 		bars.Parts = append(bars.Parts, class.String())
 	}
@@ -93,34 +93,4 @@ func coverageNote(c trace.Coverage) Block {
 		return Note(text)
 	}
 	return Caveat(text)
-}
-
-func incidentsSection(s *Section, a *analysis.Analysis) {
-	if len(a.Incidents) == 0 {
-		s.Say("No route had a spell that was clearly worse than its usual.")
-		return
-	}
-	// The worst are those that failed most requests, and then the longest.
-	shown := slices.SortedStableFunc(slices.Values(a.Incidents), func(x, y analysis.Incident) int {
-		return cmp.Or(cmp.Compare(y.FailedRequests, x.FailedRequests), cmp.Compare(y.To.Sub(y.From), x.To.Sub(x.From)))
-	})
-	shown = firstOf(shown, mostIncidents)
-	slices.SortStableFunc(shown, func(x, y analysis.Incident) int { return x.From.Compare(y.From) })
-	t := s.Table("", "from", "route", "kind", "lasted", "calls failed", "requests lost")
-	for _, in := range shown {
-		t.Row(Time(in.From), Text(in.Route), Text(in.Kind), Duration(in.To.Sub(in.From)), Share(in.Failed), Count(in.FailedRequests))
-	}
-	s.Add(leftOut(len(a.Incidents), mostIncidents, "incidents, the worst"))
-	if a.TracedShare < 1 {
-		s.Add(Note(fmt.Sprintf("Incidents were sought in %s of the requests. All other figures count every request.", Share(a.TracedShare))))
-	}
-	lanes := map[string][]Span{}
-	for _, in := range a.Incidents {
-		lanes[in.Route] = append(lanes[in.Route], Span{in.From, in.To, in.Kind})
-	}
-	chart := &Timeline{Title: "Incidents by route", Window: Window(a.Window)}
-	for _, name := range slices.Sorted(maps.Keys(lanes)) {
-		chart.Lanes = append(chart.Lanes, Lane{name, lanes[name]})
-	}
-	s.Add(chart)
 }

@@ -93,19 +93,29 @@ func (m *Model) incidentOf(r *route, calls []call) Incident {
 		Failed: 1 - accepted/total, Slowdown: median(ratios, math.NaN()),
 		Class: routing.Class(1 + slices.Index(classes[1:], slices.Max(classes[1:]))),
 	}
-	const most, some, twice = 0.75, 0.05, 2
-	switch failed := floats.Sum(classes[1:]) / total; {
-	case failed < some:
-		in.Kind = "slow"
-	case in.Class == routing.RateLimit, in.Class == routing.Validation:
-		in.Kind = in.Class.String()
-	// Calls that time out while the others are hardly slower have hung.
-	case (in.Class == routing.Timeout || in.Class == routing.Cancelled) && (failed >= most || in.Slowdown < twice):
-		in.Kind = "hang"
-	case failed < most:
-		in.Kind = "brownout"
-	default:
-		in.Kind = "outage"
-	}
+	in.Kind = IncidentKind(in.Class, floats.Sum(classes[1:])/total, in.Slowdown)
 	return in
+}
+
+// IncidentKind names an incident in which a share of the calls failed, most of them as class.
+func IncidentKind(class routing.Class, failed, slowdown float64) string {
+	const most, some, twice = 0.75, 0.05, 2
+	switch {
+	case failed < some:
+		return "slow"
+	case class == routing.RateLimit, class == routing.Validation:
+		return class.String()
+	// Calls that time out while the others are hardly slower have hung.
+	case (class == routing.Timeout || class == routing.Cancelled) && (failed >= most || slowdown < twice):
+		return "hang"
+	case failed < most:
+		return "brownout"
+	}
+	return "outage"
+}
+
+// UsualMS returns how long the route of an answered attempt takes for a call of its size, outside incidents.
+func (m *Model) UsualMS(request, attempt int) float64 {
+	r := m.routes[m.trace.Attempts[attempt].Route]
+	return r.expected(m.sampleOf(call{request: uint32(request), attempt: uint32(attempt)})) * r.states[0].curve.centre
 }

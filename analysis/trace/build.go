@@ -22,6 +22,8 @@ type tracer struct {
 	instances map[uint64]uint16
 	sessions  map[uint64]uint32
 	spare     Entry
+	// users holds those of the requests that are still to come.
+	users []ingest.User
 }
 
 // optional returns room for a column, or nil when the log has nothing for it.
@@ -65,6 +67,12 @@ func (r *reader) newTracer(ctx context.Context, store *ingest.Store) (t *tracer,
 	r.log.TracedShare = float64(t.lastKey) / math.MaxUint64
 	r.log.Roles = make([]Role, 0, size)
 	r.log.Quality, r.log.FirstTokenMS = optional[float32](r.Has("quality_score"), size), optional[float32](r.Has("ttft_ms"), size)
+	if r.Users {
+		if t.users, err = store.Users(ctx, r.Census, t.lastKey); err != nil {
+			return nil, err
+		}
+		r.log.Users = optional[uint64](len(t.users) > 0, size)
+	}
 	if r.Operation != "" {
 		t.sought, err = store.RequestKey(ctx, r.Operation)
 	}
@@ -124,6 +132,7 @@ func (t *tracer) add(q *request) {
 	t.Requests = append(t.Requests, q.traced(len(t.Attempts)))
 	push(&t.log.Quality, float32(q.lead.Quality))
 	push(&t.log.FirstTokenMS, float32(q.ttftMS))
+	push(&t.log.Users, t.userOf(q.key))
 	push(&t.Weight, float32(q.lead.Weight))
 	if t.DeadlineMS != nil {
 		push(&t.DeadlineMS, float32(q.lead.DeadlineMS))
@@ -149,6 +158,17 @@ func (t *tracer) add(q *request) {
 	}
 }
 
+// userOf returns a request's user, or 0. Keys must come in order.
+func (t *tracer) userOf(key uint64) uint64 {
+	for len(t.users) > 0 && t.users[0].Request < key {
+		t.users = t.users[1:]
+	}
+	if len(t.users) == 0 || t.users[0].Request > key {
+		return 0
+	}
+	return t.users[0].Hash
+}
+
 func (t *tracer) finish() *model.Trace {
 	t.sortByArrival()
 	trace := t.Trace
@@ -167,6 +187,7 @@ func (t *tracer) sortByArrival() {
 	gather(&t.Session, order)
 	gather(&t.log.Quality, order)
 	gather(&t.log.FirstTokenMS, order)
+	gather(&t.log.Users, order)
 
 	order = make([]uint32, 0, len(t.Attempts))
 	for i := range t.Requests {

@@ -22,6 +22,8 @@ type Log struct {
 	// Quality and FirstTokenMS, like Trace.Requests, are each one's quality_score and its time from arrival
 	// to first token, or NaN. Each is nil when the log has none.
 	Quality, FirstTokenMS []float32
+	// Users, like Trace.Requests, is a hash of each one's end_user, or 0. It is nil unless [Options.Users] is set and the log has some.
+	Users []uint64
 	// Operation is the index in Trace.Requests of [Options.Operation], or -1.
 	Operation int
 	// TracedShare is the share of the requests that the trace keeps, of those with a start time.

@@ -20,6 +20,8 @@ type Options struct {
 	Operation string
 	// SampleRows, when set, keeps the trace to a fair sample of about so many rows.
 	SampleRows int64
+	// Users asks for [Log.Users].
+	Users bool
 	// Traces, when set, keeps the trace to the requests that arrive at some times.
 	Traces func(arrival routing.Time) bool
 	// Untraced is shown each request that is outside the sample or has no start time. It must not keep the entry.

@@ -71,9 +71,9 @@ type World struct {
 	ids []int
 }
 
-// New builds a world of one of the [Kinds] or [ReactingKinds], or the [Demo].
+// New builds a world of one of the [Kinds], [ReactingKinds] or [PlantedKinds], or the [Demo].
 func New(kind string, o Options) (*World, error) {
-	all := slices.Concat(recipes, reactingRecipes)
+	all := slices.Concat(recipes, plantedRecipes, reactingRecipes)
 	i := slices.IndexFunc(all, func(r recipe) bool { return r.name == kind })
 	if i < 0 {
 		return nil, fmt.Errorf("unknown world %q; use one of %s", kind, strings.Join(namesOf(all), ", "))
@@ -85,7 +85,7 @@ func New(kind string, o Options) (*World, error) {
 	w := &World{key: settings.with(o.Period)}
 	w.past = sync.OnceValue(w.remember)
 	p := newPlan(w, settings)
-	if i >= len(recipes) {
+	if p.seed = o.Seed; i >= len(all)-len(reactingRecipes) {
 		p.react(kind, o.Seed)
 	}
 	all[i].fill(p)
