@@ -8,7 +8,7 @@ import (
 	"github.com/hindcast/hindcast/analysis/incident"
 )
 
-var clockAxis = Axis{Label: "time (UTC)", Clock: true}
+var clockAxis = Axis{Label: "time", Clock: true}
 
 // closeupSection follows one incident over time, and gives the command that replays it.
 func closeupSection(s *Section, in *incident.Incident, c *incident.Closeup, command []string) {

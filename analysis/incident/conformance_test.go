@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("incident-seed", 1000, "the first seed; those under 1000 are for tuning")
+	firstSeed = flag.Uint64("incident-seed", 2000, "the first seed; those under 2000 are for tuning")
 	seeds     = flag.Uint64("incident-logs", 40, "how many logs of each kind of world")
 )
 
