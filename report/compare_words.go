@@ -35,7 +35,9 @@ func compareHeadline(d *Document, r *compare.Result) {
 			fewOf(passed), Share(share), r.Candidate, passWords(r, slower != ""), fewOf(open))
 		reasons = openReasons(r, open)
 	case compare.DoNotWiden:
-		d.Headline = "Do not widen. " + breach(r, r.Failed[0])
+		if d.Headline = "Do not widen. " + breach(r, r.Failed[0]); len(r.Failed) > 1 {
+			d.Headline += " In all, " + Plural(len(r.Failed), "check") + " fail."
+		}
 		if r.Workloads[r.Failed[0].Workload].Tiny && len(passed) > 0 {
 			d.Headline += fmt.Sprintf(" The %s of the traffic on %s passes.", Share(share), fewOf(passed))
 		}
@@ -58,17 +60,18 @@ func compareHeadline(d *Document, r *compare.Result) {
 	d.Details = shortened(reasons)
 }
 
-// compareAnswer gives the failed checks that the headline does not, what the candidate costs, and what that buys.
+// compareAnswer says what the candidate costs and what that buys, and gives the failed checks that the headline does not.
 func compareAnswer(s *Section, r *compare.Result) {
+	s.Add(Paragraph(strings.TrimSpace(monthlySentence("With all the traffic, "+r.Candidate, r.MonthlyCost) + " " + gainWords(r))))
 	if len(r.Failed) > 1 {
 		var others []string
 		for _, b := range r.Failed[1:] {
 			others = append(others, breach(r, b))
 		}
-		s.Say("It fails %s:", Plural(len(others), "more check"))
+		s.Say("It also fails:")
 		s.Add(List(shortened(others)))
 	}
-	s.Add(Paragraph(strings.TrimSpace(monthlySentence("With all the traffic, "+r.Candidate, r.MonthlyCost)+" "+gainWords(r))), monthlyNote(r.MonthlyCost))
+	s.Add(monthlyNote(r.MonthlyCost))
 }
 
 func gainWords(r *compare.Result) string {

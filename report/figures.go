@@ -131,7 +131,7 @@ func (list *workloadChanges) add(name string, requests float64, pair *Pair, summ
 func (list workloadChanges) lead(d *Document) {
 	if len(list) == 1 {
 		if d.Headline = list[0].name + ": " + list[0].summary; otherPeriods(list[0].next) != "" {
-			d.Details = []string{"That is on this log. " + otherPeriods(list[0].next)}
+			d.Details = []string{"The headline's figures are for this log. " + otherPeriods(list[0].next)}
 		}
 		return
 	}
