@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hindcast/hindcast/answer/drill"
+	"github.com/hindcast/hindcast/internal/access"
 	"github.com/hindcast/hindcast/report"
 	"github.com/hindcast/hindcast/routing"
-	"github.com/hindcast/hindcast/routing/live/proxy"
 	"github.com/hindcast/hindcast/sim/experiment"
 	"github.com/hindcast/hindcast/sim/scenario"
 )
@@ -74,7 +74,7 @@ func (f *drillFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if host, _, err := net.SplitHostPort(f.listen); err != nil || !proxy.IsLoopback(host) {
+	if host, _, err := net.SplitHostPort(f.listen); err != nil || !access.IsLoopback(host) {
 		return fmt.Errorf("--listen %s: give a loopback address, such as 127.0.0.1:8471; forward that port to a gateway elsewhere", f.listen)
 	}
 	d, policy, err := f.prepare(cmd, paths)

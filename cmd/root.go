@@ -37,6 +37,8 @@ func commands() []group {
 
 			newRecommend(),
 
+			newExplore(),
+
 			newBudget(),
 
 			newExplain(),

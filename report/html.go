@@ -9,11 +9,11 @@ import (
 	"sync"
 )
 
-//go:embed page.html page.css
+//go:embed page.html page.css explore.html explore.css
 var assets embed.FS
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page.html").Funcs(template.FuncMap{"plain": Plain}).ParseFS(assets, "page.html", "page.css"))
+	return template.Must(template.New("page.html").Funcs(template.FuncMap{"plain": Plain, "plural": Plural[int]}).ParseFS(assets, "*"))
 })
 
 // A table of so many rows is printed on one sheet.
@@ -28,8 +28,10 @@ const maxPageRows, maxPageSections = 200, 40
 type pageView struct {
 	*Document
 	Basis, Key string
-	Opening    sectionView
-	Parts      []sectionView
+	// Shown and Folded are the warnings.
+	Shown, Folded []string
+	Opening       sectionView
+	Parts         []sectionView
 }
 
 type sectionView struct {
@@ -78,6 +80,7 @@ func writeHTML(out *bytes.Buffer, d *Document) error { return pageTemplate().Exe
 func (d *Document) view() pageView {
 	colours := palette{}
 	page := pageView{Document: d, Basis: d.basis(), Key: d.key(), Opening: d.Answer().view(colours)}
+	page.Shown, page.Folded = d.ShownWarnings()
 	sections := d.Sections
 	if extra := len(sections) - maxPageSections; extra > 0 {
 		// The last few speak of the whole log.

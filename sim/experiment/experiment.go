@@ -54,26 +54,15 @@ type Experiment struct {
 
 // New starts an experiment on a log that has its model.
 func New(ctx context.Context, log *analysis.Inputs, s Setup) (*Experiment, error) {
-	switch {
-	case log.NoModel != nil:
+	if log.NoModel != nil {
 		return nil, log.NoModel
-	case log.Sampled() && len(s.Conditions.Faults) > 0:
-		return nil, analysis.SampleCannot("a scenario needs unbroken traffic")
 	}
-	e := &Experiment{Log: log, Conditions: s.Conditions, Model: log.Model, rest: log.InferRest()}
-	if err := e.imagine(); err != nil {
+	e := &Experiment{Log: log, rest: log.InferRest()}
+	if err := e.start(ctx, s); err != nil {
 		return nil, err
 	}
-	histories := cmp.Or(s.Replications, cmp.Or(s.Effort, Full).Histories(len(e.Replayer.Traffic().Arrivals)))
-	e.Runs, e.Current = Runs{Seed: s.Seed, Histories: histories, Progress: s.Progress}, e.Deploy(log.Current)
-	var err error
-	if !e.ByLog() {
-		if e.Baseline, err = e.Predict(ctx, e.Current); err != nil {
-			return nil, err
-		}
-	}
 	asLogged := e.Baseline
-	if asLogged == nil || s.Conditions.Changed() || histories < Quick.Fewest {
+	if asLogged == nil || s.Conditions.Changed() || e.Runs.Histories < Quick.Fewest {
 		runs := Runs{Seed: s.Seed, Histories: Quick.Histories(len(log.Model.Traffic().Arrivals))}
 		predictions, err := Predict(ctx, sim.NewReplayer(log.Model), runs, e.complete(log.Current))
 		if err != nil {
@@ -83,6 +72,29 @@ func New(ctx context.Context, log *analysis.Inputs, s Setup) (*Experiment, error
 	}
 	e.Checks = checkAgainstLog(log, asLogged, s.Unmodelled)
 	return e, nil
+}
+
+// Under returns an experiment on the same log under other conditions. The check against the log is not made again.
+func (e *Experiment) Under(ctx context.Context, c scenario.Conditions) (*Experiment, error) {
+	other := &Experiment{Log: e.Log, Checks: e.Checks, rest: e.rest}
+	return other, other.start(ctx, Setup{Conditions: c, Seed: e.Runs.Seed})
+}
+
+// start lays the conditions over the model, and replays the current policy.
+func (e *Experiment) start(ctx context.Context, s Setup) (err error) {
+	if e.Log.Sampled() && len(s.Conditions.Faults) > 0 {
+		return analysis.SampleCannot("a scenario needs unbroken traffic")
+	}
+	e.Conditions, e.Model = s.Conditions, e.Log.Model
+	if err := e.imagine(); err != nil {
+		return err
+	}
+	histories := cmp.Or(s.Replications, cmp.Or(s.Effort, Full).Histories(len(e.Replayer.Traffic().Arrivals)))
+	e.Runs, e.Current = Runs{Seed: s.Seed, Histories: histories, Progress: s.Progress}, e.Deploy(e.Log.Current)
+	if !e.ByLog() {
+		e.Baseline, err = e.Predict(ctx, e.Current)
+	}
+	return err
 }
 
 // imagine applies the conditions' traffic and faults.

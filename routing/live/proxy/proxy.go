@@ -2,20 +2,18 @@
 package proxy
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/hindcast/hindcast/internal/access"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/routing/live"
 )
@@ -52,10 +50,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.refuse(w, http.StatusServiceUnavailable, routing.Overload, fmt.Sprintf("over %d requests are in flight", MaxInFlight))
 	case r.URL.Path == "/healthz":
 		w.WriteHeader(http.StatusOK)
-	case h.token != "" && !h.hasToken(r):
+	case h.token != "" && !access.Matches(access.Bearer(r), h.token):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		h.refuse(w, http.StatusUnauthorized, routing.Auth, "give the proxy's token as the API key")
-	case h.token == "" && fromWebPage(r):
+	case h.token == "" && access.FromWebPage(r):
 		h.refuse(w, http.StatusForbidden, routing.Auth, "without a token the proxy answers only programs that call it as localhost; set "+TokenVariable)
 	case scrape:
 		h.metrics.ServeHTTP(w, r)
@@ -69,17 +67,6 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) refuse(w http.ResponseWriter, status int, class routing.Class, message string) {
 	h.metrics.countRefusal(status)
 	fail(w, status, class, message)
-}
-
-func (h *handler) hasToken(r *http.Request) bool {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(h.token)) // hashed, so that timing hides the length too
-	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
-}
-
-// fromWebPage spots a browser, through which any site could reach loopback and spend the routes' keys.
-func fromWebPage(r *http.Request) bool {
-	return r.Header.Get("Origin") != "" || !IsLoopback((&url.URL{Host: r.Host}).Hostname())
 }
 
 func (h *handler) listWorkloads(w http.ResponseWriter) {
