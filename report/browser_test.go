@@ -53,7 +53,7 @@ func visit(ctx context.Context, t *testing.T, page string) (charts int) {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(page)) }))
 	defer server.Close()
-	if err := chromedp.Do(ctx, chromedp.EmulateViewport(360, 800)); err != nil {
+	if err := chromedp.Do(ctx, chromedp.EmulateViewport(360, 640)); err != nil {
 		t.Fatal(err)
 	}
 
@@ -85,9 +85,7 @@ func visit(ctx context.Context, t *testing.T, page string) (charts int) {
 	if n := evaluate[int](ctx, t, `document.querySelectorAll("script, img").length`); n > 0 {
 		t.Errorf("a name became %d elements", n)
 	}
-	if wide := evaluate[int](ctx, t, `document.documentElement.scrollWidth`); wide > 360 {
-		t.Errorf("the page takes %d pixels of 360", wide)
-	}
+	checkLayout(ctx, t, 360)
 	charts = evaluate[int](ctx, t, `[...document.querySelectorAll("figure")].filter(f => f.querySelector("path, circle")?.getBoundingClientRect().width > 0).length`)
 	mu.Lock()
 	defer mu.Unlock()
@@ -97,8 +95,51 @@ func visit(ctx context.Context, t *testing.T, page string) (charts int) {
 	return charts
 }
 
-// OpenBrowser and Visit serve the tests of whole commands, which import this package.
-var OpenBrowser, Visit = openBrowser, visit
+// checkLayout checks that nothing on the page is cut off at its width, and that every chart explains itself.
+func checkLayout(ctx context.Context, t *testing.T, width int) {
+	t.Helper()
+	if wide := evaluate[int](ctx, t, `document.documentElement.scrollWidth`); wide > width {
+		t.Errorf("the page takes %d pixels of %d", wide, width)
+	}
+	for fault, expression := range map[string]string{
+		"cut off": `[...document.querySelectorAll("h1, td, th, dd, pre, label, .verdict, .bars b, .legend span, .table, svg text")].filter(e => {
+			const box = e.getBoundingClientRect()
+			return box.width > 0 && (box.left < 0 || box.right > innerWidth || !e.closest("svg") && e.clientWidth > 0 && e.scrollWidth > e.clientWidth + 1)
+		})`,
+		"without a caption": `[...document.querySelectorAll("figure")].filter(f => !f.querySelector(".note")).map(f => f.firstElementChild)`,
+		"with a bare axis": `[...document.querySelectorAll("figure:has(.plot)")].filter(f =>
+			[...f.querySelectorAll(".plot > svg > text")].slice(0, 2).some(label => !label.textContent)).map(f => f.firstElementChild)`,
+	} {
+		if found := evaluate[[]string](ctx, t, expression+`.map(e => e.tagName + " " + e.textContent.slice(0, 90))`); len(found) > 0 {
+			t.Errorf("at %d pixels, %s: %q", width, fault, found[:min(len(found), 5)])
+		}
+	}
+}
+
+// firstScreen returns the text that a window of this size shows whole, before any scrolling.
+func firstScreen(ctx context.Context, t *testing.T, width, height int) string {
+	t.Helper()
+	if err := chromedp.Do(ctx, chromedp.EmulateViewport(int64(width), int64(height))); err != nil {
+		t.Fatal(err)
+	}
+	checkLayout(ctx, t, width)
+	return evaluate[string](ctx, t, `{
+		const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range()
+		let seen = ""
+		while (texts.nextNode()) {
+			range.selectNode(texts.currentNode)
+			const box = range.getBoundingClientRect()
+			if (box.height > 0 && box.bottom <= innerHeight) seen += texts.currentNode.data + " "
+		}
+		seen
+	}`)
+}
+
+// These serve the tests of whole commands, which import this package.
+var (
+	OpenBrowser, Visit, CheckLayout = openBrowser, visit, checkLayout
+	FirstScreen, EvaluateText       = firstScreen, evaluate[string]
+)
 
 func TestPageInABrowser(t *testing.T) {
 	const name = `"><script>document.title=1</script><img src=x>`

@@ -74,7 +74,7 @@ func exampleCharts(name string, points int) []Block {
 		Frontier(name, Axis{Label: name, Unit: figure.USD}, tried, Point{0.000412, 8400}, Point{0.000433, 4210}),
 		Sensitivity(Axis{Label: name, Unit: figure.Milliseconds, Log: true}, Axis{Label: name, Unit: figure.Milliseconds}, curve, 30000, 4500),
 		&Timeline{Title: name, Caption: name, Window: exampleDay, Lanes: []Lane{{name, spans}, {"backup", []Span{{noon, noon.Add(time.Hour), "breaker open"}}}}},
-		&Bars{Title: name, Unit: figure.USD, Parts: []string{name, "retry", "abandoned"}, Bars: []Bar{{name, []float64{40, 2, 7}}, {"after", []float64{41, 1, 10}}}},
+		&Bars{Title: name, Caption: name, Unit: figure.USD, Parts: []string{name, "retry", "abandoned"}, Bars: []Bar{{name, []float64{40, 2, 7}}, {"after", []float64{41, 1, 10}}}},
 	}
 }
 
