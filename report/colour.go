@@ -11,11 +11,11 @@ import (
 var meanings = map[string][]string{
 	"red":    {"failed", "outage", "transport"},
 	"purple": {"hang", "timeout", "abandoned"},
-	"orange": {"rate_limit", "rate limit"},
+	"orange": {"more in a bad case", "rate_limit", "rate limit"},
 	"pink":   {"brownout", "overload"},
 	"yellow": {"slow", "retry", "backoff"},
 	"brown":  {"validation", "rejected", "answers rejected"},
-	"slate":  {"primary", "first step", "on the first step"},
+	"slate":  {"expected", "primary", "first step", "on the first step"},
 	"teal":   {"fallback", "fallbacks and hedges", "after it", "rescued"},
 	"lime":   {"hedge"},
 	"ink":    {"breaker open", "fixed", "reserve"},

@@ -22,7 +22,7 @@ func TestWhatChangesTheAnswerIsSaidOnceAndInTheSummary(t *testing.T) {
 	if d.Verdict != figure.Pass || d.Details[0] != "Warning: half is missing." || len(d.Warnings) != 3 || d.Warnings[2] != "a trifle" {
 		t.Errorf("%v, details %q, warnings %q", d.Verdict, d.Details, d.Warnings)
 	}
-	for _, format := range []Format{FormatTable, FormatMarkdown} {
+	for _, format := range []Format{FormatTable, FormatMarkdown, FormatHTML} {
 		var out strings.Builder
 		testkit.Check(t, Write(&out, d, format))
 		for _, text := range []string{"half is missing", "9,000 rows"} {
