@@ -57,7 +57,7 @@ func (f *exploreFlags) run(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	e.Runs.Progress = nil
-	x, err := explore.New(ctx, recommend.Setup{Experiment: e, Config: f.input.current, Narrowed: len(f.input.workloads) > 0})
+	x, err := explore.New(recommend.Setup{Experiment: e, Config: f.input.current, Narrowed: len(f.input.workloads) > 0})
 	if err != nil {
 		return err
 	}

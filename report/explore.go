@@ -17,9 +17,9 @@ const todayName, whatIfName = "today", "what-if"
 // exploreDocument presents one what-if. Its answer is the tiles that stay in view, under their title.
 func exploreDocument(a *explore.Answer) *Document {
 	e, o := a.Experiment, a.Workloads[a.Workload]
-	pair := whatIfPair(o)
+	pair, faults := whatIfPair(o), e.Placed()
 	d := &Document{
-		Command: "explore", Window: Window(e.Log.Window), PolicyHash: a.Policy.Hash(), scenario: a.Coping,
+		Command: "explore", Window: Window(e.Log.Window), PolicyHash: a.Policy.Hash(), scenario: &experiment.Coping{Faults: faults},
 		Scope: fmt.Sprintf("%s of %s, %s", Plural(o.Requests, "request"), a.Workload, Plural(a.Replications, "replay")),
 	}
 	d.Under(e.Conditions)
@@ -31,34 +31,31 @@ func exploreDocument(a *explore.Answer) *Document {
 		logCheckBlocks(d.Section(""), &figures)
 		return d
 	}
-	d.Headline = a.Workload + ": " + pair.Summary()
-	d.Answer().Title = a.Workload + ": " + whatIfName + " against " + todayName
-	if a.Edits == nil {
-		d.Answer().Title = a.Workload + ": today's policy"
-	}
-	tiles := whatIfTiles(pair, a.Edits != nil)
-	if a.Coping == nil {
-		d.Answer().Add(tiles)
-	} else {
-		d.Headline, d.Answer().Title = stressAnswer(a.Coping), "All workloads, during the "+a.Coping.Faults[0].Description
-		d.Answer().Add(faultTiles(a.Coping))
-		d.Sections = append(d.Sections, duringFaults(a.Coping))
-	}
-	d.Section("").Add(trendPlots(a, o)...)
-
+	tiles, tails := whatIfTiles(pair, a.Edits != nil), whatIfTails(a, o)
+	top := d.Section("")
 	s := d.wholeLogSection(a.Workload)
-	if a.Coping != nil {
-		s.Add(tiles)
+	if len(faults) == 0 {
+		d.Headline, d.Answer().Title = a.Workload+": "+pair.Summary(), a.Workload+": today's policy"
+		if a.Edits != nil {
+			d.Answer().Title = a.Workload + ": " + whatIfName + " against " + todayName
+		}
+		d.Answer().Add(tiles)
+		top.Add(tails)
+	} else {
+		d.Headline, d.Answer().Title = faultWords(a, faults[0]), a.Workload+", during the "+faults[0].Description
+		d.Answer().Add(whatIfTiles(&Pair{Before: a.Today.During, After: a.Tried.During, Difference: figure.UnknownSet()}, a.Edits != nil))
+		s.Add(tiles, tails)
 	}
-	s.Add(whatIfTails(a, o), whatIfTable(pair), Evidence(&o.Forecast))
+	top.Add(coursePlots(a, o, faults)...)
+	s.Add(whatIfTable(pair), Evidence(&o.Forecast))
 	for _, gap := range o.Gaps {
 		s.Add(Caveat(gap.String()))
 	}
 	failureTable(s, &o.Forecast)
 	d.wholeLogSection("Every workload").Add(everyWorkload(a))
-	d.Section("").Add(incidentTimeline(a.Timeline, d.Window))
-	if a.Coping != nil {
-		d.markFaults(a.Coping.Faults)
+	d.addLoads(o.Loads())
+	if d.Section("").Add(incidentTimeline(a.Timeline, d.Window)); len(faults) > 0 {
+		d.markFaults(faults)
 	}
 	d.Doubt(o.Inconclusive...)
 	return d
@@ -82,7 +79,10 @@ func whatIfTiles(p *Pair, changed bool) (tiles Tiles) {
 		if p.unsettled(n) {
 			tile.Change = tile.Change.Spelled()
 		}
-		if !changed || !p.Difference.At(n).Known() {
+		if !p.Difference.At(n).Known() {
+			tile.Change = Cell{}
+		}
+		if !changed {
 			tile.Was = Cell{}
 		}
 		tiles = append(tiles, tile)
@@ -94,18 +94,12 @@ func failed(accepted figure.Figure) Cell {
 	return Figure(figure.Figure{Value: 1 - accepted.Value, Low: 1 - accepted.High, High: 1 - accepted.Low}, figure.Share)
 }
 
-// faultTiles are medians, so they have no interval and no change is claimed.
-func faultTiles(c *experiment.Coping) Tiles {
-	of := func(s *experiment.Stress) []Cell {
-		return []Cell{timeOr(s.AcceptedP99, "none accepted"), Share(1 - s.AcceptedRate), Number(s.Amplification)}
+func faultWords(a *explore.Answer, f experiment.Placed) string {
+	if !a.Tried.During.AcceptedRate.Known() {
+		return fmt.Sprintf("No request of %s would arrive during the %s.", a.Workload, f.Description)
 	}
-	tiles := Tiles{{Label: figure.AcceptedP99.String()}, {Label: "failed requests"}, {Label: figure.AttemptsPerRequest.String()}}
-	for i := range tiles {
-		if tiles[i].Value = of(&c.Candidate)[i]; c.Baseline != nil {
-			tiles[i].Was = of(c.Baseline)[i]
-		}
-	}
-	return tiles
+	return fmt.Sprintf("From %s, %s of the requests of %s fail, and the others have a p99 of %s. These figures are from a few replays, and have no interval.",
+		Window{f.From, f.To}, failed(a.Tried.During.AcceptedRate), a.Workload, Of(&a.Tried.During, figure.AcceptedP99))
 }
 
 func whatIfTable(p *Pair) *Table {
@@ -128,23 +122,22 @@ func whatIfTails(a *explore.Answer, o *experiment.Outcome) *Plot {
 	return plot
 }
 
-// trendPlots show when requests are slow or fail, with the fault shaded.
-func trendPlots(a *explore.Answer, o *experiment.Outcome) []Block {
+// coursePlots show when requests are slow or fail, with the fault shaded.
+func coursePlots(a *explore.Answer, o *experiment.Outcome, faults []experiment.Placed) []Block {
 	plot := func(title, caption string, count func(explore.Slice) float64) *Plot {
 		p := &Plot{Title: title + " of " + a.Workload, Caption: caption + " This is one replay.", X: Axis{Clock: true}, Y: Axis{Label: "share of requests", Unit: figure.Share}}
-		add := func(name string, style Style, trend explore.Trend) {
+		add := func(name string, style Style, course explore.Course) {
 			line := Series{Name: name, Style: style}
-			for _, s := range trend {
+			for _, s := range course.Slices {
 				line.Points = append(line.Points, Point{Clock(s.Middle), count(s) / s.Requests})
 			}
 			p.Series = append(p.Series, line)
 		}
-		if add(todayName, BaseLine, a.TrendToday); a.Edits != nil {
-			add(whatIfName, Line, a.Trend)
+		if add(todayName, BaseLine, a.Today); a.Edits != nil {
+			add(whatIfName, Line, a.Tried)
 		}
-		if a.Coping != nil {
-			f := a.Coping.Faults[0]
-			p.Bands = []Span{{f.From, f.To, "imagined " + string(f.Kind)}}
+		for _, f := range faults {
+			p.Bands = append(p.Bands, Span{f.From, f.To, "imagined " + string(f.Kind)})
 		}
 		return p
 	}
@@ -188,7 +181,7 @@ func changeSection(a *explore.Answer) *Section {
 		return s
 	}
 	s.Add(diffBlocks(a.Diff, DiffDownload)...)
-	if a.Coping == nil {
+	if len(a.Experiment.Conditions.Faults) == 0 {
 		s.Add(Paragraph(monthlySentence("It", a.Monthly)), monthlyNote(a.Monthly))
 	}
 	return s

@@ -138,8 +138,11 @@ func (x *Explorer) addControls(v *exploreView, p explore.Position) {
 			v.Elsewhere = append(v.Elsewhere, c)
 		}
 	}
-	// Timeouts and retries are what people come for, so breakers go last, and start folded.
+	// Timeouts and retries are what people come for, so breakers go last. All but the first groups start folded.
 	slices.SortStableFunc(v.Groups, func(a, b *groupView) int { return cmp.Compare(a.rank(), b.rank()) })
+	for _, g := range v.Groups[:min(len(v.Groups), 2)] {
+		g.Open = true
+	}
 	v.Query = template.URL("?" + query.Encode()) //nolint:gosec // it holds only the controls' IDs and numbers
 }
 
@@ -166,7 +169,7 @@ func (v *exploreView) addSetting(c controlView) {
 	c.Label, c.Listed = cmp.Or(settingLabels[s.Key], strings.ReplaceAll(s.Key, "_", " ")), slices.Contains([]string{"classes", "chain", "rank_by"}, s.Key)
 	i := slices.IndexFunc(v.Groups, func(g *groupView) bool { return g.Title == title })
 	if i < 0 {
-		i, v.Groups = len(v.Groups), append(v.Groups, &groupView{Title: title, Open: !s.Breaker})
+		i, v.Groups = len(v.Groups), append(v.Groups, &groupView{Title: title})
 	}
 	g := v.Groups[i]
 	g.Controls, g.Open = append(g.Controls, c), g.Open || c.At != c.Start

@@ -121,7 +121,11 @@ func (s *sectionView) add(block Block, colours palette) {
 		v.List = b
 	case Tiles:
 		for _, t := range b {
-			v.Tiles = append(v.Tiles, tileView{t.Label, t.Value.view(), t.Was.view(), t.Change.view()})
+			change := t.Change.view()
+			if !t.Change.spelled {
+				change.Interval = ""
+			}
+			v.Tiles = append(v.Tiles, tileView{t.Label, t.Value.view(), t.Was.view(), change})
 		}
 	case *Table:
 		v.Table = b.view()

@@ -53,7 +53,12 @@ func (f Figure) Holds(x float64) bool { return f.Low <= x && x <= f.High }
 func (f Figure) Complement() Figure { return Figure{1 - f.Value, 1 - f.High, 1 - f.Low} }
 
 // Times returns f scaled by a factor that is not negative.
-func (f Figure) Times(k float64) Figure { return Figure{f.Value * k, f.Low * k, f.High * k} }
+func (f Figure) Times(k float64) Figure {
+	if k < 0 {
+		f.Low, f.High = f.High, f.Low
+	}
+	return Figure{f.Value * k, f.Low * k, f.High * k}
+}
 
 type wireFigure struct {
 	Value Number `json:"value"`

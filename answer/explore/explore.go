@@ -31,27 +31,28 @@ type Explorer struct {
 // today is the current policy under some conditions.
 type today struct {
 	*experiment.Experiment
-	coping *experiment.Coping
-	trends map[string]Trend
+	// courses holds those of the workloads that were looked at.
+	courses map[string]Course
 }
 
 // New starts from an experiment on the log as it was.
-func New(ctx context.Context, setup recommend.Setup) (x *Explorer, err error) {
+func New(setup recommend.Setup) (x *Explorer, err error) {
 	x = &Explorer{setup: setup, busy: semaphore.NewWeighted(1), searched: map[[2]int]*recommend.Result{}}
 	if x.settings, err = setup.Settings(); err != nil {
 		return nil, err
 	}
-	x.Controls = x.listControls()
-	x.asLogged, err = measure(ctx, setup.Experiment)
-	return x, err
+	x.Controls, x.asLogged = x.listControls(), &today{setup.Experiment, map[string]Course{}}
+	return x, nil
 }
 
-func measure(ctx context.Context, e *experiment.Experiment) (t *today, err error) {
-	t = &today{Experiment: e}
-	if t.trends, err = trendsOf(e, e.Current); err == nil && len(e.Conditions.Faults) > 0 {
-		t.coping, err = e.Cope(ctx, e.Current)
+func (t *today) course(workload string) (c Course, err error) {
+	c, known := t.courses[workload]
+	if !known {
+		if c, err = courseOf(t.Experiment, t.Current, workload); err == nil {
+			t.courses[workload] = c
+		}
 	}
-	return t, err
+	return c, err
 }
 
 // Answer is what the controls' position would have got, beside today's policy under the same conditions.
@@ -63,10 +64,8 @@ type Answer struct {
 	Edits    []recommend.Edit
 	Diff     gateway.Diff
 	Monthly  experiment.MonthlyCost
-	// Coping is nil without a fault.
-	Coping *experiment.Coping
-	// TrendToday and Trend are the workload's. They are nil for a sampled table.
-	TrendToday, Trend Trend
+	// Today and Tried are the workload's courses under the two policies.
+	Today, Tried Course
 }
 
 // Idle returns the IDs of the controls that have no effect in a position.
@@ -119,16 +118,22 @@ func (x *Explorer) Try(ctx context.Context, p Position) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Answer{Experiment: t.Experiment, Workload: x.Value(p, Workload), Edits: revised.Edits, Coping: t.coping}
-	a.TrendToday, a.Trend = t.trends[a.Workload], t.trends[a.Workload]
+	a := &Answer{Experiment: t.Experiment, Workload: x.Value(p, Workload), Edits: revised.Edits}
 	var jobs errgroup.Group
 	jobs.Go(func() (err error) {
 		a.Result, err = t.Try(ctx, experiment.Candidate{Policy: revised.To})
 		return err
 	})
-	if a.Edits != nil {
-		jobs.Go(func() error { return a.addChange(ctx, revised, x.setup.Config) })
-	}
+	jobs.Go(func() (err error) {
+		if a.Today, err = t.course(a.Workload); err != nil || a.Edits == nil {
+			a.Tried = a.Today
+			return err
+		}
+		if a.Tried, err = courseOf(t.Experiment, t.Deploy(revised.To), a.Workload); err == nil {
+			a.Diff, err = x.setup.Config.Diff(revised.Revision)
+		}
+		return err
+	})
 	if err := jobs.Wait(); err != nil {
 		return nil, err
 	}
@@ -137,23 +142,6 @@ func (x *Explorer) Try(ctx context.Context, p Position) (*Answer, error) {
 	}
 	a.Monthly = t.Monthly(a.Workloads)
 	return a, nil
-}
-
-// addChange adds what is worked out only when a setting has moved.
-func (a *Answer) addChange(ctx context.Context, r recommend.Revised, config *gateway.Config) (err error) {
-	e, deployed := a.Experiment, a.Experiment.Deploy(r.To)
-	if a.Diff, err = config.Diff(r.Revision); err != nil {
-		return err
-	}
-	trends, err := trendsOf(e, deployed)
-	if a.Trend = trends[a.Workload]; err != nil || a.Coping == nil {
-		return err
-	}
-	coping := *a.Coping
-	coping.Baseline = &a.Coping.Candidate
-	a.Coping = &coping
-	coping.Candidate, err = experiment.StressOf(ctx, e.Scenario(), deployed, e.Runs.Seed)
-	return err
 }
 
 func (x *Explorer) under(ctx context.Context, p Position) (*today, error) {
@@ -169,11 +157,8 @@ func (x *Explorer) under(ctx context.Context, p Position) (*today, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := measure(ctx, e)
-	if err == nil {
-		x.imagined = t
-	}
-	return t, err
+	x.imagined = &today{e, map[string]Course{}}
+	return x.imagined, nil
 }
 
 // Recommend searches as the command does, from today's policy on the log as it was. It returns the position with the settings that it found.

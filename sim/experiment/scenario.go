@@ -33,15 +33,21 @@ type Placed struct {
 	Slowdown    figure.Number `json:"slowdown"`
 }
 
+// Placed returns the faults as they are replayed.
+func (e *Experiment) Placed() []Placed {
+	faults := []Placed{}
+	for _, s := range e.scenario.Spells {
+		faults = append(faults, Placed{s.String(), s.Routes, s.Kind, s.From.UTC(), s.To.UTC(), figure.Number(s.Share), figure.Number(s.Slowdown)})
+	}
+	return faults
+}
+
 // Cope stresses a deployed candidate and the current policy. It returns nil when nothing is imagined.
 func (e *Experiment) Cope(ctx context.Context, candidate *routing.Policy) (c *Coping, err error) {
 	if !e.Conditions.Changed() {
 		return nil, nil
 	}
-	c = &Coping{Description: e.Conditions.String(), Traffic: cmp.Or(e.Conditions.Traffic, 1), Replicas: max(candidate.Replicas, 1), Faults: []Placed{}}
-	for _, s := range e.scenario.Spells {
-		c.Faults = append(c.Faults, Placed{s.String(), s.Routes, s.Kind, s.From.UTC(), s.To.UTC(), figure.Number(s.Share), figure.Number(s.Slowdown)})
-	}
+	c = &Coping{Description: e.Conditions.String(), Traffic: cmp.Or(e.Conditions.Traffic, 1), Replicas: max(candidate.Replicas, 1), Faults: e.Placed()}
 	if c.Candidate, err = StressOf(ctx, e.scenario, candidate, e.Runs.Seed); err == nil && e.Current.Hash() != candidate.Hash() {
 		c.Baseline = new(Stress)
 		*c.Baseline, err = StressOf(ctx, e.scenario, e.Current, e.Runs.Seed)
