@@ -80,7 +80,9 @@ func (x explorer) press(keys string) {
 	x.do(chromedp.KeyEvent(keys), chromedp.WaitReady("body:not(.stale)"))
 }
 
-func (x explorer) figures() string { return x.text(`document.querySelector("#figures .tiles").textContent`) }
+func (x explorer) figures() string {
+	return x.text(`document.querySelector("#figures .tiles").textContent`)
+}
 
 // agreesWithSimulate holds the page's table against simulate's figures for the policy that the page offers.
 func (x explorer) agreesWithSimulate(flags string) {
