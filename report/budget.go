@@ -30,6 +30,7 @@ func Budget(b *budget.Budget, window Window, policyHash string) *Document {
 		d.Verdict = figure.Inconclusive
 	}
 	budgetHeadline(d, b)
+	d.detailsFirst = true // they are the deadlines
 	settingsAnswer(d.Answer(), b, d.Verdict)
 	d.Doubt(doubts...)
 	loads := peakLoads{}

@@ -8,6 +8,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +45,8 @@ type Document struct {
 	// data, when set, are the tables that a workbook holds in the place of Sheet.
 	data []*Table
 
-	answer *Section // see [Document.Answer]
+	answer       *Section // see [Document.Answer]
+	detailsFirst bool     // see [Document.opening]
 	// gauges are what the Prometheus format prints, beside the verdict and the window.
 	gauges   []gauge
 	scenario *experiment.Coping // see [Document.addScenario]
@@ -109,6 +111,14 @@ func (d *Document) Answer() *Section {
 		d.answer = &Section{}
 	}
 	return d.answer
+}
+
+// opening returns what follows the headline. A long diff must not hide a reason to distrust it, so the details then come first.
+func (d *Document) opening() *Section {
+	if d.detailsFirst || d.Verdict == figure.Inconclusive || d.Verdict == figure.Fail {
+		return &Section{Blocks: append([]Block{List(d.Details)}, d.Answer().Blocks...)}
+	}
+	return &Section{Blocks: append(slices.Clip(d.Answer().Blocks), List(d.Details))}
 }
 
 // Add appends blocks.

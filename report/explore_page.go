@@ -47,12 +47,12 @@ type exploreView struct {
 	pageView
 	Title string
 	// Query is the page's own, without the search that led to it.
-	Query            template.URL
-	Search, Change   sectionView
-	Downloads        []string
-	Workload         controlView
-	Conditions, Goal []controlView
-	Groups           []*groupView
+	Query                   template.URL
+	Figures, Search, Change sectionView
+	Downloads               []string
+	Workload                controlView
+	Conditions, Goal        []controlView
+	Groups                  []*groupView
 	// Elsewhere are the moved settings of other workloads, which the form must keep.
 	Elsewhere []controlView
 }
@@ -86,7 +86,7 @@ func (x *Explorer) WritePage(w io.Writer, state WhatIf) error {
 	d, v := &Document{Command: "explore"}, exploreView{Title: "No prediction"}
 	if state.Fault == nil {
 		d = exploreDocument(state.Answer)
-		v.Title, v.Change = d.Answer().Title, changeSection(state.Answer).view(nil)
+		v.Title, v.Figures, v.Change = d.Answer().Title, d.Answer().view(nil), changeSection(state.Answer).view(nil)
 		if diff := state.Answer.Diff; diff.Applies && diff.Text != "" {
 			v.Downloads = append(v.Downloads, DiffDownload)
 		}

@@ -79,7 +79,7 @@ func writeHTML(out *bytes.Buffer, d *Document) error { return pageTemplate().Exe
 
 func (d *Document) view() pageView {
 	colours := palette{}
-	page := pageView{Document: d, Basis: d.basis(), Key: d.key(), Opening: d.Answer().view(colours)}
+	page := pageView{Document: d, Basis: d.basis(), Key: d.key(), Opening: d.opening().view(colours)}
 	page.Shown, page.Folded = d.ShownWarnings()
 	sections := d.Sections
 	if extra := len(sections) - maxPageSections; extra > 0 {

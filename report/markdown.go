@@ -32,8 +32,8 @@ func writeMarkdown(out *bytes.Buffer, d *Document) {
 	if d.Headline != "" {
 		parts = append(parts, "**"+escapeMarkdown(d.Headline)+"**")
 	}
-	parts = append(parts, markdownSection(d.Answer())...)
-	parts = append(parts, markdownBlock(List(d.Details)), escapeMarkdown(d.basis()))
+	parts = append(parts, markdownSection(d.opening())...)
+	parts = append(parts, escapeMarkdown(d.basis()))
 	for _, s := range d.Sections {
 		parts = append(parts, markdownSection(s)...)
 	}

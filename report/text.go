@@ -22,13 +22,12 @@ func writeText(out *bytes.Buffer, d *Document) {
 		headline = strings.ToUpper(d.Verdict.String()) + ": " + headline
 	}
 	paragraphs := [][]string{Wrap("", headline)}
-	for _, b := range d.Answer().visible(false) {
-		paragraphs = append(paragraphs, textBlock(b))
+	for i, b := range d.opening().visible(false) {
+		if _, isList := b.(List); i > 0 || !isList {
+			paragraphs = append(paragraphs, nil)
+		}
+		paragraphs[len(paragraphs)-1] = append(paragraphs[len(paragraphs)-1], textBlock(b)...)
 	}
-	if len(paragraphs) > 1 {
-		paragraphs = append(paragraphs, nil)
-	}
-	paragraphs[len(paragraphs)-1] = append(paragraphs[len(paragraphs)-1], textBlock(List(d.Details))...)
 	paragraphs = append(paragraphs, Wrap("", d.basis()))
 	for _, s := range d.Sections {
 		var heading []string

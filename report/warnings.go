@@ -32,7 +32,7 @@ func (d *Document) Warn(list warning.List, inFull bool) {
 			lines = append(lines, "Warning: "+group.Merged()+".")
 		}
 	}
-	d.Details = append(lines, d.Details...)
+	d.Details, d.detailsFirst = append(lines, d.Details...), d.detailsFirst || lines != nil
 }
 
 func (d *Document) ranked() warning.List {
