@@ -98,7 +98,7 @@ func (a *advice) describe() {
 	r, stress, clouds := a.result, a.stressChecks(a.recommended), a.clouds()
 	for i, confirmed := range a.outcomes(a.recommended) {
 		w := a.workloads[i]
-		o := &Outcome{Outcome: *confirmed, Tuned: w.tuned, Priced: w.priced(), Stress: stress[i], Cloud: clouds[i]}
+		o := &Outcome{Outcome: *confirmed, Tuned: w.tuned, Priced: w.priced(), LacksPrice: w.metUnpriced.Load(), Stress: stress[i], Cloud: clouds[i]}
 		if len(a.editsFor(w, a.recommended)) > 0 {
 			o.DoubtStandIn(w.name)
 		}

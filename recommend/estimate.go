@@ -70,6 +70,9 @@ func (w *workload) figuresOf(p *routing.Policy, value func(figure.Name) float64)
 		}
 		if f.value[m] = m.shown(value(w.figure(m))); math.IsNaN(f.value[m]) {
 			f.value[m], f.unvouched = m.shown(w.baseline.At(w.figure(m)).Value), 1
+			if m == Cost && value(figure.AcceptedRate) > 0 {
+				w.metUnpriced.Store(true)
+			}
 		}
 	}
 	return f

@@ -238,7 +238,7 @@ func TestUnknownCostKeepsNoLimit(t *testing.T) {
 		}
 		return 1
 	}
-	if priced.figuresOf(p, unpriced).unvouched == 0 {
+	if priced.figuresOf(p, unpriced).unvouched == 0 || !priced.metUnpriced.Load() {
 		t.Error("a cost that has become unknown may pass its limit")
 	}
 	priced.baseline.CostPerAccepted = figure.Unknown()

@@ -65,8 +65,10 @@ type Outcome struct {
 	// Tuned is unset when the log has too few answers of the workload, or of its routes.
 	Tuned bool `json:"tuned"`
 	// Priced is unset when attempts per request stand in for cost.
-	Priced bool         `json:"priced"`
-	Limits []LimitCheck `json:"limits"`
+	Priced bool `json:"priced"`
+	// LacksPrice is set when changes were ruled out because they call a route that has no price.
+	LacksPrice bool         `json:"changes_ruled_out_by_unknown_price"`
+	Limits     []LimitCheck `json:"limits"`
 	// NextPeriod is nil when the log cannot show it.
 	NextPeriod *experiment.NextPeriod `json:"next_period"`
 	Stress     []StressCheck          `json:"stress"`

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/routing"
@@ -31,6 +32,8 @@ type workload struct {
 	mustGain bool
 	// luck widens the interval of its accepted rate on each side.
 	luck float64
+	// metUnpriced is set once a candidate is ruled out for calling a route that has no price.
+	metUnpriced atomic.Bool
 }
 
 // workloadsOf lists the current policy's workloads that have requests, and whose log a replay gives back.

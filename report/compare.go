@@ -188,7 +188,7 @@ func rolloutSection(s *Section, ramp *compare.Ramp) {
 	}
 	switch last := ramp.Stages[len(ramp.Stages)-1]; {
 	case !ramp.Bounded:
-		s.Say("No quota or budget is known, so none can bind. State the routes' limits in the policy to check them.")
+		s.Say("No quota or budget is known, so none can bind.")
 	case len(findings) == 0:
 		s.Say("Up to %s, no quota or budget binds more than under the baseline.", percentOf(last.Share))
 	}

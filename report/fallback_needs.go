@@ -43,7 +43,7 @@ func shortfall(n experiment.FallbackNeed) string {
 	case short != nil:
 		return fmt.Sprintf("%s falls short in an outage of %s: it needs %s.", n.Route, out, strings.Join(short, ", and "))
 	case n.Unseen:
-		return fmt.Sprintf("Nothing shows that %s can take over from %s: check that its quota allows %s calls a minute, and state it in its limits.", n.Route, out, Count(n.CallsPerMinute.Needed))
+		return fmt.Sprintf("Nothing shows that %s can take over from %s: check that its quota allows %s calls a minute.", n.Route, out, Count(n.CallsPerMinute.Needed))
 	}
 	return ""
 }

@@ -20,7 +20,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 const shortTable = 25
 
 // phoneWidth is how many characters of a table fit across a phone. A wider table's rows become cards there.
-const phoneWidth = 44
+const phoneWidth = 39
 
 // These bound a page, so that it stays small however many groups and workloads a log has.
 const maxPageRows, maxPageSections = 200, 40

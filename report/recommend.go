@@ -120,6 +120,15 @@ func recommendHeadline(d *Document, r *recommend.Result) {
 	if untuned > 0 && !r.TooLittleEvidence {
 		d.Details = append(d.Details, fmt.Sprintf("The log shows too little to tune %d of the %d workloads.", untuned, len(r.Workloads)))
 	}
+	var lacking []string
+	for _, name := range slices.Sorted(maps.Keys(r.Workloads)) {
+		if r.Workloads[name].LacksPrice {
+			lacking = append(lacking, name)
+		}
+	}
+	if lacking != nil {
+		d.Details = append(d.Details, "Some changes to "+someNames(lacking)+" were ruled out because they call a route that has no price. Give it one with --prices, and search again.")
+	}
 	if deal := bestDeal(r); deal != "" {
 		d.Details = append(d.Details, deal)
 	}

@@ -149,11 +149,17 @@ func gain(o *recommend.Outcome, option *recommend.Option, goal recommend.Measure
 
 func price(o *recommend.Outcome, option *recommend.Option, m recommend.Measure) string {
 	if o.Figure(m).Unit() == figure.Milliseconds {
+		if option.Difference.At(o.Figure(m)).Value < 0 {
+			return "takes " + size(o, option, m) + " off " + measureTitle(o, m)
+		}
 		return "adds " + size(o, option, m) + " to " + measureTitle(o, m)
 	}
 	if m == recommend.Failures {
 		// A limit on failures is often passed by the margin alone.
 		return "costs up to " + Plural(math.Ceil(-option.Difference.AcceptedRate.Low*100_000), "more failure") + " in 100,000 requests"
+	}
+	if option.Difference.At(o.Figure(m)).Value < 0 { // it is past the limit only in its margin, or on another workload
+		return "saves " + size(o, option, m)
 	}
 	return "costs " + size(o, option, m)
 }

@@ -43,7 +43,8 @@ func TestEachAnswerIsOnTheFirstScreenOfManyWorkloadsWithLongNames(t *testing.T) 
 	const log = " log.csv --policy policy.yaml"
 	wantOnFirstScreen(t, map[string][]string{
 		"recommend --max-cost +30% --out tuned" + log:                 {`Make \d+ changes, for \$[\d.]+ more a month`, `\+\+\+ policy.yaml`},
-		"budget --target 99%" + log:                                   {`deadlines? of`, `99% accepted|99%`},
+		"budget --target 99%" + log:                                   {`inconclusive`, `w0: it takes about 1,000 requests`},
+		"budget --target 95%" + log:                                   {`w0: a deadline of \d.* reaches 95% accepted`},
 		"spend --forecast 2q --growth 5%" + log:                       {`expect \$\d`, `\$[\d.,]+ in a bad case`},
 		"spend" + log:                                                 {`Spend was \$\d`, `% of it on fallbacks`},
 		"simulate log.csv --baseline policy.yaml --policy new.yaml":   {`accepted p99 falls`},

@@ -116,7 +116,7 @@ func (w *Workload) check(limits figure.Limits, of func(figure.Name) figure.Contr
 		cost = w.CostFigure()
 		w.Caveats = append(w.Caveats, "Prices are unknown, so attempts per request stand in for cost.")
 	default:
-		w.Caveats = append(w.Caveats, "A route has no price, so cost cannot be checked. Give it one in the policy or with --prices.")
+		w.Caveats = append(w.Caveats, "A route has no price, so cost cannot be checked. Give it one with --prices.")
 	}
 	w.Checks, w.gains = limits.Check(of, cost, alarm), gainsIn(of, alarm)
 	if first := of(figure.TTFTP95); !limits.TTFT.Given() && limits.TTFT.AtMost(first, alarm).Verdict == figure.Fail {

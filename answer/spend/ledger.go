@@ -12,6 +12,7 @@ import (
 	"github.com/hindcast/hindcast/analysis"
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/analysis/model"
+	"github.com/hindcast/hindcast/ingest"
 	"github.com/hindcast/hindcast/routing"
 	"github.com/hindcast/hindcast/sim"
 	"github.com/hindcast/hindcast/sim/experiment"
@@ -39,7 +40,7 @@ const (
 
 // IsTime reports whether a dimension splits the log into periods.
 func IsTime(dimension string) bool {
-	return slices.Contains([]string{"month", byDay, "hour", "minute"}, dimension)
+	return slices.Contains(ingest.TimeFields, dimension)
 }
 
 // charge is one attempt.

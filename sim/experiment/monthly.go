@@ -60,7 +60,7 @@ func Monthly(workloads map[string]Spending, hours float64) MonthlyCost {
 	case len(doubted) > 0:
 		return UnknownMonthly("the figures for " + phrase.List(doubted) + " are inconclusive")
 	case len(unpriced) > 0:
-		return UnknownMonthly("a route of " + phrase.List(unpriced) + " has no price; give it one in the policy or with --prices")
+		return UnknownMonthly("a route of " + phrase.List(unpriced) + " has no price; give it one with --prices")
 	}
 	return m
 }
