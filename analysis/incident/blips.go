@@ -100,6 +100,8 @@ func routineAmong(spells []*spell, surges bool) routine {
 func (p *spell) isBlip(r routine, failed float64) bool {
 	const (
 		short = 2 * time.Minute
+		// A full quota refuses about this many calls in a row, so 429s are less evidence than they seem.
+		clump = 3
 		// littleHarm is that of two failed requests.
 		littleHarm = 2 * failedWeight
 		// To lose this many requests, and this share of all that the log lost, is never routine once it lasts.
@@ -107,7 +109,7 @@ func (p *spell) isBlip(r routine, failed float64) bool {
 	)
 	lost := float64(p.harm.ExcessFailed) >= max(many, largeShare*failed)
 	switch {
-	case p.evidence < luck:
+	case p.evidence < luck, p.class == routing.RateLimit && p.evidence < clump*luck:
 		return !lost
 	case p.length() < short:
 		return p.harm.score <= max(r.harm, littleHarm)
