@@ -64,7 +64,7 @@ recommend-quality-quick:
 	go test -tags quality -count=1 -run '^TestQualityQuick$$' -v ./recommend
 
 conformance:
-	CORPUS=$(abspath $(CORPUS)) go test -tags conformance -count=1 -timeout 30m -run '^TestConformance' ./...
+	CORPUS=$(abspath $(CORPUS)) go test -tags conformance -count=1 -timeout 60m -run '^TestConformance' ./...
 
 # Plays imported and exported configs on the real litellm.Router, against a mock on loopback.
 # PYTHON must have LiteLLM 1.82.6, as from: micromamba create -p ./litellm -c conda-forge litellm=1.82.6

@@ -62,7 +62,7 @@ func TestWrongPoliciesAreContradicted(t *testing.T) {
 	in := read(t, storeOf(t, log), Options{Current: w.Logged})
 	for says, edit := range map[string]func(*routing.Policy, *routing.Workload){
 		"such as an SDK, may be retrying": func(_ *routing.Policy, w *routing.Workload) { w.Chain[0].Retries = 0 },
-		"more attempts in all than the 2":               func(_ *routing.Policy, w *routing.Workload) { w.MaxAttempts = 2 },
+		"more attempts in all than the 2": func(_ *routing.Policy, w *routing.Workload) { w.MaxAttempts = 2 },
 		"were not retried": func(_ *routing.Policy, w *routing.Workload) {
 			w.Chain[0].Retries = 9
 			w.Retry.Classes = []routing.Class{routing.Timeout, routing.Validation}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hindcast/hindcast/analysis/incident"
+	"github.com/hindcast/hindcast/internal/testbed/target"
 	"github.com/hindcast/hindcast/internal/testbed/world"
 	"github.com/hindcast/hindcast/internal/testkit"
 )
@@ -39,7 +40,6 @@ func describe(a incident.Account, real world.Incident) string {
 }
 
 func TestConformancePlantedCauseComesFirst(t *testing.T) {
-	const target = 0.95
 	var all count
 	for _, kind := range world.PlantedKinds() {
 		t.Run(kind, func(t *testing.T) {
@@ -59,7 +59,10 @@ func TestConformancePlantedCauseComesFirst(t *testing.T) {
 			t.Logf("%+v", byTrouble)
 		})
 	}
-	if t.Logf("in all: %+v", all); float64(all.timed) < target*float64(all.logs) {
-		t.Errorf("the planted cause is first and within %s in %d of %d logs, under the target of %g", tolerance, all.timed, all.logs, target)
-	}
+	t.Logf("in all: %+v", all)
+	report, err := target.Judge("incidents", target.AllowKnown, []target.Figure{
+		target.AtLeast("planted causes that are first and within two minutes", float64(all.timed)/float64(all.logs), 0.95),
+	})
+	t.Log(report)
+	testkit.Check(t, err)
 }
