@@ -74,6 +74,9 @@ func (s *Sheet) Lines() [][]string { return s.lines }
 // Number reads a cell, which may have a dollar sign. ok is false for one that is blank.
 func (s *Sheet) Number(cell string) (value float64, ok bool, err error) {
 	digits := withoutUnit(cell)
+	if digits == "-" && strings.Contains(cell, "$") { // zero, in a spreadsheet's accounting format
+		return 0, true, nil
+	}
 	if isBlank(digits) {
 		return 0, false, nil
 	}

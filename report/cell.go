@@ -139,9 +139,9 @@ func (c Cell) parts() (value, interval string) {
 
 func (c Cell) changeParts() (value, interval string) {
 	d := c.value
-	// size sets the digits, so that noise gets no more of them than its interval.
+	// size sets the digits, so that noise gets no more of them than its interval. One far end must not round a sure change to 0.
 	size := math.Abs(d.Value)
-	if reach := max(d.High-d.Value, d.Value-d.Low); c.spelled && figure.Number(reach).Known() {
+	if reach := max(d.High-d.Value, d.Value-d.Low); c.spelled && figure.Number(reach).Known() && (size == 0 || d.Low < 0 && d.High > 0 || reach < 10*size) {
 		size = max(size, reach)
 	}
 	switch {

@@ -46,10 +46,14 @@ func exploreDocument(a *explore.Answer) *Document {
 		d.Answer().Add(whatIfTiles(&Pair{Before: a.Today.During, After: a.Tried.During, Difference: figure.UnknownSet()}, a.Edits != nil))
 		s.Add(tiles, tails)
 	}
-	top.Add(coursePlots(a, o, faults)...)
+	top.Add(coursePlots(a, faults)...)
 	s.Add(whatIfTable(pair), Evidence(&o.Forecast))
 	for _, gap := range o.Gaps {
-		s.Add(Caveat(gap.String()))
+		if len(faults) > 0 { // the tiles have no interval to show it
+			d.Details = append(d.Details, gap.String())
+		} else {
+			s.Add(Caveat(gap.String()))
+		}
 	}
 	failureTable(s, &o.Forecast)
 	d.wholeLogSection("Every workload").Add(everyWorkload(a))
@@ -123,7 +127,7 @@ func whatIfTails(a *explore.Answer, o *experiment.Outcome) *Plot {
 }
 
 // coursePlots show when requests are slow or fail, with the fault shaded.
-func coursePlots(a *explore.Answer, o *experiment.Outcome, faults []experiment.Placed) []Block {
+func coursePlots(a *explore.Answer, faults []experiment.Placed) []Block {
 	plot := func(title, caption string, count func(explore.Slice) float64) *Plot {
 		p := &Plot{Title: title + " of " + a.Workload, Caption: caption + " This is one replay.", X: Axis{Clock: true}, Y: Axis{Label: "share of requests", Unit: figure.Share}}
 		add := func(name string, style Style, course explore.Course) {
@@ -142,7 +146,7 @@ func coursePlots(a *explore.Answer, o *experiment.Outcome, faults []experiment.P
 		return p
 	}
 	return []Block{
-		plot("Slow answers", fmt.Sprintf("These took over %s, today's p99 over the whole log.", Of(&o.Baseline, figure.AcceptedP99)), func(s explore.Slice) float64 { return s.Slow }),
+		plot("Slow answers", fmt.Sprintf("These took over %s: today's p99, or five times its median if that is less.", Ms(a.Today.SlowMS)), func(s explore.Slice) float64 { return s.Slow }),
 		plot("Failed requests", "These got no accepted answer.", func(s explore.Slice) float64 { return s.Failed }),
 	}
 }

@@ -13,7 +13,7 @@ type peakLoads map[string]experiment.Load
 
 // section sets the most that each route must carry beside the most that it was seen to, and its limit.
 func (loads peakLoads) section(d *Document) {
-	t := d.Section("").Table("Peak load on each route", "route", "peak of", "needed", "seen", "limit")
+	t := d.Section("").Table("Peak load on each route, of calls that it works on", "route", "peak of", "needed", "seen", "limit")
 	for _, name := range slices.Sorted(maps.Keys(loads)) {
 		route := Text(name)
 		for _, m := range measuresOf(loads[name]) {

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/hindcast/hindcast/analysis/figure"
 	"github.com/hindcast/hindcast/answer/spend"
@@ -24,6 +25,10 @@ func spendHeadline(r *spend.Result, forecastAsked bool) (headline string, detail
 	}
 	if r.Outlook != nil {
 		details = append(details, r.Outlook.Limits...)
+		if s := r.Outlook.Step; s != nil {
+			say("Part of the spend jumped to a new level around %s, and is forecast at that level. Against the mean of the log's last days, that changes a month by %s.",
+				s.Day.Format(time.DateOnly), signedUSD(float64(s.MonthlyUSD)))
+		}
 		if r.Month.Trend != 0 && r.Outlook.Growth == 0 {
 			say("The forecast holds traffic level, but spend in the log changes by about %+.0f%% a month. Give --growth to carry that on.", 100*r.Month.Trend)
 		}

@@ -14,6 +14,8 @@ import (
 type Course struct {
 	// Slices cover the log, or the time around its fault, in one history. A sampled table has none.
 	Slices []Slice
+	// SlowMS is the latency past which an answer counts as slow there.
+	SlowMS float64
 	// During is for the requests that arrive while the fault lasts, over a few histories. It has no intervals.
 	During figure.Set
 }
@@ -21,7 +23,7 @@ type Course struct {
 // Slice counts the requests that arrived in one of equal periods.
 type Slice struct {
 	Middle time.Time
-	// Slow ones were accepted, but later than the p99 of today's policy.
+	// Slow ones were accepted, but only after [Course.SlowMS].
 	Requests, Failed, Slow float64
 }
 
@@ -31,6 +33,7 @@ const slicesPerCourse = 96
 type follower struct {
 	*experiment.Experiment
 	workload string
+	slowMS   float64
 	// The slices cover from to to, and the fault start to end. Without one, those two are equal.
 	from, to, start, end routing.Time
 }
@@ -40,7 +43,10 @@ func courseOf(e *experiment.Experiment, p *routing.Policy, workload string) (c C
 	if e.Log.Sampled() || e.Baseline[workload] == nil { // a sample's stretches do not show what lay between them
 		return c, nil
 	}
-	f, runs := follower{Experiment: e, workload: workload}, e.Runs
+	// A long hang lifts p99 to the timeout, and would then not show.
+	const timesMedian = 5
+	c.SlowMS = min(e.Baseline[workload].AcceptedP99.Value, timesMedian*e.Baseline[workload].AcceptedP50.Value)
+	f, runs := follower{Experiment: e, workload: workload, slowMS: c.SlowMS}, e.Runs
 	f.from, f.to = e.Replayer.Traffic().Covered().Ends()
 	if runs.Histories = 1; len(e.Conditions.Faults) > 0 {
 		f.start, f.end = e.Scenario().Window()
@@ -67,14 +73,14 @@ func (f follower) replay(p *routing.Policy, o sim.RunOptions, during *figure.Tal
 	for i := range slices {
 		slices[i].Middle = f.from.Add(width*time.Duration(i) + width/2).UTC()
 	}
-	arrivals, names, slowMS := f.Replayer.Traffic().Arrivals, f.Replayer.Workloads(), f.Baseline[f.workload].AcceptedP99.Value
+	arrivals, names := f.Replayer.Traffic().Arrivals, f.Replayer.Workloads()
 	o.Ended = func(e *sim.Ending) {
 		at := arrivals[e.Request].At
 		if at < f.from || at > f.to || names[e.Tally] != f.workload {
 			return
 		}
 		s := &slices[at.Sub(f.from)/width]
-		if s.Requests, s.Failed = s.Requests+e.Requests, s.Failed+e.Requests-e.Accepted; model.Milliseconds(e.Latency) > slowMS {
+		if s.Requests, s.Failed = s.Requests+e.Requests, s.Failed+e.Requests-e.Accepted; model.Milliseconds(e.Latency) > f.slowMS {
 			s.Slow += e.Accepted
 		}
 		if f.start <= at && at < f.end {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -67,9 +68,16 @@ func (e evidence) caveats(f *Forecast, days *resample.Days) []string {
 	}
 	if growth := growthOf(days); growth != 0 {
 		f.Trend = figure.Number(math.Expm1(growth * meanMonthDays / resample.Week))
-		say("Spend changes by %+.0f%% a week in the log, or %+.0f%% a month. No trend is projected but the one that --growth gives.", 100*growth, 100*f.Trend)
+		say(trendWords+" %+.0f%% a week in the log, or %+.0f%% a month. No trend is projected but the one that --growth gives.", 100*growth, 100*f.Trend)
 	}
 	return caveats
+}
+
+const trendWords = "Spend changes by"
+
+// dropTrend is for a log with a step, through which a line says nothing.
+func (f *Forecast) dropTrend() {
+	f.Trend, f.Caveats = 0, slices.DeleteFunc(f.Caveats, func(c string) bool { return strings.HasPrefix(c, trendWords) })
 }
 
 // growthOf returns the change in a week, as a share, or 0 unless it is both sure and large.

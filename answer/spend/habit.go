@@ -69,6 +69,9 @@ type pattern struct {
 	ordinary [2]float64
 	// extras holds what each kind of incident adds, in a time as long as the log.
 	extras []float64
+	// step, unless 0, is the day from which one group's spend has been at a new level. That adds stepUSD to a mean day.
+	step    int
+	stepUSD float64
 }
 
 func (h *history) noPattern() pattern {
@@ -101,7 +104,13 @@ func (h *history) patternOf(group int) pattern {
 	}
 	daily := (g.calm.usd + each*g.troubled.requests) / h.observedDays()
 	p.ordinary = meanDays(h.daysOf(p), daily)
-	if len(h.days.times) > recentDays && daily > 0 { // an old incident would cost more at today's traffic
+	if p.step = stepIn(h.daysOf(p)); p.step > 0 {
+		unstepped := meanDay(p.ordinary)
+		p.days = atNewLevel(h.daysOf(p), p.step)
+		p.ordinary = meanDays(h.daysOf(p), daily)
+		p.stepUSD = meanDay(p.ordinary) - unstepped
+	}
+	if (len(h.days.times) > recentDays || p.step > 0) && daily > 0 { // an old incident would cost more at today's traffic
 		floats.Scale(meanDay(p.ordinary)/daily, p.extras)
 	}
 	return p

@@ -28,6 +28,8 @@ type Outlook struct {
 	Total      Coming        `json:"total"`
 	// By has the workloads and each field that names an owner, dearest first. A field with one value is left out.
 	By map[string][]Team `json:"by"`
+	// Step is nil unless some spend is forecast at a level that it has only lately had.
+	Step *Step `json:"step"`
 	// Limits says where spend stops following traffic, or where that is not known.
 	Limits []string `json:"limits"`
 }
@@ -96,7 +98,10 @@ func (r *Result) lookAhead(ctx context.Context, q Question, past *history) (o *O
 	}
 	o = &Outlook{
 		Unit: "month", Growth: figure.Number(q.Growth), GrowthFrom: p.growth.since.Truncate(time.Second), Days: len(past.recent()),
-		By: map[string][]Team{}, Limits: p.limits(r),
+		By: map[string][]Team{}, Limits: p.limits(r), Step: past.stepOf(p.patterns),
+	}
+	if o.Step != nil {
+		r.Month.dropTrend()
 	}
 	if horizon.Quarters {
 		o.Unit = "quarter"

@@ -119,3 +119,26 @@ func TestNothingIsForecastPastTheLastReplay(t *testing.T) {
 		t.Errorf("June is %+v, and it says %q", june, said)
 	}
 }
+
+func TestATeamThatJoinedOrLeftIsForecastAtItsNewLevel(t *testing.T) {
+	steady := func(int) float64 { return 1 }
+	for name, c := range map[string]struct {
+		jobs    func(day int) float64
+		daily   float64
+		stepped bool
+	}{
+		"joined":  {func(d int) float64 { return float64(d / 21 * 2) }, 24 + 48, true},
+		"left":    {func(d int) float64 { return float64(1 - d/21) }, 24, true},
+		"steady":  {steady, 48, false},
+		"growing": {func(d int) float64 { return 1 + float64(d)/27 }, 24 + 36, false},
+	} {
+		log := hourly(28, func(d int, workload string) float64 {
+			return map[string]func(int) float64{"chat": steady, "jobs": c.jobs}[workload](d)
+		})
+		o := outlookOf(t, inputsOf(t, log, analysis.Options{}), Horizon{Periods: 1}, 0)
+		testkit.Near(t, name, o.Periods[0].Expected, 30*c.daily, 0.01)
+		if (o.Step != nil) != c.stepped {
+			t.Errorf("%s has the step %v", name, o.Step)
+		}
+	}
+}

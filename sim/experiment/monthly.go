@@ -49,6 +49,9 @@ func Monthly(workloads map[string]Spending, hours float64) MonthlyCost {
 		case w.Doubted:
 			doubted[name] = true
 		case d.Known():
+			// A workload too small for an interval may be off by its whole bill. It must not take the others' range away.
+			whole := times * w.Baseline.TotalCost.Value
+			d.Low, d.High = figure.Or(d.Low, d.Value-whole), figure.Or(d.High, d.Value+whole)
 			m.Difference = figure.Figure{Value: m.Difference.Value + d.Value, Low: m.Difference.Low + d.Low, High: m.Difference.High + d.High}
 		case !untouched(w.Difference):
 			unpriced[name] = true

@@ -22,6 +22,10 @@ func TestMonthlyAddsUpWhatIsKnownAndNothingElse(t *testing.T) {
 	if m := Monthly(workloads, 0.5); m.Difference.Known() {
 		t.Errorf("half an hour gives %+v", m)
 	}
+	tiny := map[string]Spending{"a": workloads["a"], "tiny": daily(0.5, figure.Figure{Value: 0, Low: unknown.Low, High: unknown.High}, 0.1)}
+	if m := Monthly(tiny, 24); m.Difference != figure.Around(60, 45) {
+		t.Errorf("with a workload that has no interval: %+v", m)
+	}
 	workloads["free"] = daily(unknown.Value, unknown, 0)
 	if m := Monthly(workloads, 24); m.Difference != want || m.Baseline.Known() {
 		t.Errorf("with an unpriced workload that is left alone: %+v", m)
