@@ -119,13 +119,12 @@ func TestExploreGivesAGatewaysDiffWithoutItsKeys(t *testing.T) {
       model: openai/gpt-4o
       api_key: `+exploreKey+`
       timeout: 30
-    model_info: {id: main}
 router_settings:
   num_retries: 0
 `)
 	log := "started_at,workload,route,outcome,latency_ms\n"
 	for i := range 600 {
-		log += fmt.Sprintf("%d,chat,main,accepted,%d\n", 1772409600+10*i, 500+i*37%1500)
+		log += fmt.Sprintf("%d,chat,chat,accepted,%d\n", 1772409600+10*i, 500+i*37%1500)
 	}
 	save(t, "log.csv", log)
 	explore := startCommand(t, "explore", "log.csv", "--policy", "config.yaml", "--listen", "127.0.0.1:0")
