@@ -79,7 +79,7 @@ func TestAReleasedStoreTakesLoads(t *testing.T) {
 	t.Chdir(filepath.Join(releasedFolder, "logs"))
 	load := func(added int64, args ...string) {
 		t.Helper()
-		var summary ingest.Summary
+		var summary struct{ Added, Duplicates int64 }
 		if runAsJSON(t, &summary, append([]string{"ingest", "--db", db}, args...)...); summary.Added != added || summary.Duplicates == 0 {
 			t.Errorf("%s: added %d rows and repeated %d, want %d added", args, summary.Added, summary.Duplicates, added)
 		}
