@@ -252,7 +252,7 @@ func (d *drawing) copy(ctx context.Context, rates sample.Rates, shares map[sampl
 		})
 	})
 	if err == nil && undated {
-		all := d.Table.selection(d.Query.OnlyUndated())
+		all := d.Table.selection(d.OnlyUndated())
 		err = d.selectRows(ctx, append(d.terms(), "1"), "FROM "+d.from+" WHERE "+all.rows(), func(row []string) error {
 			d.drawn.Read++
 			return out.Write(row)
