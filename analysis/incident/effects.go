@@ -101,6 +101,9 @@ func (p *spell) addEffect(onto spill, until routing.Time) {
 		}
 	}
 	effect := onto.excess429s(p.from, until)
+	if effect.from > effect.to && first == end {
+		effect = onto.onlyTrial(p.from, until)
+	}
 	for _, piece := range r.spells[first:end] {
 		effect.from, effect.to, piece.cause = min(effect.from, piece.from), max(effect.to, piece.to), p
 	}
@@ -139,6 +142,22 @@ func (r spill) excess429s(from, to routing.Time) *spell {
 		}
 	}
 	if limited < max(leastShare*float64(len(calls)), more*expected, expected+sure*math.Sqrt(expected+1)) {
+		p.from, p.to = routing.Never, 0
+	}
+	return p
+}
+
+// onlyTrial returns the time from a route's first failure in a period to its last, if it failed often and got most
+// of its calls then, and else an empty spell. Such a fallback has no usual to be worse than, so no search finds it.
+func (r spill) onlyTrial(from, to routing.Time) *spell {
+	const leastShare, fewest = 0.2, 10
+	calls, p, failed := r.between(from, to), &spell{route: r.route, from: routing.Never}, 0
+	for _, c := range calls {
+		if c.class != routing.Accepted {
+			failed, p.from, p.to = failed+1, min(p.from, c.at), c.at
+		}
+	}
+	if 2*len(calls) < len(r.calls) || failed < fewest || float64(failed) < leastShare*float64(len(calls)) {
 		p.from, p.to = routing.Never, 0
 	}
 	return p

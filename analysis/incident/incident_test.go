@@ -160,6 +160,14 @@ func TestFallbacksOwnOutageIsNoEffect(t *testing.T) {
 	testkit.Near(t, "failures, each counted once", a.Incidents[0].ExcessFailed+a.Incidents[1].ExcessFailed, 147, 0.02)
 }
 
+func TestAFallbackThatFailsInItsOnlyTrialIsNamed(t *testing.T) {
+	a := story{main: failing("overload", 30, 50, 2), backup: failing("overload", 0, 120, 4)}.account(t)
+	if len(a.Incidents) != 1 || len(a.Incidents[0].Effects) != 1 || a.Incidents[0].Effects[0].Route != "backup" {
+		t.Fatalf("got %+v", a.Incidents)
+	}
+	testkit.Near(t, "its failed attempts", a.Incidents[0].Effects[0].Failed, 0.5, 0.05)
+}
+
 func TestIncidentAtTheEndHasNoRecovery(t *testing.T) {
 	if a := (story{main: failing("overload", 110, 120, 1), backup: well}).account(t); len(a.Incidents) != 1 || a.Incidents[0].Recovered != nil {
 		t.Errorf("got %+v", a.Incidents)
