@@ -68,7 +68,7 @@ func TestConformanceLiteLLMConfigsAreReadByTheirVersion(t *testing.T) {
 			if c.version != newest {
 				args = append(args, "--gateway-version", c.version)
 			}
-			text := said(t, append([]string{"explain"}, args...)...) + said(t, append([]string{"export", "--to", "hindcast"}, args...)...)
+			text := said(t, append([]string{"explain"}, args...)...) + said(t, append([]string{"export", "--to", "hindcast", "--all-warnings"}, args...)...)
 			expectSaid(t, strings.ReplaceAll(text, args[0], "config.yaml"), c.patterns...)
 		})
 	}
