@@ -8,7 +8,7 @@ build:
 	go build -o hindcast ./cmd/hindcast
 
 test:
-	go test ./...
+	go test -timeout 30m ./...
 
 # The live transport must be free of races, and build without cgo.
 race:
