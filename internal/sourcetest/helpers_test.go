@@ -47,6 +47,9 @@ func sameFigures(t *testing.T, got, want map[string]any) {
 				kept[key] = value
 			}
 		}
+		if command, ok := kept["worst_incident_command"].(string); ok { // it names the input before the window
+			_, kept["worst_incident_command"], _ = strings.Cut(command, " --since ")
+		}
 		return strings.Split(string(testkit.Must(json.MarshalIndent(kept, "", " "))), "\n")
 	}
 	a, b := lines(got), lines(want)
